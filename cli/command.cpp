@@ -108,7 +108,10 @@ ExitCode worse(ExitCode a, ExitCode b) {
 }
 
 void Arguments::add(const std::string& name, std::string& value, const std::string& help) {
-  required_if_positional(app_->add_option(name, value, help))->default_str(value);
+  std::string bare = name;
+  const bool optional = std::erase_if(bare, [](char c) { return c == '[' || c == ']'; }) > 0;
+  CLI::Option* option = app_->add_option(bare, value, help)->default_str(value);
+  if (!optional) required_if_positional(option);
 }
 
 void Arguments::add(const std::string& name, std::vector<std::string>& values,

@@ -1,0 +1,84 @@
+#include <memory>
+
+#include <fmt/core.h>
+
+#include "cli/command.hpp"
+#include "cli/console.hpp"
+#include "cli/guide.hpp"
+#include "model/suggest.hpp"
+#include "report/table.hpp"
+
+namespace streamproof::cli {
+namespace {
+
+std::string_view severity_of(FindingKind kind) {
+  return is_error(kind) ? "error" : "warning";
+}
+
+std::string list_of_kinds() {
+  std::vector<std::vector<std::string>> rows;
+  for (const std::string_view name : kFindingKindNames) {
+    const FindingKind kind = parse_finding_kind(name).value();
+    rows.push_back(
+        {std::string(name), std::string(severity_of(kind)), std::string(guide_to(kind).summary)});
+  }
+  return "`streamproof explain KIND` says more about each of these.\n\n" + report::table_text(rows);
+}
+
+std::string set_in(std::string_view example) {
+  std::string text;
+  for (const char c : example) {
+    if (c != '\n' && (text.empty() || text.back() == '\n')) text += "    ";
+    text += c;
+  }
+  return text;
+}
+
+std::string explanation_of(FindingKind kind, const report::Style& style) {
+  using report::Tone;
+  const KindGuide guide = guide_to(kind);
+  const std::string label = fmt::format("{}[{}]", severity_of(kind), to_string(kind));
+  return fmt::format("{}: {}\n\n{}\n{}\n\n{}\n{}\n\n{}",
+                     style(is_error(kind) ? Tone::Error : Tone::Warning, label),
+                     style(Tone::Strong, guide.summary), guide.prose, style(Tone::Error, "Bad:"),
+                     set_in(guide.bad), style(Tone::Good, "Good:"), set_in(guide.good));
+}
+
+struct ExplainCommand {
+  std::string name;
+  std::string show;
+
+  ExitCode run() const {
+    if (name.empty() && show == "all") {
+      print(list_of_kinds());
+    } else if (show == "all") {
+      print(explanation_of(kind(), output_style()));
+    } else {
+      print(show == "bad" ? guide_to(kind()).bad : guide_to(kind()).good);
+    }
+    return ExitCode::Fine;
+  }
+
+  FindingKind kind() const {
+    if (const std::optional<FindingKind> known = parse_finding_kind(name)) return *known;
+    const std::string nearest =
+        did_you_mean(name, {kFindingKindNames.begin(), kFindingKindNames.end()});
+    throw InputError(
+        {}, name.empty() ? "--show needs a KIND" : fmt::format("`{}` is no kind of finding", name),
+        nearest.empty() ? "`streamproof explain` lists the kinds" : nearest);
+  }
+};
+
+Action declare_explain(Arguments& arguments) {
+  const auto command = std::make_shared<ExplainCommand>();
+  arguments.add("[KIND]", command->name, "as in `error[KIND]`; without one, the kinds are listed");
+  arguments.add_choice("--show", command->show, {"all", "bad", "good"},
+                       "`bad` and `good` print that example alone, to be saved and run");
+  return [command] { return command->run(); };
+}
+
+const Registration kExplain({"explain", "Explain a kind of finding, with a bad and a good example",
+                             "streamproof explain write-after-read", declare_explain});
+
+}  // namespace
+}  // namespace streamproof::cli

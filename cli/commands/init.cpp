@@ -1,0 +1,74 @@
+#include <filesystem>
+#include <memory>
+
+#include <fmt/core.h>
+
+#include "cli/catalogue.hpp"
+#include "cli/command.hpp"
+#include "cli/console.hpp"
+#include "cli/guide.hpp"
+#include "model/files.hpp"
+
+namespace streamproof::cli {
+namespace {
+
+// It stands at the end, so that findings have the line numbers of the catalogue's file.
+constexpr std::string_view kCatalogueNote = R"(
+# This is {} from streamproof's catalogue. To make it your own:
+#   params, buffers   put in your sizes and durations; --set name=value overrides a param
+#   program           what the host of every rank does, in a subset of Python
+#   expect, cases     what `streamproof test` holds it to
+# `streamproof check FILE` proves it safe or shows how it fails.
+)";
+
+struct InitCommand {
+  std::string path = "schedule.yaml";
+  std::string from;
+  bool force = false;
+  bool list = false;
+
+  ExitCode run() const {
+    if (list) {
+      print(catalogue_listing());
+    } else if (path == "-" || path == "/dev/stdout") {
+      print(content());
+    } else {
+      write(content());
+    }
+    return ExitCode::Fine;
+  }
+
+  std::string content() const {
+    if (from.empty()) return std::string(starter_spec());
+    const EmbeddedFile& file = catalogue_spec(from);
+    return std::string(file.content) + fmt::format(kCatalogueNote, file.path);
+  }
+
+  void write(std::string_view text) const {
+    namespace fs = std::filesystem;
+    std::error_code ignored;
+    const fs::path target =
+        fs::is_directory(path, ignored) ? fs::path(path) / InitCommand().path : fs::path(path);
+    if (!force && fs::is_regular_file(target, ignored)) {
+      throw InputError({target.string()}, "this file exists already",
+                       "name another, or give --force to replace it");
+    }
+    write_file(target.string(), text);
+    print(fmt::format("wrote {}\n", report::printable(target.string())));
+  }
+};
+
+Action declare_init(Arguments& arguments) {
+  const auto command = std::make_shared<InitCommand>();
+  arguments.add("[FILE],-o,--output", command->path, "where to write it; `-` prints it");
+  arguments.add("--from", command->from, "start from this spec of the catalogue, such as zero2");
+  arguments.add("--list", command->list, "list the catalogue, and write nothing");
+  arguments.add("--force", command->force, "replace FILE if it exists");
+  return [command] { return command->run(); };
+}
+
+const Registration kInit({"init", "Write a commented starter spec, or one from the catalogue",
+                          "streamproof init --from zero2 my-schedule.yaml", declare_init});
+
+}  // namespace
+}  // namespace streamproof::cli
