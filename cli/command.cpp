@@ -9,6 +9,7 @@
 #include <fmt/core.h>
 
 #include "cli/console.hpp"
+#include "cli/installation.hpp"
 #include "model/suggest.hpp"
 
 namespace streamproof::cli {
@@ -72,6 +73,9 @@ ExitCode dispatch(int argc, char** argv) {
       "Proves a multi-stream CUDA schedule safe for every interleaving, or shows how it fails.",
       "streamproof");
   app.set_version_flag("--version", "streamproof " STREAMPROOF_VERSION);
+  app.add_flag_callback(
+      "--catalogue", [] { throw CLI::CallForVersion(catalogue_folder().string(), 0); },
+      "Print the folder of the catalogue's specs and exit");
   app.require_subcommand(1);
   app.footer("Exit codes: 0 fine, 1 a fault was found, 2 bad input or usage, 3 no answer.");
   std::map<std::string, Action> actions;

@@ -15,26 +15,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "cli/installation.hpp"
 #include "cli/interrupt.hpp"
 
 namespace streamproof::cli {
 namespace {
 
 namespace fs = std::filesystem;
-
-// The folder whose sitecustomize.py starts the recorder.
-fs::path find_recorder_startup() {
-  std::error_code error;
-  const fs::path beside = fs::read_symlink("/proc/self/exe", error).parent_path();
-  // Beside a build, in the source tree, installed by CMake, and in a wheel with the program in it.
-  for (const char* package : {"python/streamproof", "../python/streamproof",
-                              "../share/streamproof/python/streamproof", ".."}) {
-    const fs::path startup = beside / package / "startup";
-    if (fs::exists(startup / "sitecustomize.py", error)) return fs::canonical(startup);
-  }
-  throw InputError({}, "cannot find the Python recorder that belongs to this program",
-                   "install streamproof again, or keep its source tree where it was built");
-}
 
 void require_program(const std::string& program) {
   const auto runs = [](const fs::path& path) {
@@ -136,7 +123,7 @@ class RankProcesses {
 
 std::vector<RankOutcome> run_recording_job(const RecordingJob& job) {
   require_program(job.command.front());
-  prepare_environment(job, find_recorder_startup());
+  prepare_environment(job, recorder_startup_folder());
   std::error_code error;
   fs::create_directories(job.folder, error);
   if (error) throw InputError({job.folder}, "cannot make this folder: " + error.message());
