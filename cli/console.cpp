@@ -7,10 +7,13 @@
 
 #include <unistd.h>
 
+#include "report/ci/github.hpp"
 #include "report/error_text.hpp"
 
 namespace streamproof::cli {
 namespace {
+
+bool notes_go_to_github = false;
 
 report::Style style_for(int descriptor) {
   const char* no_colour = std::getenv("NO_COLOR");
@@ -26,6 +29,10 @@ report::Style output_style() {
   return style_for(STDOUT_FILENO);
 }
 
+bool output_is_terminal() {
+  return isatty(STDOUT_FILENO) == 1;
+}
+
 bool error_is_terminal() {
   return isatty(STDERR_FILENO) == 1;
 }
@@ -37,7 +44,13 @@ void print(std::string_view text) {
 }
 
 void print_note(std::string_view text) {
-  std::fwrite(text.data(), 1, text.size(), stderr);
+  const std::string note =
+      notes_go_to_github ? report::without_workflow_commands(text) : std::string(text);
+  std::fwrite(note.data(), 1, note.size(), stderr);
+}
+
+void keep_commands_out_of_notes() {
+  notes_go_to_github = true;
 }
 
 void print_error(const InputError& error) {

@@ -18,15 +18,20 @@ std::string known_text(const std::vector<KnownFinding>& known, const Style& styl
   return text;
 }
 
+std::string stale_words(const StaleEntry& stale) {
+  const auto& [entry, seen, input_checked] = stale;
+  return entry.fingerprint + " " +
+         (seen > 0 ? fmt::format("allows {} and matches {}", counted(entry.count, "finding"), seen)
+          : input_checked ? "matches no finding any more"
+                          : "matches no finding, and its input was not checked");
+}
+
 std::string stale_text(const std::vector<StaleEntry>& stale, const Style& style) {
   std::string text;
-  for (const auto& [entry, seen, input_checked] : stale) {
-    const std::string state =
-        seen > 0 ? fmt::format("allows {} and matches {}", counted(entry.count, "finding"), seen)
-        : input_checked ? "matches no finding any more"
-                        : "matches no finding, and its input was not checked";
-    text += fmt::format("{}: {} {}\n", style(Tone::Warning, "stale baseline entry"),
-                        entry.fingerprint, state);
+  for (const StaleEntry& one : stale) {
+    const BaselineEntry& entry = one.entry;
+    text += fmt::format("{}: {}\n", style(Tone::Warning, "stale baseline entry"),
+                        printable(stale_words(one)));
     text += "  " + printable(join({entry.input, entry.kind, entry.summary}, "  ")) + "\n";
   }
   return text;

@@ -11,6 +11,7 @@
 namespace streamproof::report {
 
 std::string known_text(const std::vector<KnownFinding>& known, const Style& style);
+std::string stale_words(const StaleEntry& stale);  // `9f2c... matches no finding`; not escaped
 std::string stale_text(const std::vector<StaleEntry>& stale, const Style& style);
 
 // Appends them to the `findings` of a result, each with its `baseline` reason.

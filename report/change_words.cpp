@@ -25,9 +25,8 @@ void add_if_changed(std::vector<std::string>& parts, std::string_view what,
 }  // namespace
 
 std::string describe_line(const fix::SourceLine& where, std::string_view input) {
-  if (where.line == 0) return where.file.empty() ? "a call with no source line" : where.file;
-  return where.file == input ? fmt::format("line {}", where.line)
-                             : fmt::format("{}:{}", where.file, where.line);
+  if (where.line == 0 && where.file.empty()) return "a call with no source line";
+  return file_and_line(where.file, where.line, input);
 }
 
 std::string describe_instruction(const fix::Instruction& instruction, std::string_view input) {

@@ -36,6 +36,8 @@ std::string check_summary(const CheckResult& result) {
   return join(parts, "; ");
 }
 
+}  // namespace
+
 std::string unfinished_note(const CheckResult& result) {
   if (!result.has_choices)
     return "there were too many paths between ranks to follow, so some possible races were not "
@@ -46,8 +48,6 @@ std::string unfinished_note(const CheckResult& result) {
       counted(result.runs, "run"),
       result.verdict == Verdict::Unsafe ? ", so there may be more findings" : "");
 }
-
-}  // namespace
 
 std::string check_text(const Heading& heading, const CheckResult& result, const Style& style,
                        const AdviceByCause& advice) {

@@ -12,6 +12,8 @@ namespace streamproof::report {
 std::string check_text(const Heading& heading, const CheckResult& result, const Style& style,
                        const AdviceByCause& advice = {});
 
+std::string unfinished_note(const CheckResult& result);  // why it is not exhaustive
+
 Json check_json(const Heading& heading, const CheckResult& result,
                 const AdviceByCause& advice = {});
 

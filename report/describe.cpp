@@ -7,6 +7,16 @@
 
 namespace streamproof::report {
 
+std::string file_and_line(std::string_view file, std::uint32_t line) {
+  return line == 0 ? std::string(file) : fmt::format("{}:{}", file, line);
+}
+
+std::string file_and_line(std::string_view file, std::uint32_t line,
+                          std::string_view current_file) {
+  return file == current_file && line > 0 ? fmt::format("line {}", line)
+                                          : file_and_line(file, line);
+}
+
 Site describe_site(const Schedule& run, StatementId statement) {
   const Statement& source = run.symbols->statement(statement);
   return {std::string(run.text(source.file)), source.line, source.column,

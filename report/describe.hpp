@@ -25,6 +25,10 @@ struct OperationView {
   std::vector<std::string> loops;  // outermost first: `step=0`, `b=2`
 };
 
+// `zero2.yaml:15`, or `line 15` where the reader has that file in mind. A trace has no lines.
+std::string file_and_line(std::string_view file, std::uint32_t line);
+std::string file_and_line(std::string_view file, std::uint32_t line, std::string_view current_file);
+
 Site describe_site(const Schedule& run, StatementId statement);
 OperationView describe(const Schedule& run, const Operation& op);
 

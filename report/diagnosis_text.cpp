@@ -30,7 +30,7 @@ std::string dumped_stack_text(const HungJob& job, const Operation& op) {
   std::vector<std::string> lines;
   lines.reserve(view.callers.size());
   for (const Site& site : view.callers) {
-    lines.push_back(fmt::format("{}:{} in {}", site.file, site.line, site.function));
+    lines.push_back(file_and_line(site.file, site.line) + " in " + site.function);
   }
   return fmt::format("  the call of rank {}, from the innermost frame:\n", op.rank) +
          shortened_list(lines, "    ");

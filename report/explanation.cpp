@@ -148,8 +148,7 @@ class Explainer {
 
   std::string place_of(CallId call) const {
     const Site site = describe_site(run_, program_.calls[call].statement);
-    return site.file == second_.site.file ? fmt::format("line {}", site.line)
-                                          : fmt::format("{}:{}", site.file, site.line);
+    return file_and_line(site.file, site.line, second_.site.file);
   }
 
   std::string transfer(const Operation& op) const {

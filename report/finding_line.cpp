@@ -8,7 +8,7 @@
 namespace streamproof::report {
 
 std::string place_of(const Site& site) {
-  return site.line == 0 ? "" : fmt::format("{}:{}", site.file, site.line);
+  return site.line == 0 ? "" : file_and_line(site.file, site.line);
 }
 
 std::string place_of(const Finding& finding) {

@@ -27,7 +27,7 @@ class Paragraph {
     file_ = site.file;
     text_ = fmt::format("{}: {}\n", label(main_),
                         style_(Tone::Strong, printable(explanation.headline)));
-    line(fmt::format("--> {}  ({})", file_and_line(site), extent()));
+    line(fmt::format("--> {}  ({})", file_and_line(site.file, site.line), extent()));
     add_sources();
     if (main_.hang) add_hang(*main_.hang);
     for (const std::string& note : explanation.notes) line(note);
@@ -57,15 +57,7 @@ class Paragraph {
     return main_.count > 1 ? text + fmt::format(", {} times", main_.count) : text;
   }
 
-  std::string place(const Site& site) const {
-    return site.file == file_ && site.line > 0 ? fmt::format("line {}", site.line)
-                                               : file_and_line(site);
-  }
-
-  // A profiler trace has no source lines.
-  static std::string file_and_line(const Site& site) {
-    return site.line == 0 ? site.file : fmt::format("{}:{}", site.file, site.line);
-  }
+  std::string place(const Site& site) const { return file_and_line(site.file, site.line, file_); }
 
   static std::string with_loops(const OperationView& view) {
     return view.loops.empty() ? "" : ", " + join(view.loops, ", ");

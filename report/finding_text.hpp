@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "checker/fix/splice.hpp"
 #include "model/finding.hpp"
 #include "report/style.hpp"
 
@@ -14,6 +15,7 @@ namespace streamproof::report {
 struct Advice {
   std::vector<std::string> notes;
   std::string help;
+  std::vector<fix::Splice> splices;  // the help as an edit, for a spec
 };
 using AdviceByCause = std::map<std::uint32_t, Advice>;
 

@@ -16,6 +16,7 @@ struct FixReport {
   std::string patch;
   std::string written;  // the file, if one was
   std::vector<std::string> notes;
+  bool on_terminal = false;  // the patch is then escaped; elsewhere it has to apply
 };
 
 // A summary, and then the patch unless a file was written. `patch` and `git apply` skip the

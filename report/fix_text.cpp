@@ -42,8 +42,7 @@ std::string fix_outcome(const fix::FixResult& result, const Style& style) {
                       : ": neither a fix nor a proof of safety was found");
 }
 
-std::string coloured_patch(std::string_view patch, const Style& style) {
-  if (!style.colour) return std::string(patch);
+std::string shown_patch(std::string_view patch, const Style& style) {
   std::string text;
   for (std::string_view line : fix::split_lines(patch)) {
     line = line.substr(0, line.find_last_not_of("\r\n") + 1);
@@ -81,7 +80,7 @@ class FixWriter {
     if (!report_.written.empty()) {
       line("wrote " + report_.written);
     } else if (!report_.patch.empty()) {
-      text_ += '\n' + coloured_patch(report_.patch, style_);
+      text_ += '\n' + (report_.on_terminal ? shown_patch(report_.patch, style_) : report_.patch);
     }
     return std::move(text_);
   }
@@ -145,6 +144,7 @@ AdviceByCause fix_advice(const fix::QuickCures& cures, std::string_view input) {
       help += "; " + describe_step_change(*cures.usages[0], *cure.usages[0]);
     }
   }
+  for (const auto& [cause, splices] : cures.splices) advice[cause].splices = splices;
   return advice;
 }
 

@@ -29,6 +29,7 @@ struct GateReport {
 };
 
 std::string gate_text(const GateReport& report, const Style& style);
+std::string gate_entry_text(const GateEntry& entry, const GateOptions& options, const Style& style);
 std::string gate_markdown(const GateReport& report);
 std::string gate_json(const GateReport& report);
 
@@ -39,6 +40,7 @@ struct GateRemark {
 
   Level level = Level::Note;
   std::string text;
+  std::string_view rule;  // of report/ci/rules.cpp, if it is an annotation of its own
 };
 
 std::vector<GateRemark> gate_remarks(const GateEntry& entry, const GateOptions& options);

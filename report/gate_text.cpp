@@ -51,6 +51,8 @@ std::string finding_list_text(std::string_view title, const std::vector<Finding>
   return text;
 }
 
+}  // namespace
+
 std::string gate_entry_text(const GateEntry& entry, const GateOptions& options,
                             const Style& style) {
   const Judgement& judgement = entry.judgement;
@@ -69,8 +71,6 @@ std::string gate_entry_text(const GateEntry& entry, const GateOptions& options,
   if (judgement.findings.added.empty()) return text;
   return text + style(Tone::Strong, "new") + "\n" + findings_text(judgement.findings.added, style);
 }
-
-}  // namespace
 
 std::string gate_text(const GateReport& report, const Style& style) {
   std::string text;

@@ -21,16 +21,20 @@ void add_speed_remarks(std::vector<GateRemark>& remarks, const Judgement& judgem
       return timed ? revision.usage.value_or(Usage()).overlap : revision.concurrency.share();
     };
     remarks.push_back(
-        {level, fmt::format("the overlap is {}: the share of communication {} falls from {} to {}",
-                            share(after) == 0 ? "gone" : "mostly lost",
-                            timed ? "time beside a kernel" : "calls that may run beside a kernel",
-                            format_share(share(before)), format_share(share(after)))});
+        {level,
+         fmt::format("the overlap is {}: the share of communication {} falls from {} to {}",
+                     share(after) == 0 ? "gone" : "mostly lost",
+                     timed ? "time beside a kernel" : "calls that may run beside a kernel",
+                     format_share(share(before)), format_share(share(after))),
+         "lost-overlap"});
   }
   if (judgement.slower) {
     const std::string growth = judgement.slowdown ? format_share(*judgement.slowdown) + " " : "";
     remarks.push_back(
-        {level, fmt::format("the step is {}slower, and --max-slowdown allows {}", growth,
-                            format_share(static_cast<double>(options.max_slowdown) / kMillion))});
+        {level,
+         fmt::format("the step is {}slower, and --max-slowdown allows {}", growth,
+                     format_share(static_cast<double>(options.max_slowdown) / kMillion)),
+         "slowdown"});
   }
   if ((judgement.lost_overlap || judgement.slower) && !judgement.speed_judged) {
     remarks.push_back(
@@ -75,7 +79,9 @@ std::vector<GateRemark> gate_remarks(const GateEntry& entry, const GateOptions& 
     remarks.push_back({RemarkLevel::Error, counted(errors, "new error finding")});
   }
   if (judgement.before) add_speed_remarks(remarks, judgement, *judgement.before, options);
-  if (judgement.unfinished) remarks.push_back({RemarkLevel::Warning, unfinished_words(judgement)});
+  if (judgement.unfinished) {
+    remarks.push_back({RemarkLevel::Warning, unfinished_words(judgement), "incomplete"});
+  }
   if (makes_choices(judgement)) {
     remarks.push_back({RemarkLevel::Note,
                        "step time, overlap and memory are those of each choice's first outcome; "
@@ -84,7 +90,8 @@ std::vector<GateRemark> gate_remarks(const GateEntry& entry, const GateOptions& 
   if (entry.maybe_renamed) {
     remarks.push_back({RemarkLevel::Warning,
                        "this spec is new and another is deleted, and they were not compared; "
-                       "if it is a rename, give both to `gate OLD NEW`"});
+                       "if it is a rename, give both to `gate OLD NEW`",
+                       "not-compared"});
   }
   if (entry.old_input.empty()) {
     remarks.push_back({RemarkLevel::Note, "this input is new, so it has to be safe"});

@@ -115,6 +115,11 @@ Json to_json(const std::vector<Caveat>& caveats) {
   return all;
 }
 
+// As ASCII, no name can put a control code on a terminal.
+std::string json_text(const Json& document) {
+  return document.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
+}
+
 std::string json_document(Json results) {
   return json_document(std::move(results), Json::object());
 }
@@ -122,8 +127,7 @@ std::string json_document(Json results) {
 std::string json_document(Json results, const Json& more) {
   Json document{{"version", 1}, {"results", std::move(results)}};
   document.update(more);
-  // As ASCII, no name can put a control code on a terminal.
-  return document.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
+  return json_text(document);
 }
 
 }  // namespace streamproof::report

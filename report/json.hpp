@@ -18,6 +18,8 @@ Json to_json(const Finding& finding);
 Json to_json(const std::vector<Finding>& findings);
 Json to_json(const std::vector<Caveat>& caveats);
 
+std::string json_text(const Json& document);
+
 // `{"version": 1, "results": results}`, as text.
 std::string json_document(Json results);
 std::string json_document(Json results, const Json& more);  // with the members of `more` too

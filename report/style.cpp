@@ -5,30 +5,10 @@
 
 #include <fmt/core.h>
 
+#include "model/spec/utf8.hpp"
+
 namespace streamproof::report {
 namespace {
-
-struct Character {
-  char32_t code = 0;
-  std::size_t bytes = 0;  // 0 if the text does not begin with valid UTF-8
-};
-
-Character decode(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return {lead, 1};
-  const std::size_t bytes = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
-  if (lead < 0xc2 || lead > 0xf4 || text.size() < bytes) return {};
-  char32_t code = lead & (0x7fU >> bytes);
-  for (std::size_t i = 1; i < bytes; ++i) {
-    const auto next = static_cast<unsigned char>(text[i]);
-    if ((next & 0xc0) != 0x80) return {};
-    code = code << 6 | (next & 0x3fU);
-  }
-  constexpr std::array<char32_t, 5> kLeast{0, 0, 0x80, 0x800, 0x10000};
-  const bool surrogate = code >= 0xd800 && code <= 0xdfff;
-  if (code < kLeast[bytes] || code > 0x10ffff || surrogate) return {};
-  return {code, bytes};
-}
 
 bool within(char32_t code, char32_t first, char32_t last) {
   return code >= first && code <= last;
@@ -53,7 +33,7 @@ std::size_t columns(char32_t code) {
 std::string printable(std::string_view text) {
   std::string out;
   while (!text.empty()) {
-    const auto [code, bytes] = decode(text);
+    const auto [code, bytes] = spec::first_code_point(text);
     if (bytes == 0 || (bytes == 1 && is_control(code))) {
       out += fmt::format("\\x{:02x}", static_cast<unsigned char>(text[0]));
     } else if (is_control(code)) {
@@ -69,7 +49,7 @@ std::string printable(std::string_view text) {
 std::size_t display_width(std::string_view text) {
   std::size_t width = 0;
   while (!text.empty()) {
-    const auto [code, bytes] = decode(text);
+    const auto [code, bytes] = spec::first_code_point(text);
     width += columns(code);
     text.remove_prefix(std::max<std::size_t>(bytes, 1));
   }

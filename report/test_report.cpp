@@ -29,6 +29,11 @@ std::string found_names(const CheckResult& result) {
 
 }  // namespace
 
+std::string trial_difference(const Trial& trial) {
+  return fmt::format("expects {}, but the check found {}", join(expected_names(trial), ", "),
+                     found_names(trial.result));
+}
+
 std::string trial_text(const std::string& input, const Trial& trial, const Style& style) {
   const Heading heading{input, trial.settings};
   const std::string what = printable(to_string(heading));
@@ -36,9 +41,9 @@ std::string trial_text(const std::string& input, const Trial& trial, const Style
   if (trial.outcome == Trial::Outcome::Passed)
     return fmt::format("{}   {}: {}\n", style(Tone::Good, "ok"), what, expected);
   const bool failed = trial.outcome == Trial::Outcome::Failed;
-  return fmt::format("{} {}: line {} expects {}, but the check found {}\n\n{}\n",
+  return fmt::format("{} {}: line {} {}\n\n{}\n",
                      failed ? style(Tone::Error, "FAIL") : style(Tone::Warning, "UNDECIDED"), what,
-                     trial.expect.where.line, expected, found_names(trial.result),
+                     trial.expect.where.line, trial_difference(trial),
                      check_text(heading, trial.result, style));
 }
 

@@ -9,6 +9,7 @@
 
 namespace streamproof::report {
 
+std::string trial_difference(const Trial& trial);  // `expects safe, but the check found ...`
 std::string trial_text(const std::string& input, const Trial& trial, const Style& style);
 Json trial_json(const std::string& input, const Trial& trial);
 

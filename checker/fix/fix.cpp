@@ -122,6 +122,9 @@ QuickCures find_quick_cures(const Editor& editor, std::uint64_t& allowance) {
     const std::optional<Trial> best = search(judge, original, goal).best;
     if (best && !best->changes.empty()) {
       cures.by_cause[cause] = {instructions_for(best->changes, editor), best->usages};
+      if (editor.outline() != nullptr) {
+        cures.splices[cause] = editor.outline()->splices(edits_of(best->changes)).value();
+      }
     }
   }
   allowance -= std::min(allowance, judge.spent());

@@ -55,6 +55,7 @@ FixResult find_fix(const Editor& editor, const SearchOptions& options = {});
 struct QuickCures {
   Usages usages;
   std::map<std::uint32_t, Cure> by_cause;
+  std::map<std::uint32_t, std::vector<Splice>> splices;  // by cause, for a spec's text
 };
 
 // Whether `allowance` pays for a few attempts on a spec with this text, or on a recording.

@@ -1,16 +1,10 @@
 #include <algorithm>
 
-#include <nlohmann/json.hpp>
-
-#include "checker/simulate/race_timing.hpp"
 #include "cli/baseline.hpp"
-#include "cli/console.hpp"
+#include "cli/check_formats.hpp"
 #include "cli/counterexample_folder.hpp"
 #include "cli/editing.hpp"
 #include "cli/inputs.hpp"
-#include "report/baseline_report.hpp"
-#include "report/check_report.hpp"
-#include "report/timing_notes.hpp"
 
 namespace streamproof::cli {
 namespace {
@@ -21,34 +15,29 @@ struct CheckCommand {
   CheckOptions options;
   BaselineOptions baseline_options;
   CounterexampleFolder counterexamples;
-  std::string format;
+  Outputs outputs;
   bool strict = false;
 
-  ExitCode run() {
+  ExitCode run(std::vector<Output>& reports) {
+    std::vector<std::pair<Output*, std::unique_ptr<CheckFormat>>> formats;
+    formats.reserve(reports.size());
+    for (Output& output : reports) {
+      formats.emplace_back(&output, make_check_format(output, {strict, baseline_options.read}));
+    }
     ExitCode code = ExitCode::Fine;
-    report::Json results = report::Json::array();
     const std::vector<Subject> subjects = load_subjects(paths, input);
     BaselineRun baseline(baseline_options, subjects, strict);
     FixAdviser adviser;
     for (const Subject& subject : subjects) {
-      CheckResult result = subject.check(options);
-      const std::vector<KnownFinding> known = baseline.excuse(subject, result);
-      report::AdviceByCause advice = adviser.advise(subject, result);
-      counterexamples.add(subject.heading, result.findings);
-      if (format == "json") {
-        results.push_back(report::check_json(subject.heading, result, advice));
-        report::add_known_json(results.back(), known);
-      } else {
-        report::add_threshold_notes(result.findings, firing_thresholds(result.findings), advice);
-        print(report::known_text(known, output_style()));
-        print(report::check_text(subject.heading, result, output_style(), advice));
-      }
-      code = worse(code, exit_code(result));
+      Checked checked{subject, subject.check(options)};
+      checked.known = baseline.excuse(subject, checked.result);
+      checked.advice = adviser.advise(subject, checked.result);
+      counterexamples.add(subject.heading, checked.result.findings);
+      for (const auto& [output, format] : formats) output->write(format->add(checked));
+      code = worse(code, exit_code(checked.result));
     }
     const std::vector<StaleEntry> stale = baseline.finish();
-    print(format == "json"
-              ? report::json_document(std::move(results), {{"stale", report::to_json(stale)}})
-              : report::stale_text(stale, output_style()));
+    for (const auto& [output, format] : formats) output->write(format->finish(stale));
     counterexamples.write();
     return code;
   }
@@ -63,13 +52,15 @@ struct CheckCommand {
 Action declare_check(Arguments& arguments) {
   const auto command = std::make_shared<CheckCommand>();
   arguments.add("INPUT", command->paths, "specs, folders of specs, recordings or profiler traces");
-  arguments.add_choice("--format", command->format, {"text", "json"}, "the form of the report");
+  command->outputs.declare(arguments, own_check_formats());
   arguments.add("--strict", command->strict, "fail on warnings too");
   command->counterexamples.declare(arguments);
   command->baseline_options.declare(arguments);
   declare_budget(arguments, command->options);
   command->input.declare(arguments);
-  return [command] { return command->run(); };
+  return [command] {
+    return command->outputs.run("check", [&](auto& reports) { return command->run(reports); });
+  };
 }
 
 const Registration kCheck(

@@ -83,6 +83,7 @@ ExitCode run_fix(const FixArguments& arguments) {
   }
   if (input.first.spec) add_patch(report, input.first, arguments.output);
 
+  report.on_terminal = output_is_terminal();
   const std::string text = arguments.format == "json" ? report::fix_json(report)
                                                       : report::fix_text(report, output_style());
   // With `-o /dev/stdout`, the spec is the result.

@@ -3,10 +3,11 @@
 
 #include <fmt/core.h>
 
-#include "cli/console.hpp"
+#include "cli/outputs.hpp"
 #include "cli/revisions.hpp"
 #include "cli/share.hpp"
 #include "model/spec/defaults.hpp"
+#include "report/ci/reviewer.hpp"
 #include "report/gate_report.hpp"
 
 namespace streamproof::cli {
@@ -17,7 +18,7 @@ struct GateArguments {
   std::vector<std::string> base;  // a list, so that an empty ref differs from none
   std::string max_slowdown = "5%";
   bool timing_only = false;
-  std::string format;
+  Outputs outputs;
   InputOptions input;
   CheckOptions check;
 };
@@ -154,7 +155,18 @@ PairedInputs gate_inputs(const GateArguments& arguments) {
   return inputs;
 }
 
-ExitCode run_gate(const GateArguments& arguments) {
+std::string gate_in_format(const report::GateReport& report, const Output& output) {
+  if (const ReviewWriter writer = review_writer(output.format())) {
+    report::Reviewer reviewer("gate", STREAMPROOF_VERSION);
+    reviewer.add_gate(report);
+    return writer(reviewer.review());
+  }
+  if (output.format() == "json") return report::gate_json(report);
+  if (output.format() == "markdown") return report::gate_markdown(report);
+  return report::gate_text(report, output.style());
+}
+
+ExitCode run_gate(const GateArguments& arguments, std::vector<Output>& outputs) {
   report::GateReport report{{parse_share("--max-slowdown", arguments.max_slowdown),
                              arguments.timing_only, arguments.input.limits}};
   const PairedInputs inputs = gate_inputs(arguments);
@@ -166,9 +178,7 @@ ExitCode run_gate(const GateArguments& arguments) {
       judge_new_input(pair.after, !inputs.deleted.empty(), arguments, report);
     }
   }
-  print(arguments.format == "json"       ? report::gate_json(report)
-        : arguments.format == "markdown" ? report::gate_markdown(report)
-                                         : report::gate_text(report, output_style()));
+  for (Output& output : outputs) output.write(gate_in_format(report, output));
   switch (report.outcome()) {
     case GateOutcome::Pass: return ExitCode::Fine;
     case GateOutcome::Incomplete: return ExitCode::NoAnswer;
@@ -183,11 +193,12 @@ Action declare_gate(Arguments& arguments) {
   arguments.add("--max-slowdown", values->max_slowdown, "how much longer the step may take");
   arguments.add("--timing-only", values->timing_only,
                 "let profiler traces pass, though races cannot be checked in them");
-  arguments.add_choice("--format", values->format, {"text", "json", "markdown"},
-                       "the form of the report");
+  values->outputs.declare(arguments, {"text", "json", "markdown"});
   declare_budget(arguments, values->check);
   values->input.declare(arguments);
-  return [values] { return run_gate(*values); };
+  return [values] {
+    return values->outputs.run("gate", [&](auto& outputs) { return run_gate(*values, outputs); });
+  };
 }
 
 const Registration kGate({"gate", "Judge a change: new findings, step time and overlap",

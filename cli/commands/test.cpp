@@ -1,19 +1,48 @@
 #include <nlohmann/json.hpp>
 
-#include "cli/console.hpp"
 #include "cli/inputs.hpp"
+#include "cli/outputs.hpp"
+#include "report/ci/reviewer.hpp"
 #include "report/test_report.hpp"
 
 namespace streamproof::cli {
 namespace {
 
+// One report, in its format.
+class TrialReport {
+ public:
+  explicit TrialReport(Output& output) : output_(output), writer_(review_writer(output.format())) {}
+
+  void add(const std::string& input, const Trial& trial) {
+    if (writer_ != nullptr) {
+      reviewer_.add_trial(input, trial);
+    } else if (output_.format() == "json") {
+      results_.push_back(report::trial_json(input, trial));
+    } else {
+      output_.write(report::trial_text(input, trial, output_.style()));
+    }
+  }
+
+  void finish(const report::TrialCounts& counts) {
+    output_.write(writer_ != nullptr           ? writer_(reviewer_.review())
+                  : output_.format() == "json" ? report::json_document(std::move(results_))
+                                               : report::trial_summary(counts));
+  }
+
+ private:
+  Output& output_;
+  ReviewWriter writer_;
+  report::Reviewer reviewer_{"test", STREAMPROOF_VERSION};
+  report::Json results_ = report::Json::array();
+};
+
 struct TestCommand {
   std::vector<std::string> paths;
   InputOptions input;
   CheckOptions options;
-  std::string format;
+  Outputs outputs;
 
-  ExitCode run() const {
+  ExitCode run(std::vector<Output>& reports) const {
     const spec::Settings settings = input.settings();
     std::vector<spec::Spec> specs;
     for (const std::string& path : paths) {
@@ -23,19 +52,14 @@ struct TestCommand {
     require_known(settings, specs);
 
     report::TrialCounts counts{};
-    report::Json results = report::Json::array();
+    std::vector<TrialReport> formats(reports.begin(), reports.end());
     for (const spec::Spec& spec : specs) {
       for (const Trial& trial : run_trials(spec, settings_for(spec, settings), options)) {
         ++counts[static_cast<std::size_t>(trial.outcome)];
-        if (format == "json") {
-          results.push_back(report::trial_json(spec.path(), trial));
-        } else {
-          print(report::trial_text(spec.path(), trial, output_style()));
-        }
+        for (TrialReport& format : formats) format.add(spec.path(), trial);
       }
     }
-    print(format == "json" ? report::json_document(std::move(results))
-                           : report::trial_summary(counts));
+    for (TrialReport& format : formats) format.finish(counts);
     const auto& [passed, failed, undecided] = counts;
     return failed > 0 ? ExitCode::Found : undecided > 0 ? ExitCode::NoAnswer : ExitCode::Fine;
   }
@@ -44,10 +68,12 @@ struct TestCommand {
 Action declare_test(Arguments& arguments) {
   const auto command = std::make_shared<TestCommand>();
   arguments.add("INPUT", command->paths, "specs, or folders of specs");
-  arguments.add_choice("--format", command->format, {"text", "json"}, "the form of the report");
+  command->outputs.declare(arguments, {"text", "json"});
   declare_budget(arguments, command->options);
   command->input.declare(arguments);
-  return [command] { return command->run(); };
+  return [command] {
+    return command->outputs.run("test", [&](auto& reports) { return command->run(reports); });
+  };
 }
 
 const Registration kTest({"test", "Hold each spec to its `expect` and its `cases`",

@@ -1,0 +1,23 @@
+// Where in a repository a finding is shown, and in what words.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "report/ci/review.hpp"
+#include "report/finding_text.hpp"
+
+namespace streamproof::report {
+
+// The innermost frame that is in the repository, and then the call itself if that is another.
+std::vector<Mention> mentions_of(const Schedule& run, const Operation& op, const std::string& role,
+                                 const std::string& input, Repository& repository);
+
+// Puts first the first that is in the repository. If none is, that is the input.
+void anchor_mentions(std::vector<Mention>& mentions, const std::string& input,
+                     Repository& repository);
+
+Annotation annotate_finding(const Finding& finding, const Advice& advice, const std::string& input,
+                            Repository& repository);
+
+}  // namespace streamproof::report

@@ -1,0 +1,176 @@
+// SARIF 2.1.0, within the part of it that GitHub's code scanning reads.
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include "model/finding_kind.hpp"
+#include "report/ci/review.hpp"
+#include "report/ci/rules.hpp"
+#include "report/json.hpp"
+#include "report/style.hpp"
+
+namespace streamproof::report {
+namespace {
+
+// Even in a plain message, `{0}` is a placeholder and `[text](target)` is a link.
+std::string sarif_words(std::string_view text) {
+  std::string out;
+  for (const char c : printable(text)) {
+    if (c == '{' || c == '}') out += c;
+    if (c == '(' && out.ends_with(']')) out += '\\';
+    out += c;
+  }
+  return out;
+}
+
+std::string percent_encoded(std::string_view path) {
+  std::string out;
+  for (const char c : path) {
+    const bool plain = (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') ||
+                       std::string_view("/-._~").find(c) != std::string_view::npos;
+    out += plain ? std::string(1, c) : fmt::format("%{:02X}", static_cast<unsigned char>(c));
+  }
+  return out;
+}
+
+Json sarif_artifact(const RepositoryFile& file) {
+  if (!file.inside) return {{"uri", "file://" + percent_encoded(file.path)}};
+  return {{"uri", percent_encoded(file.path)}, {"uriBaseId", "%SRCROOT%"}};
+}
+
+Json sarif_location(const Mention& mention) {
+  // Code scanning wants a line even for a whole file.
+  Json region{{"startLine", std::max(mention.line, 1U)}};
+  if (mention.line > 0 && mention.column > 0) region["startColumn"] = mention.column;
+  Json location;
+  location["physicalLocation"] = {{"artifactLocation", sarif_artifact(mention.file)},
+                                  {"region", std::move(region)}};
+  if (!mention.role.empty()) {
+    location["message"]["text"] = sarif_words(mention.role + ": " + mention.what);
+  }
+  return location;
+}
+
+std::string sarif_message(const SharedAnnotation& shared) {
+  const Annotation& annotation = *shared.annotation;
+  std::string text = sarif_words(annotation.headline);
+  for (const std::string& note : annotation.notes) text += "\n" + sarif_words(note);
+  // Code scanning shows a related location only where the message links to it.
+  for (std::size_t m = 1; m < annotation.mentions.size(); ++m) {
+    text += fmt::format("{}[{}]({})", m == 1 ? "\nsee " : ", ", annotation.mentions[m].role, m);
+  }
+  if (const std::string seen = shared.seen_in(); !seen.empty()) text += "\n" + sarif_words(seen);
+  if (!annotation.help.empty()) text += "\nhelp: " + sarif_words(annotation.help);
+  return text;
+}
+
+Json sarif_fix(const Annotation& annotation) {
+  Json change{{"artifactLocation", sarif_artifact(annotation.mentions.front().file)}};
+  for (const fix::Splice& splice : annotation.fix) {
+    std::string inserted;
+    for (const std::string& line : splice.added) inserted += line + "\n";
+    Json replacement;
+    replacement["deletedRegion"] = {{"startLine", splice.kept + 1},
+                                    {"startColumn", 1},
+                                    {"endLine", splice.kept + splice.removed + 1},
+                                    {"endColumn", 1}};
+    replacement["insertedContent"]["text"] = inserted;
+    change["replacements"].push_back(std::move(replacement));
+  }
+  Json json;
+  json["description"]["text"] = sarif_words(annotation.help);
+  json["artifactChanges"].push_back(std::move(change));
+  return json;
+}
+
+Json sarif_result(const SharedAnnotation& shared, std::size_t occurrence) {
+  constexpr std::array kLevels{"error", "warning", "note"};
+  const Annotation& annotation = *shared.annotation;
+  const auto rules = ci_rules();
+  const auto rule = std::find_if(rules.begin(), rules.end(),
+                                 [&](const Rule& each) { return each.id == annotation.rule; });
+  Json result{{"ruleId", annotation.rule},
+              {"ruleIndex", rule - rules.begin()},
+              {"level", kLevels[static_cast<std::size_t>(annotation.level)]}};
+  result["message"]["text"] = sarif_message(shared);
+  result["locations"].push_back(sarif_location(annotation.mentions.front()));
+  for (std::size_t m = 1; m < annotation.mentions.size(); ++m) {
+    result["relatedLocations"].push_back(sarif_location(annotation.mentions[m]));
+    result["relatedLocations"].back()["id"] = m;
+  }
+  // Code scanning matches alerts by the second alone.
+  result["partialFingerprints"] = {
+      {"streamproof/v1", annotation.fingerprint},
+      {"primaryLocationLineHash", fmt::format("{}:{}", annotation.fingerprint, occurrence)}};
+  if (annotation.age != Annotation::Age::Unknown) {
+    result["baselineState"] = annotation.age == Annotation::Age::New ? "new" : "unchanged";
+  }
+  result["suppressions"] = Json::array();  // a run must have them for all its results or for none
+  if (annotation.excuse) {
+    result["suppressions"].push_back({{"kind", "external"},
+                                      {"status", "accepted"},
+                                      {"justification", printable(*annotation.excuse)}});
+  }
+  if (!annotation.fix.empty()) result["fixes"].push_back(sarif_fix(annotation));
+  return result;
+}
+
+Json sarif_rule(const Rule& rule) {
+  std::string help(rule.help);
+  if (parse_finding_kind(rule.id)) {
+    help += fmt::format(" `streamproof explain {}` shows an example.", rule.id);
+  }
+  Json json{{"id", rule.id}};
+  json["shortDescription"]["text"] = rule.title;
+  json["fullDescription"]["text"] = rule.description;
+  json["help"] = {{"text", help}, {"markdown", fmt::format("{}\n\n{}", rule.description, help)}};
+  json["defaultConfiguration"]["level"] = rule.level;
+  return json;
+}
+
+// A service closes the alerts that a successful run lacks, so a run with no answer is not one.
+Json sarif_invocation(const Review& review, const std::vector<SharedAnnotation>& annotations) {
+  using Outcome = ReviewedResult::Outcome;
+  const Outcome outcome = review.outcome();
+  Json json{{"executionSuccessful", outcome == Outcome::Pass || outcome == Outcome::Fail}};
+  for (const SharedAnnotation& shared : annotations) {
+    const Annotation& annotation = *shared.annotation;
+    if (annotation.rule != "incomplete" && annotation.rule != "bad-input") continue;
+    Json notification{{"level", "error"}};
+    notification["message"]["text"] =
+        sarif_words(to_string(*shared.headings.front()) + ": " + annotation.headline);
+    json["toolExecutionNotifications"].push_back(std::move(notification));
+  }
+  return json;
+}
+
+}  // namespace
+
+std::string sarif(const Review& review) {
+  const std::vector<SharedAnnotation> annotations = distinct_annotations(review);
+  Json driver{{"name", "streamproof"}, {"semanticVersion", review.version}};
+  for (const Rule& rule : ci_rules()) driver["rules"].push_back(sarif_rule(rule));
+  Json run;
+  run["tool"]["driver"] = std::move(driver);
+  run["invocations"].push_back(sarif_invocation(review, annotations));
+  run["columnKind"] = "unicodeCodePoints";
+  run["results"] = Json::array();
+  std::map<std::pair<std::string, std::string>, std::size_t> occurrences;
+  for (const SharedAnnotation& shared : annotations) {
+    const std::string& path = shared.annotation->mentions.front().file.path;
+    if (path.empty()) continue;  // a mistake on the command line is only a notification
+    run["results"].push_back(
+        sarif_result(shared, ++occurrences[{path, shared.annotation->fingerprint}]));
+  }
+  Json log{{"$schema",
+            "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/"
+            "sarif-schema-2.1.0.json"},
+           {"version", "2.1.0"}};
+  log["runs"].push_back(std::move(run));
+  return json_text(log);
+}
+
+}  // namespace streamproof::report
