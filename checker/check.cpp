@@ -84,9 +84,7 @@ CheckResult check(const std::shared_ptr<const Schedule>& schedule, const Limits&
   CheckResult result = builder.finish(static_cast<RankId>(schedule->ranks.size()), report.decided,
                                       std::move(caveats));
   const auto find_faults = [&](const auto& bare) { return check(bare, limits).findings; };
-  for (Finding& warning : incidental_syncs(schedule, result.findings, find_faults)) {
-    result.findings.push_back(std::move(warning));
-  }
+  judge_incidental_syncs(schedule, result.findings, find_faults);
   return result;
 }
 

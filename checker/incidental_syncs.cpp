@@ -57,28 +57,40 @@ std::tuple<bool, StatementId, StatementId> statements_of_fault(const Finding& fi
           program.calls[finding.ops.back().call].statement};
 }
 
+void keep_redundant_in_both(std::vector<Finding>& findings, const std::vector<Finding>& bare) {
+  std::set<std::tuple<bool, StatementId, StatementId>> redundant;
+  for (const Finding& finding : bare) {
+    if (finding.kind == FindingKind::RedundantSync) redundant.insert(statements_of_fault(finding));
+  }
+  std::erase_if(findings, [&](const Finding& finding) {
+    return finding.kind == FindingKind::RedundantSync &&
+           !redundant.contains(statements_of_fault(finding));
+  });
+}
+
 }  // namespace
 
-std::vector<Finding> incidental_syncs(const std::shared_ptr<const Schedule>& schedule,
-                                      const std::vector<Finding>& known,
-                                      const FindFaults& find_faults) {
+void judge_incidental_syncs(const std::shared_ptr<const Schedule>& schedule,
+                            std::vector<Finding>& findings, const FindFaults& find_faults) {
   if (std::none_of(schedule->programs.begin(), schedule->programs.end(), has_incidental_wait)) {
-    return {};
+    return;
   }
   auto bare = std::make_shared<Schedule>(*schedule);
   for (std::shared_ptr<const Program>& program : bare->programs) {
     if (has_incidental_wait(program)) program = without_incidental_waits(*program);
   }
 
+  std::vector<Finding> bare_findings = find_faults(bare);
+  keep_redundant_in_both(findings, bare_findings);
+
   std::set<std::tuple<bool, StatementId, StatementId>> reported;
   std::uint32_t next_cause = 0;
-  for (const Finding& finding : known) {
+  for (const Finding& finding : findings) {
     next_cause = std::max(next_cause, finding.cause + 1);
     if (is_memory_fault(finding.kind)) reported.insert(statements_of_fault(finding));
   }
-  std::vector<Finding> warnings;
   std::set<std::uint32_t> causes;
-  for (Finding& finding : find_faults(bare)) {
+  for (Finding& finding : bare_findings) {
     if (!is_memory_fault(finding.kind) || reported.contains(statements_of_fault(finding))) continue;
     const Operation later = finding.ops.back();
     const CallId wait =
@@ -89,9 +101,8 @@ std::vector<Finding> incidental_syncs(const std::shared_ptr<const Schedule>& sch
     finding.run = schedule;
     finding.ops.push_back({later.rank, wait});
     finding.cause = next_cause++;
-    warnings.push_back(std::move(finding));
+    findings.push_back(std::move(finding));
   }
-  return warnings;
 }
 
 }  // namespace streamproof

@@ -11,11 +11,11 @@ namespace streamproof {
 
 using FindFaults = std::function<std::vector<Finding>(const std::shared_ptr<const Schedule>&)>;
 
-// Checks the schedule again without those waits, unless it has none. `known` holds the findings of
-// the schedule as it is. There is a warning for each new cause, numbered after those of `known`.
-// Its `ops` are the two that would conflict, and then the wait that lies between them.
-std::vector<Finding> incidental_syncs(const std::shared_ptr<const Schedule>& schedule,
-                                      const std::vector<Finding>& known,
-                                      const FindFaults& find_faults);
+// Checks the schedule again without those waits, unless it has none. `findings` holds those of the
+// schedule as it is, and gains a warning for each new cause. Its `ops` are the two that would
+// conflict, and then the wait that lies between them. A wait that is redundant only because of an
+// incidental one is that warning's cure, so its `redundant-sync` is withdrawn.
+void judge_incidental_syncs(const std::shared_ptr<const Schedule>& schedule,
+                            std::vector<Finding>& findings, const FindFaults& find_faults);
 
 }  // namespace streamproof

@@ -23,8 +23,20 @@ Change replace(const Wait& wait, const std::string& code) {
   return {wait.kind, {{{Placement::Instead, wait.site}, code}}};
 }
 
-bool is_safe(const std::optional<Trial>& trial) {
-  return trial && trial->is_safe();
+// The faults that only an incidental sync hides, by the statements of the two that would conflict.
+std::map<fix::FaultKey, const Finding*> hidden_faults(const Trial& trial) {
+  std::map<fix::FaultKey, const Finding*> hidden;
+  for (std::size_t c = 0; c < trial.examinations.size(); ++c) {
+    for (const Finding& finding : trial.examinations[c].check.findings) {
+      if (finding.kind != FindingKind::IncidentalSync) continue;
+      const auto site = [&](const Operation& op) {
+        const Schedule& run = *finding.run;
+        return trial.revision->site(run, run.program_of(op.rank).calls[op.call].statement);
+      };
+      hidden[{c, finding.kind, site(finding.ops[0]), site(finding.ops[1])}] = &finding;
+    }
+  }
+  return hidden;
 }
 
 bool gains_overlap(const fix::Usages& before, const fix::Usages& after) {
@@ -78,6 +90,11 @@ class Auditor {
 
   std::uint64_t left() const { return end_ - std::min(end_, judge_.spent()); }
 
+  // Advice must not leave a schedule safe only by the luck of a print or a timer.
+  bool is_safe(const std::optional<Trial>& trial) const {
+    return trial && trial->is_safe() && new_faults(*trial).empty();
+  }
+
   // The runs that were looked at are not all that the choices allow; a failing assertion finds any.
   bool never_runs(const Wait& wait) {
     if (wait.seen) return false;
@@ -104,7 +121,8 @@ class Auditor {
     entry.without = trial->usages;
     entry.findings = new_faults(*trial);
     entry.carries_data = std::any_of(entry.findings.begin(), entry.findings.end(), [](auto& fault) {
-      return fault.key.kind == FindingKind::ReadAfterWrite;
+      return fault.key.kind == FindingKind::ReadAfterWrite ||
+             fault.finding.detail == to_string(FindingKind::ReadAfterWrite);
     });
     entry.need = !entry.findings.empty() ? Need::Needed
                  : !trial->exhaustive    ? Need::OutOfBudget
@@ -119,6 +137,10 @@ class Auditor {
     for (const fix::Fault& fault : trial.errors) {
       const fix::Fault* old = original_.find(fault.key);
       if (old == nullptr || old->finding.count < fault.finding.count) faults.push_back(fault);
+    }
+    const auto hidden_before = hidden_faults(original_);
+    for (const auto& [key, finding] : hidden_faults(trial)) {
+      if (!hidden_before.contains(key)) faults.push_back({key, *finding});
     }
     return faults;
   }

@@ -1,5 +1,7 @@
 """Each rule has a script that breaks it and a twin that keeps it."""
 
+import json
+
 import pytest
 import torch
 
@@ -139,6 +141,20 @@ def test_a_hidden_sync_orders_the_host_and_is_called_incidental(judge, read):
     report = judge(body)
     assert report.verdict == "safe"
     assert report.warns("incidental-sync")
+
+
+def test_audit_keeps_a_wait_that_only_a_hidden_sync_could_stand_in_for(recorded):
+    def body():
+        x, side = ones(), torch.cuda.Stream()
+        x.sum().item()
+        side.wait_stream(torch.cuda.current_stream())
+        with side:
+            x.mul_(2)
+
+    report = json.loads(support.run("audit", recorded(body), "--format", "json").stdout)
+    (wait,) = report["results"][0]["waits"]
+    assert (wait["need"], wait["suggestion"]) == ("needed", None)
+    assert {finding["kind"] for finding in wait["prevents"]} == {"incidental-sync"}
 
 
 @pytest.mark.parametrize(

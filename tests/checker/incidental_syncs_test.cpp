@@ -50,6 +50,19 @@ TEST_CASE("an intended wait leaves nothing to warn of", "[incidental]") {
   CHECK(write_and_read_around(wait + "\n" + kReadLoss).findings.empty());
 }
 
+TEST_CASE("the wait that cures an incidental sync is not called redundant", "[incidental]") {
+  const std::string wait =
+      "\n"
+      R"(["wait_stream",2,"explicit",2,1])";
+  CHECK(write_and_read_around(kReadLoss + wait).findings.empty());
+  const std::string again =
+      "\n"
+      R"(["wait_stream",0,"explicit",2,1])";
+  const CheckResult twice = write_and_read_around(kReadLoss + wait + again);
+  REQUIRE(twice.findings.size() == 1);
+  CHECK(twice.findings[0].kind == FindingKind::RedundantSync);
+}
+
 TEST_CASE("a blocking call's own work is covered by right", "[incidental]") {
   CHECK(
       check_recorded(kReadLoss + "\n" + R"(["work",2,"zero_",2,[["w",1,0,4]]])").findings.empty());
