@@ -1,23 +1,6 @@
 #include "checker/memory/allocator.hpp"
 
 namespace streamproof {
-namespace {
-
-using Leftover = Allocator::Leftover;
-
-const Leftover* last_before(const std::vector<Leftover>& history, CallId allocation) {
-  if (history.back().release < allocation) return &history.back();
-  const auto after =
-      std::partition_point(history.begin(), history.end(),
-                           [&](const Leftover& left) { return left.release < allocation; });
-  return after == history.begin() ? nullptr : &after[-1];
-}
-
-void extend_history(std::vector<Leftover>& history, const Leftover& leftover) {
-  if (history.empty() || history.back().use < leftover.use) history.push_back(leftover);
-}
-
-}  // namespace
 
 void Allocator::visit_work(CallId call, Clock clock) {
   for (const Access& access : program_->accesses_of(call)) {
@@ -74,7 +57,7 @@ void Allocator::finish(const Clocks& clocks) {
   }
 }
 
-std::vector<Leftover> Allocator::leftovers(Clock host, bool unjudged) const {
+std::vector<Allocator::Leftover> Allocator::leftovers(Clock host, bool unjudged) const {
   std::vector<Leftover> open;
   const auto add = [&](const std::vector<Leftover>& some) {
     std::copy_if(some.begin(), some.end(), std::back_inserter(open), [&](const Leftover& left) {
@@ -86,9 +69,7 @@ std::vector<Leftover> Allocator::leftovers(Clock host, bool unjudged) const {
       add(pool.unjudged);
       continue;
     }
-    for (const auto& [stream, history] : pool.streams) {
-      for (const auto& [statement, some] : history.by_statement) add(some);
-    }
+    for (const auto& [stream, some] : pool.streams) add(some.all());
   }
   return open;
 }
@@ -116,9 +97,7 @@ void Allocator::release(CallId call, const Clocks& clocks) {
     if (covers(kHostStream) || std::any_of(block.marks.begin(), block.marks.end(), covers))
       continue;
     const Leftover left{call, use->call, use->access};
-    StreamHistory& history = pool.streams[work.stream];
-    extend_history(history.all, left);
-    extend_history(history.by_statement[work.statement], left);
+    pool.streams[work.stream].add(left, work.statement);
     pool.unjudged.push_back(left);
   }
 }
@@ -127,15 +106,11 @@ void Allocator::release(CallId call, const Clocks& clocks) {
 // it.
 void Allocator::check_reuse(CallId call, BufferId block, Clock clock) {
   const CallId allocation = program_->buffers[block].allocation;
-  for (const auto& [stream, history] : pool_of(block).streams) {
-    const Leftover* newest = last_before(history.all, allocation);
-    if (newest == nullptr || clock.follows(stream, newest->use)) continue;
-    for (const auto& [statement, some] : history.by_statement) {
-      const Leftover* left = last_before(some, allocation);
-      if (left == nullptr || clock.follows(stream, left->use)) continue;
+  for (auto& [stream, some] : pool_of(block).streams) {
+    some.for_each_latest(allocation, clock[stream], [&](const Leftover& left, StatementId) {
       findings_->add(FindingKind::UseAfterFree,
-                     {left->use, call, range_of(left->access), left->release, block});
-    }
+                     {left.use, call, range_of(left.access), left.release, block});
+    });
   }
 }
 

@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "checker/memory/leftovers.hpp"
 #include "checker/rank_findings.hpp"
 #include "model/clocks.hpp"
 
@@ -14,12 +15,7 @@ namespace streamproof {
 
 class Allocator {
  public:
-  // An access to a released block that nothing had covered by then.
-  struct Leftover {
-    CallId release = 0;
-    CallId use = 0;
-    std::uint32_t access = 0;
-  };
+  using Leftover = Leftovers::Leftover;
 
   Allocator(const Program& program, RankFindings& findings)
       : program_(&program), findings_(&findings) {}
@@ -43,14 +39,8 @@ class Allocator {
     std::vector<Use> uses;
     std::vector<StreamId> marks;
   };
-  // Both `release` and `use` rise along it, so the last before an allocation stands for all those.
-  using History = std::vector<Leftover>;
-  struct StreamHistory {
-    History all;
-    std::map<StatementId, History> by_statement;
-  };
   struct Pool {
-    std::map<StreamId, StreamHistory> streams;
+    std::map<StreamId, Leftovers> streams;
     std::vector<Leftover> unjudged;  // since the last allocation
   };
 

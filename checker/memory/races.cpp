@@ -1,60 +1,18 @@
 #include "checker/memory/races.hpp"
 
-#include <list>
-#include <set>
+#include <algorithm>
+#include <tuple>
 #include <unordered_map>
 
-#include "checker/memory/latest_touch.hpp"
+#include "checker/memory/older_instances.hpp"
 
 namespace streamproof {
-namespace {
-
-// The first name that fits an earlier and a later access, if they overlap.
-std::optional<FindingKind> hazard(bool read, bool wrote, const Access& later) {
-  if (read && later.writes()) return FindingKind::WriteAfterRead;
-  if (wrote && later.reads()) return FindingKind::ReadAfterWrite;
-  if (wrote && later.writes()) return FindingKind::WriteAfterWrite;
-  return std::nullopt;
-}
-
-struct Conflict {
-  FindingKind kind;
-  MemoryRange range;
-};
-
-// The first name that fits any accesses of two calls.
-std::optional<Conflict> conflict(const Program& program, CallId earlier, CallId later) {
-  std::optional<Conflict> first;
-  for (const Access& a : program.accesses_of(earlier)) {
-    for (const Access& b : program.accesses_of(later)) {
-      if (!a.overlaps(b)) continue;
-      const std::optional<FindingKind> kind = hazard(a.reads(), a.writes(), b);
-      if (!kind || (first && first->kind <= *kind)) continue;
-      first = Conflict{*kind, {a.buffer, std::max(a.begin, b.begin), std::min(a.end, b.end)}};
-      if (kind == FindingKind::WriteAfterRead) return first;
-    }
-  }
-  return first;
-}
-
-}  // namespace
-
-struct RaceDetector::StatementShadow {
-  LatestTouch touches;
-  std::vector<CallId> calls;  // ascending
-};
 
 // The accesses of one stream to one buffer that read and write alike.
 struct RaceDetector::Shadow {
-  struct Entry {
-    CallId call;
-    std::uint32_t access;
-  };
-  // A finding is for a pair of statements, so each statement needs a shadow of its own.
-  struct Index {
-    LatestTouch touches;
-    std::list<StatementShadow> statements;  // the most recently run first
-    std::unordered_map<StatementId, std::list<StatementShadow>::iterator> places;
+  struct ByStatement {
+    std::unordered_map<StatementId, OlderInstances> statements;
+    std::size_t entries = 0;  // of the log that have been handed out
   };
 
   StreamId stream = 0;
@@ -63,8 +21,25 @@ struct RaceDetector::Shadow {
   CallId latest = 0;
   std::int64_t begin = 0;  // the hull of all the accesses
   std::int64_t end = 0;
-  std::vector<Entry> unindexed;
-  std::unique_ptr<Index> index;
+  TouchLog log;
+  std::unique_ptr<ByStatement> by_statement;
+};
+
+// A statement's latest call that one access of the later call races with, in one shadow.
+struct RaceDetector::Candidate {
+  StatementId statement;
+  FindingKind kind;  // that these two accesses alone would have
+  CallId earlier;
+  std::uint32_t access;  // among those of the later call
+  Shadow* shadow;
+  CallId ordered;
+};
+
+struct RaceDetector::Workspace {
+  explicit Workspace(const Program& program) : tools{program} {}
+
+  OlderInstances::Tools tools;
+  std::vector<Candidate> candidates;
 };
 
 RaceDetector::RaceDetector(const Program& program, RankFindings& findings)
@@ -75,13 +50,15 @@ RaceDetector::~RaceDetector() = default;
 void RaceDetector::visit(CallId call, Clock clock, Clock host) {
   if (shadows_.size() < program_->buffers.size()) shadows_.resize(program_->buffers.size());
   const std::span<const Access> accesses = program_->accesses_of(call);
-  for (const Access& access : accesses) {
+  for (std::uint32_t place = 0; place < accesses.size(); ++place) {
+    const Access& access = accesses[place];
     for (Shadow& shadow : shadows_[access.buffer]) {
       if (clock.follows(shadow.stream, shadow.latest)) continue;
       if (access.end <= shadow.begin || shadow.end <= access.begin) continue;
-      compare(call, access, shadow, clock[shadow.stream], host[shadow.stream]);
+      gather(place, access, shadow, clock[shadow.stream], host[shadow.stream]);
     }
   }
+  if (workspace_ && !workspace_->candidates.empty()) report(call);
   for (const Access& access : accesses) log(call, access, host);
 }
 
@@ -89,70 +66,66 @@ void RaceDetector::forget(BufferId buffer) {
   if (buffer < shadows_.size()) shadows_[buffer] = std::vector<Shadow>();
 }
 
-// Calls of the shadow's stream below `ordered` happen before `later`, and those below `retired`
-// before everything that is still to be issued.
-void RaceDetector::compare(CallId later, const Access& access, Shadow& shadow, CallId ordered,
-                           CallId retired) {
-  const std::optional<FindingKind> kind = hazard(shadow.reads, shadow.writes, access);
+// Calls of the shadow's stream below `ordered` happen before the later one, and those below
+// `retired` before everything that is still to be issued.
+void RaceDetector::gather(std::uint32_t place, const Access& access, Shadow& shadow, CallId ordered,
+                          CallId retired) {
+  const std::optional<FindingKind> kind = race_kind(shadow.reads, shadow.writes, access);
   if (!kind) return;
-  index(shadow, program_->buffers[access.buffer].bytes, retired);
-  const CallId newest = shadow.index->touches.latest(access.begin, access.end);
-  if (newest == kNone || newest < ordered) return;
-
-  for (StatementShadow& statement : shadow.index->statements) {
-    if (statement.calls.back() < ordered) break;
-    const CallId earlier = statement.touches.latest(access.begin, access.end);
-    if (earlier == kNone || earlier < ordered) continue;
-    const Conflict found = *conflict(*program_, earlier, later);
-    findings_->add(found.kind, {earlier, later, found.range});
-    if (found.kind != *kind) find_instance(*kind, later, statement, ordered);
+  if (!workspace_) workspace_ = std::make_unique<Workspace>(*program_);
+  LatestTouches& found = workspace_->tools.found;
+  const auto statement_of = [&](TouchLog::Entry at) { return program_->calls[at.call].statement; };
+  shadow.log.find(*program_, access, ordered, retired, statement_of, found);
+  for (const Touch touch : found.all()) {
+    workspace_->candidates.push_back({touch.label, *kind, touch.call, place, &shadow, ordered});
   }
 }
 
-void RaceDetector::index(Shadow& shadow, std::int64_t bytes, CallId retired) const {
-  if (!shadow.index)
-    shadow.index = std::make_unique<Shadow::Index>(Shadow::Index{LatestTouch(bytes)});
-  Shadow::Index& index = *shadow.index;
-  for (const auto& [call, at] : shadow.unindexed) {
-    if (call < retired) continue;
-    const auto [place, fresh] = index.places.try_emplace(program_->calls[call].statement);
-    if (fresh) {
-      index.statements.push_front({LatestTouch(bytes)});
-      place->second = index.statements.begin();
-    } else {
-      index.statements.splice(index.statements.begin(), index.statements, place->second);
+// A finding is for a pair of statements and a kind, and names the latest call that makes it.
+void RaceDetector::report(CallId later) {
+  std::vector<Candidate>& candidates = workspace_->candidates;
+  Conflicts& conflicts = workspace_->tools.conflicts;
+  std::sort(candidates.begin(), candidates.end(), [](const Candidate& a, const Candidate& b) {
+    return std::tie(a.statement, a.kind, b.earlier) < std::tie(b.statement, b.kind, a.earlier);
+  });
+  for (auto next = candidates.begin(); next != candidates.end();) {
+    const Candidate& first = *next;
+    Conflict conflict{};
+    CallId tick = 0;  // one more than the call
+    for (;
+         next != candidates.end() && next->statement == first.statement && next->kind == first.kind;
+         ++next) {
+      if (next->earlier < tick) continue;
+      CallId earlier = next->earlier;
+      Conflict found = conflicts.between(earlier, later).value();
+      if (found.kind != first.kind) {
+        earlier = find_instance(*next, later, std::max(next->ordered, tick));
+        if (earlier == kNone) continue;
+        found = conflicts.between(earlier, later).value();
+      }
+      conflict = found;
+      tick = earlier + 1;
     }
-    const Access& access = program_->accesses[at];
-    StatementShadow& statement = index.statements.front();
-    index.touches.touch(access.begin, access.end, call);
-    statement.touches.touch(access.begin, access.end, call);
-    if (statement.calls.empty() || statement.calls.back() != call) statement.calls.push_back(call);
+    if (tick == 0) continue;
+    const Access& a = program_->accesses_of(tick - 1)[conflict.earlier];
+    const Access& b = program_->accesses_of(later)[conflict.later];
+    const MemoryRange shared{a.buffer, std::max(a.begin, b.begin), std::min(a.end, b.end)};
+    findings_->add(first.kind, {tick - 1, later, shared});
   }
-  shadow.unindexed.clear();
+  candidates.clear();
 }
 
-// The statement's latest call took another name through other accesses, but an older one may still
-// earn this one. Calls that a newer one repeats are dropped on the way, which keeps loops linear.
-void RaceDetector::find_instance(FindingKind kind, CallId later, StatementShadow& statement,
-                                 CallId ordered) {
-  const auto by_accesses = [this](CallId x, CallId y) {
-    const std::span<const Access> a = program_->accesses_of(x);
-    const std::span<const Access> b = program_->accesses_of(y);
-    return std::lexicographical_compare(a.begin(), a.end(), b.begin(), b.end());
-  };
-  std::set<CallId, decltype(by_accesses)> seen(by_accesses);
-  std::vector<CallId>& calls = statement.calls;
-  auto read = calls.rbegin();
-  auto kept = calls.rbegin();
-  for (bool done = false; !done && read != calls.rend() && *read >= ordered; ++read) {
-    const CallId earlier = *read;
-    if (!seen.insert(earlier).second) continue;
-    *kept++ = earlier;
-    const std::optional<Conflict> found = conflict(*program_, earlier, later);
-    done = found && found->kind == kind;
-    if (done) findings_->add(kind, {earlier, later, found->range});
+CallId RaceDetector::find_instance(const Candidate& candidate, CallId later, CallId since) {
+  Shadow& shadow = *candidate.shadow;
+  const std::span<const TouchLog::Entry> entries = shadow.log.entries();
+  if (entries.front().call == candidate.earlier) return kNone;
+  if (!shadow.by_statement) shadow.by_statement = std::make_unique<Shadow::ByStatement>();
+  auto& [statements, handed_out] = *shadow.by_statement;
+  for (; handed_out < entries.size(); ++handed_out) {
+    statements[program_->calls[entries[handed_out].call].statement].add(entries[handed_out]);
   }
-  calls.erase(read.base(), kept.base());
+  return statements[candidate.statement].find(
+      {candidate.kind, later, candidate.access, since, candidate.earlier}, workspace_->tools);
 }
 
 void RaceDetector::log(CallId call, const Access& access, Clock host) {
@@ -166,16 +139,15 @@ void RaceDetector::log(CallId call, const Access& access, Clock host) {
     shadow = shadows.insert(
         shadow, {stream, access.reads(), access.writes(), call, access.begin, access.end});
   } else if (host.follows(stream, shadow->latest)) {
-    shadow->unindexed.clear();
-    shadow->index.reset();
+    shadow->log.clear();
+    shadow->by_statement.reset();
     shadow->begin = access.begin;
     shadow->end = access.end;
   }
   shadow->latest = call;
   shadow->begin = std::min(shadow->begin, access.begin);
   shadow->end = std::max(shadow->end, access.end);
-  shadow->unindexed.push_back(
-      {call, static_cast<std::uint32_t>(&access - program_->accesses.data())});
+  shadow->log.add({call, static_cast<std::uint32_t>(&access - program_->accesses.data())});
 }
 
 }  // namespace streamproof

@@ -25,16 +25,19 @@ class RaceDetector {
 
  private:
   struct Shadow;
-  struct StatementShadow;
+  struct Candidate;
+  struct Workspace;
 
-  void compare(CallId later, const Access& access, Shadow& shadow, CallId ordered, CallId retired);
-  void index(Shadow& shadow, std::int64_t bytes, CallId retired) const;
-  void find_instance(FindingKind kind, CallId later, StatementShadow& statement, CallId ordered);
+  void gather(std::uint32_t place, const Access& access, Shadow& shadow, CallId ordered,
+              CallId retired);
+  void report(CallId later);
+  CallId find_instance(const Candidate& candidate, CallId later, CallId since);
   void log(CallId call, const Access& access, Clock host);
 
   const Program* program_;
   RankFindings* findings_;
   std::vector<std::vector<Shadow>> shadows_;  // for each buffer
+  std::unique_ptr<Workspace> workspace_;      // from the first access that might race
 };
 
 }  // namespace streamproof

@@ -1,6 +1,7 @@
 #include "checker/simulate/race_timing.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include "checker/simulate/usage.hpp"
 
@@ -24,9 +25,7 @@ RaceTimer::RaceTimer(const Simulator& simulator, std::span<const Finding> findin
                      const Limits& limits)
     : simulator_(&simulator), findings_(findings.size()), work_(simulator.calls() + findings_) {
   const Schedule& schedule = simulator.schedule();
-  for (const auto& program : schedule.programs) {
-    pairs_.push_back(racing_pairs(*program, findings, limits));
-  }
+  pairs_ = racing_pairs(schedule, findings, limits);
   for (std::size_t c = 0; c < simulator.cohorts().size(); ++c) {
     work_ += pairs_[schedule.ranks[simulator.cohorts().leader(c)].program].size();
   }
@@ -83,12 +82,20 @@ std::optional<Nanoseconds> RaceTimer::threshold(std::size_t finding, const Neare
 
 std::vector<std::optional<Nanoseconds>> firing_thresholds(const std::vector<Finding>& findings) {
   std::uint64_t budget = 400'000;
+  // Finding a cause's pairs takes a run too, even where no search follows.
+  std::uint64_t budget_for_pairs = 1'000'000;
+  std::map<const Schedule*, std::uint64_t> calls_of_run;
   std::vector<std::optional<Nanoseconds>> thresholds(findings.size());
   for (std::size_t f = 0; f < findings.size(); ++f) {
     const Finding& finding = findings[f];
     if (f > 0 && findings[f - 1].cause == finding.cause) continue;
     if (!is_memory_fault(finding.kind) || finding.run->origin != Schedule::Origin::Spec) continue;
-    if (calls_of_all_ranks(*finding.run) * kRunsOfThresholdSearch > budget) break;
+    const auto [known, fresh] = calls_of_run.try_emplace(finding.run.get());
+    if (fresh) known->second = calls_of_all_ranks(*finding.run);
+    const std::uint64_t calls = known->second;
+    if (calls * kRunsOfThresholdSearch > budget || calls > budget_for_pairs) break;
+    if (finding.ops.front() == finding.ops.back()) continue;  // work after a free is never in time
+    budget_for_pairs -= calls;
     try {
       const Simulator simulator(*finding.run);
       const Timeline timeline = simulator.run();

@@ -5,7 +5,8 @@
 #include <unordered_map>
 
 #include "checker/finding_key.hpp"
-#include "checker/memory/latest_touch.hpp"
+#include "checker/memory/leftovers.hpp"
+#include "checker/memory/touch_log.hpp"
 #include "model/clocks.hpp"
 
 namespace streamproof {
@@ -27,68 +28,91 @@ void for_each_stated_access(const Program& program, CallId id, Visit visit) {
   }
 }
 
-class PairScan {
+// The findings whose pairs are wanted.
+class Watchlist {
  public:
-  PairScan(const Program& program, std::span<const Finding> findings, const Limits& limits)
-      : program_(program), memory_(limits.memory_bytes), clocks_(program, limits.memory_bytes) {
+  explicit Watchlist(std::span<const Finding> findings) {
     for (std::uint32_t f = 0; f < findings.size(); ++f) {
-      const Finding& finding = findings[f];
-      if (!is_memory_fault(finding.kind)) continue;
-      const auto [kind, earlier, later] = key_of(*finding.run, finding);
-      roles_.resize(std::max<std::size_t>({roles_.size(), earlier + 1, later + 1}));
-      roles_[later].watches.push_back({f, kind, earlier});
-      Role& role = roles_[earlier];
-      (kind == FindingKind::UseAfterFree     ? role.outlives
-       : kind == FindingKind::WriteAfterRead ? role.reads
-                                             : role.writes) = true;
+      if (!is_memory_fault(findings[f].kind)) continue;
+      const FindingKey key = key_of(*findings[f].run, findings[f]);
+      findings_.emplace(key, f);
+      roles_.resize(std::max<std::size_t>({roles_.size(), key.earlier + 1, key.later + 1}));
+      roles_[key.earlier].earlier |= bit(key.kind);
+      roles_[key.later].later |= bit(key.kind);
     }
   }
 
+  bool empty() const { return findings_.empty(); }
+  bool is_earlier(StatementId statement, FindingKind kind) const {
+    return statement < roles_.size() && (roles_[statement].earlier & bit(kind)) != 0;
+  }
+  bool is_later(StatementId statement, FindingKind kind) const {
+    return statement < roles_.size() && (roles_[statement].later & bit(kind)) != 0;
+  }
+  auto find(const FindingKey& key) const { return findings_.equal_range(key); }
+
+ private:
+  // The kinds of finding in which a statement takes each part.
+  struct Role {
+    unsigned earlier = 0;
+    unsigned later = 0;
+  };
+
+  static unsigned bit(FindingKind kind) { return 1U << static_cast<unsigned>(kind); }
+
+  std::multimap<FindingKey, std::uint32_t> findings_;
+  std::vector<Role> roles_;  // for each statement, up to the last that has one
+};
+
+class PairScan {
+ public:
+  PairScan(const Program& program, const Watchlist& watched, const Limits& limits)
+      : program_(program),
+        watched_(watched),
+        memory_(limits.memory_bytes),
+        clocks_(program, limits.memory_bytes),
+        shadows_(program.buffers.size()),
+        statements_(program.accesses.size()),
+        freed_(program.buffers.size()) {}
+
   std::vector<RacingPair> run() && {
-    if (roles_.empty()) return {};
-    freed_.resize(program_.buffers.size());
     for (CallId c = 0; c < program_.calls.size(); ++c) apply(c);
     return std::move(pairs_);
   }
 
  private:
-  struct Watch {
-    std::uint32_t finding;
-    FindingKind kind;
-    StatementId earlier;
-  };
-  // The part that a statement plays: as the earlier of some finding, and as the later.
-  struct Role {
-    bool reads = false;
-    bool writes = false;
-    bool outlives = false;
-    std::vector<Watch> watches;
+  struct Shadow {
+    StreamId stream;
+    bool writes;
+    TouchLog log;
   };
   struct BlockUse {
     std::map<std::pair<StatementId, StreamId>, CallId> latest;
     std::vector<StreamId> marks;
   };
-  struct Retired {
-    CallId release;
-    CallId latest;  // to use any block that had been released by then
-  };
 
-  static std::uint64_t shadow_key(StatementId statement, bool writes, BufferId buffer) {
-    return std::uint64_t{statement} << 33 | std::uint64_t{writes} << 32 | buffer;
+  void log(const Access& access, bool writes, TouchLog::Entry entry) {
+    const std::pair key(program_.calls[entry.call].stream, writes);
+    std::vector<Shadow>& shadows = shadows_[access.buffer];
+    auto at = std::partition_point(shadows.begin(), shadows.end(), [&](const Shadow& shadow) {
+      return std::pair(shadow.stream, shadow.writes) < key;
+    });
+    if (at == shadows.end() || std::pair(at->stream, at->writes) != key) {
+      at = shadows.insert(at, {key.first, writes});
+    }
+    at->log.add(entry);
   }
 
   void remember(StatementId statement, const Access& access, CallId c) {
-    if (statement >= roles_.size()) return;
-    const StreamId stream = program_.calls[c].stream;
-    const auto touch = [&](bool writes) {
-      auto& streams = shadows_[shadow_key(statement, writes, access.buffer)];
-      streams.try_emplace(stream, program_.buffers[access.buffer].bytes)
-          .first->second.touch(access.begin, access.end, c);
-    };
-    if (roles_[statement].reads && access.reads()) touch(false);
-    if (roles_[statement].writes && access.writes()) touch(true);
-    if (roles_[statement].outlives && owner(access.buffer)) {
-      blocks_[access.buffer].latest[{statement, stream}] = c;
+    const auto index = static_cast<std::uint32_t>(&access - program_.accesses.data());
+    statements_[index] = statement;
+    const auto is = [&](FindingKind kind) { return watched_.is_earlier(statement, kind); };
+    if (access.reads() && is(FindingKind::WriteAfterRead)) log(access, false, {c, index});
+    if (access.writes() && (is(FindingKind::ReadAfterWrite) || is(FindingKind::WriteAfterWrite))) {
+      log(access, true, {c, index});
+    }
+    if (is(FindingKind::UseAfterFree) && owner(access.buffer)) {
+      blocks_[access.buffer].latest[{statement, program_.calls[c].stream}] = c;
     }
   }
 
@@ -99,41 +123,40 @@ class PairScan {
     if (call.kind == CallKind::Free) freed_[call.operand] = true;
     if (call.releases()) retire(call.operand, c);
     for_each_stated_access(program_, c, [&](StatementId statement, const Access& access) {
-      if (statement >= roles_.size()) return;
-      for (const Watch& watch : roles_[statement].watches) {
-        if (watch.kind != FindingKind::UseAfterFree) {
-          find_race(watch, access, c);
-        } else if (watch.earlier == statement && freed_[access.buffer]) {
-          add({watch.finding, c, c});
-        } else {
-          find_reuse(watch, access, c);
-        }
-      }
+      if (access.writes()) find_races(FindingKind::WriteAfterRead, statement, access, c);
+      if (access.reads()) find_races(FindingKind::ReadAfterWrite, statement, access, c);
+      if (access.writes()) find_races(FindingKind::WriteAfterWrite, statement, access, c);
+      find_reuses(statement, access, c);
     });
     for_each_stated_access(program_, c, [&](StatementId statement, const Access& access) {
       remember(statement, access, c);
     });
   }
 
-  void find_race(const Watch& watch, const Access& access, CallId later) {
-    if (!(watch.kind == FindingKind::ReadAfterWrite ? access.reads() : access.writes())) return;
-    const bool after_write = watch.kind != FindingKind::WriteAfterRead;
-    const auto found = shadows_.find(shadow_key(watch.earlier, after_write, access.buffer));
-    if (found == shadows_.end()) return;
-    for (const auto& [stream, shadow] : found->second) {
-      add_if_unordered({watch.finding, shadow.latest(access.begin, access.end), later});
+  void find_races(FindingKind kind, StatementId statement, const Access& access, CallId later) {
+    if (!watched_.is_later(statement, kind)) return;
+    const Clock clock = clocks_.of_stream(program_.calls[later].stream);
+    const auto statement_of = [&](TouchLog::Entry entry) { return statements_[entry.access]; };
+    for (Shadow& shadow : shadows_[access.buffer]) {
+      if (shadow.writes == (kind == FindingKind::WriteAfterRead)) continue;
+      shadow.log.find(program_, access, clock[shadow.stream], 0, statement_of, found_);
+      for (const Touch touch : found_.all()) add({kind, touch.label, statement}, touch.call, later);
     }
   }
 
-  void find_reuse(const Watch& watch, const Access& access, CallId later) {
+  void find_reuses(StatementId statement, const Access& access, CallId later) {
+    constexpr FindingKind kKind = FindingKind::UseAfterFree;
+    if (!watched_.is_later(statement, kKind)) return;
+    const bool freed = freed_[access.buffer];
+    if (freed) add({kKind, statement, statement}, later, later);
     const std::optional<StreamId> pool = owner(access.buffer);
-    const auto found = pool ? retired_.find({watch.earlier, *pool}) : retired_.end();
-    if (found == retired_.end()) return;
-    const CallId allocation = program_.buffers[access.buffer].allocation;
-    for (const auto& [stream, uses] : found->second) {
-      const auto after = std::partition_point(
-          uses.begin(), uses.end(), [&](const Retired& use) { return use.release < allocation; });
-      if (after != uses.begin()) add_if_unordered({watch.finding, after[-1].latest, later});
+    if (!pool) return;
+    const Clock clock = clocks_.of_stream(program_.calls[later].stream);
+    const auto visit = [&](const Leftovers::Leftover& left, StatementId earlier) {
+      if (!freed || earlier != statement) add({kKind, earlier, statement}, left.use, later);
+    };
+    for (auto& [stream, leftovers] : pools_[*pool]) {
+      leftovers.for_each_latest(program_.buffers[access.buffer].allocation, clock[stream], visit);
     }
   }
 
@@ -141,16 +164,15 @@ class PairScan {
     const auto node = blocks_.extract(block);
     const std::optional<StreamId> pool = owner(block);
     if (node.empty() || !pool) return;
-    const BlockUse& use = node.mapped();
+    BlockUse& use = node.mapped();
+    std::sort(use.marks.begin(), use.marks.end());
+    use.marks.erase(std::unique(use.marks.begin(), use.marks.end()), use.marks.end());
     for (const auto& entry : use.latest) {
       const StreamId stream = entry.first.second;
       const bool covered = std::any_of(use.marks.begin(), use.marks.end(), [&](StreamId mark) {
         return mark != *pool && clocks_.of_stream(mark).follows(stream, entry.second);
       });
-      if (covered) continue;
-      std::vector<Retired>& uses = retired_[{entry.first.first, *pool}][stream];
-      if (uses.empty() || uses.back().latest < entry.second)
-        uses.push_back({release, entry.second});
+      if (!covered) pools_[*pool][stream].add({release, entry.second}, entry.first.first);
     }
   }
 
@@ -160,34 +182,38 @@ class PairScan {
     return program_.calls[allocation].stream;
   }
 
-  void add_if_unordered(const RacingPair& pair) {
-    if (pair.earlier == kNone) return;
-    const Clock clock = clocks_.of_stream(program_.calls[pair.later].stream);
-    if (!clock.follows(program_.calls[pair.earlier].stream, pair.earlier)) add(pair);
-  }
-
-  void add(const RacingPair& pair) {
-    if (pairs_.size() * sizeof(RacingPair) > memory_.value) memory_.refuse({});
-    pairs_.push_back(pair);
+  void add(const FindingKey& key, CallId earlier, CallId later) {
+    for (auto [at, end] = watched_.find(key); at != end; ++at) {
+      if (pairs_.size() * sizeof(RacingPair) > memory_.value) memory_.refuse({});
+      pairs_.push_back({at->second, earlier, later});
+    }
   }
 
   const Program& program_;
+  const Watchlist& watched_;
   Limit memory_;
   Clocks clocks_;
-  std::vector<Role> roles_;  // for each statement, up to the last that has one
-  std::unordered_map<std::uint64_t, std::map<StreamId, LatestTouch>> shadows_;
+  std::vector<std::vector<Shadow>> shadows_;  // for each buffer, in the order of their streams
+  std::vector<StatementId> statements_;       // for each access
   std::unordered_map<BufferId, BlockUse> blocks_;
   std::vector<bool> freed_;
-  // By the earlier statement and the blocks' owner, and then by the stream that used them.
-  std::map<std::pair<StatementId, StreamId>, std::map<StreamId, std::vector<Retired>>> retired_;
+  // By the blocks' owner, and then by the stream that used them.
+  std::map<StreamId, std::map<StreamId, Leftovers>> pools_;
+  LatestTouches found_;
   std::vector<RacingPair> pairs_;
 };
 
 }  // namespace
 
-std::vector<RacingPair> racing_pairs(const Program& program, std::span<const Finding> findings,
-                                     const Limits& limits) {
-  return PairScan(program, findings, limits).run();
+std::vector<std::vector<RacingPair>> racing_pairs(const Schedule& schedule,
+                                                  std::span<const Finding> findings,
+                                                  const Limits& limits) {
+  const Watchlist watched(findings);
+  std::vector<std::vector<RacingPair>> pairs(schedule.programs.size());
+  for (std::size_t p = 0; p < pairs.size() && !watched.empty(); ++p) {
+    pairs[p] = PairScan(*schedule.programs[p], watched, limits).run();
+  }
+  return pairs;
 }
 
 }  // namespace streamproof

@@ -16,9 +16,10 @@ struct RacingPair {
   CallId later = 0;  // the same call, for work that is issued after a free
 };
 
-// For each later call, only the last earlier one of each stream, since that ends last. The findings
-// may come from other runs of the same input.
-std::vector<RacingPair> racing_pairs(const Program& program, std::span<const Finding> findings,
-                                     const Limits& limits);
+// The pairs of each program. For each later call, only the last earlier one of each stream, since
+// that ends last. The findings may come from other runs of the same input.
+std::vector<std::vector<RacingPair>> racing_pairs(const Schedule& schedule,
+                                                  std::span<const Finding> findings,
+                                                  const Limits& limits);
 
 }  // namespace streamproof
