@@ -2,15 +2,18 @@
 
 #include <algorithm>
 
+#include "checker/neighbourhood.hpp"
+
 namespace streamproof {
 
-void RankContext::trace_round_trips() {
+// For each stream, marks the ends of its calls, and sees which marks reach the rank's
+// communication.
+template <class Spread, class Clear>
+void RankContext::trace(std::vector<CallId>& ticks, Spread spread, Clear clear) {
   const Program& program = graph_->schedule().program_of(rank_);
   width_ = program.streams.size();
   ends_.assign(program.transfers.size() * width_, 0);
-  std::vector<CallId> ticks;
   for (std::size_t stream = 0; stream < width_; ++stream) {
-    ticks.assign(graph_->size(), 0);
     bool used = false;
     for (CallId c = 0; c < program.calls.size(); ++c) {
       const Call& call = program.calls[c];
@@ -19,6 +22,18 @@ void RankContext::trace_round_trips() {
       used = true;
     }
     if (!used) continue;
+    spread();
+    for (TransferId t = 0; t < program.transfers.size(); ++t) {
+      ends_[t * width_ + stream] =
+          ticks[graph_->vertex(rank_, program.transfers[t].call, Phase::End)];
+    }
+    clear();
+  }
+}
+
+void RankContext::trace_round_trips() {
+  std::vector<CallId> ticks(graph_->size());
+  const auto spread = [&] {
     for (const Vertex vertex : graph_->order()) {
       if (ticks[vertex] == 0) continue;
       for (const Edge& edge : graph_->successors(vertex)) {
@@ -26,11 +41,21 @@ void RankContext::trace_round_trips() {
           ticks[edge.target] = std::max(ticks[edge.target], ticks[vertex]);
       }
     }
-    for (TransferId t = 0; t < program.transfers.size(); ++t) {
-      ends_[t * width_ + stream] =
-          ticks[graph_->vertex(rank_, program.transfers[t].call, Phase::End)];
-    }
-  }
+  };
+  trace(ticks, spread, [&] { std::fill(ticks.begin(), ticks.end(), 0); });
+}
+
+void RankContext::trace_round_trips(Neighbourhood& near) {
+  std::vector<CallId>& ticks = near.ticks();
+  const auto spread = [&] {
+    for (const auto& [from, to] : near.edges()) ticks[to] = std::max(ticks[to], ticks[from]);
+  };
+  const auto clear = [&] {
+    for (const auto& edge : near.edges()) ticks[edge.second] = 0;
+    const std::size_t calls = graph_->schedule().program_of(rank_).calls.size();
+    for (CallId c = 0; c < calls; ++c) ticks[graph_->vertex(rank_, c, Phase::End)] = 0;
+  };
+  trace(ticks, spread, clear);
 }
 
 bool may_have_round_trips(const Program& program) {

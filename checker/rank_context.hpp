@@ -8,6 +8,8 @@
 
 namespace streamproof {
 
+class Neighbourhood;
+
 class RankContext {
  public:
   RankContext(const HappensBefore& graph, RankId rank) : graph_(&graph), rank_(rank) {}
@@ -20,12 +22,17 @@ class RankContext {
   // Follows every path that leaves the rank and comes back. It costs a pass over the whole graph
   // for each of the rank's streams.
   void trace_round_trips();
+  // Follows only those within the neighbourhood, and so may miss some order.
+  void trace_round_trips(Neighbourhood& near);
   // The clock at the end of a communication call; empty unless round trips were traced.
   std::span<const CallId> end_of(const Call& call) const {
     return {ends_.data() + call.operand * width_, width_};
   }
 
  private:
+  template <class Spread, class Clear>
+  void trace(std::vector<CallId>& ticks, Spread spread, Clear clear);
+
   const HappensBefore* graph_;
   RankId rank_;
   std::size_t width_ = 0;

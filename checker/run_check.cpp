@@ -2,6 +2,7 @@
 
 #include "checker/hangs/hangs.hpp"
 #include "checker/hangs/issue_order.hpp"
+#include "checker/neighbourhood.hpp"
 #include "checker/sums/sums.hpp"
 
 namespace streamproof {
@@ -11,6 +12,7 @@ namespace {
 // finding.
 constexpr std::uint64_t kTracingForCounts = 50'000'000;
 constexpr std::uint64_t kTracingForVerdict = 4'000'000'000;
+constexpr std::size_t kWorthANeighbourhood = 8;  // times its size, in the whole graph
 
 bool depends_on_peers(FindingKind kind) {
   return is_memory_fault(kind) || kind == FindingKind::EarlyFree;
@@ -72,22 +74,45 @@ class RunChecker::Judgement {
     const auto& candidates = own_[program]->findings.all();
     bool trace = false;
     bool news = false;
+    bool confirmed = false;
     for (const auto& [key, candidate] : candidates) {
       trace = trace || (round_trips_[program] && depends_on_peers(key.kind));
       news = news || !places_.contains(key);
+      confirmed = confirmed || (depends_on_peers(key.kind) && places_.contains(key));
     }
     const bool hangs = report_.order_matters && graph().order().size() < graph().size();
     if (candidates.empty() || (!trace && !hangs)) return add_rank(rank, like_ranks, *own_[program]);
-    if (trace && traced_ > (news ? kTracingForVerdict : kTracingForCounts)) {
+    std::optional<RankReport> exact = trace && !confirmed ? clear_nearby(rank) : std::nullopt;
+    if (!exact && trace && traced_ > (news ? kTracingForVerdict : kTracingForCounts)) {
       if (news) report_.decided = false;
       return;
     }
-    const RankReport exact = analyse_in_context(rank, trace);
-    add_rank(rank, like_ranks, exact);
+    if (!exact) exact = analyse_in_context(rank, trace);
+    add_rank(rank, like_ranks, *exact);
     for (const auto& [key, candidate] : candidates) {
-      if (!exact.findings.all().contains(key) && key.kind != FindingKind::RedundantSync)
+      if (!exact->findings.all().contains(key) && key.kind != FindingKind::RedundantSync)
         report_.dismissed.insert(key);
     }
+  }
+
+  // More paths only remove candidates, so where those through a few peers leave none, that is
+  // exact.
+  std::optional<RankReport> clear_nearby(RankId rank) {
+    const Program& program = schedule_.program_of(rank);
+    for (const std::size_t cohorts : {4, 16}) {
+      if (matching().cohorts().size() < kWorthANeighbourhood * cohorts) break;
+      if (!near_) near_.emplace(graph());
+      near_->centre_on(rank, cohorts);
+      RankContext context(graph(), rank);
+      context.trace_round_trips(*near_);
+      report_.effort += near_->edges().size() * program.streams.size() / 8 + program.calls.size();
+      RankReport report = analyse(program, limits_, &context);
+      const auto is_left = [](const auto& found) { return depends_on_peers(found.first.kind); };
+      if (std::none_of(report.findings.all().begin(), report.findings.all().end(), is_left)) {
+        return report;
+      }
+    }
+    return std::nullopt;
   }
 
   RankReport analyse_in_context(RankId rank, bool trace) {
@@ -192,6 +217,7 @@ class RunChecker::Judgement {
   std::vector<bool> round_trips_;
   std::optional<Matching> matching_;
   std::optional<HappensBefore> graph_;
+  std::optional<Neighbourhood> near_;
   std::uint64_t traced_ = 0;
   std::map<FindingKey, std::size_t> places_;
   RunReport report_;
