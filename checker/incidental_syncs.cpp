@@ -1,6 +1,7 @@
 #include "checker/incidental_syncs.hpp"
 
 #include <algorithm>
+#include <map>
 #include <set>
 #include <tuple>
 
@@ -38,18 +39,35 @@ std::shared_ptr<const Program> without_incidental_waits(const Program& original)
   return program;
 }
 
-// The first incidental wait between the two that is for the earlier one's stream, or else any.
-CallId hiding_wait(const Program& program, CallId earlier, CallId later) {
-  CallId any = kNone;
-  for (CallId id = earlier + 1; id < later; ++id) {
-    const Call& wait = program.calls[id];
-    if (!wait.incidental) continue;
-    if (wait.kind == CallKind::DeviceSync || wait.stream == program.calls[earlier].stream)
-      return id;
-    if (any == kNone) any = id;
+class IncidentalWaits {
+ public:
+  explicit IncidentalWaits(const Program& program)
+      : program_(&program), for_stream_(program.streams.size()) {
+    for (CallId id = 0; id < program.calls.size(); ++id) {
+      const Call& wait = program.calls[id];
+      if (!wait.incidental) continue;
+      all_.push_back(id);
+      (wait.kind == CallKind::DeviceSync ? for_device_ : for_stream_[wait.stream]).push_back(id);
+    }
   }
-  return any;
-}
+
+  // The first between the two that is for the earlier one's stream, or else any.
+  CallId between(CallId earlier, CallId later) const {
+    const auto first_of = [&](const std::vector<CallId>& waits) {
+      const auto next = std::upper_bound(waits.begin(), waits.end(), earlier);
+      return next != waits.end() && *next < later ? *next : kNone;
+    };
+    const CallId own =
+        std::min(first_of(for_device_), first_of(for_stream_[program_->calls[earlier].stream]));
+    return own != kNone ? own : first_of(all_);
+  }
+
+ private:
+  const Program* program_;
+  std::vector<CallId> all_;
+  std::vector<CallId> for_device_;
+  std::vector<std::vector<CallId>> for_stream_;
+};
 
 std::tuple<bool, StatementId, StatementId> statements_of_fault(const Finding& finding) {
   const Program& program = finding.run->program_of(finding.ops.front().rank);
@@ -90,11 +108,13 @@ void judge_incidental_syncs(const std::shared_ptr<const Schedule>& schedule,
     if (is_memory_fault(finding.kind)) reported.insert(statements_of_fault(finding));
   }
   std::set<std::uint32_t> causes;
+  std::map<const Program*, IncidentalWaits> waits;
   for (Finding& finding : bare_findings) {
     if (!is_memory_fault(finding.kind) || reported.contains(statements_of_fault(finding))) continue;
     const Operation later = finding.ops.back();
-    const CallId wait =
-        hiding_wait(schedule->program_of(later.rank), finding.ops.front().call, later.call);
+    const Program& program = schedule->program_of(later.rank);
+    const IncidentalWaits& own = waits.try_emplace(&program, program).first->second;
+    const CallId wait = own.between(finding.ops.front().call, later.call);
     if (wait == kNone || !causes.insert(finding.cause).second) continue;
     finding.detail = to_string(finding.kind);
     finding.kind = FindingKind::IncidentalSync;

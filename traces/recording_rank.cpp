@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <unordered_map>
+#include <unordered_set>
 
 #include <fmt/core.h>
 
@@ -190,7 +191,7 @@ class RankReader {
     const auto [entry, is_new] = tables_.communicator_ids.try_emplace(
         {std::move(key), members}, static_cast<CommunicatorId>(tables_.communicators.size()));
     if (is_new) tables_.communicators.push_back({group_name, std::move(members)});
-    if (std::count(result_.communicators.begin(), result_.communicators.end(), entry->second) > 0) {
+    if (!communicators_.insert(entry->second).second) {
       lines_.fail("two groups have the same key and members");
     }
     result_.communicators.push_back(entry->second);
@@ -408,6 +409,7 @@ class RankReader {
   Declared<EventId> events_{lines_, "event"};
   std::map<std::tuple<FrameId, StatementId, NameId>, FrameId> frames_;
   std::vector<std::vector<RankId>> sorted_members_;  // of each group
+  std::unordered_set<CommunicatorId> communicators_;
   std::vector<StridedAccess> strided_;
 };
 

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <map>
+#include <set>
 #include <tuple>
 
 #include "checker/hangs/hangs.hpp"
@@ -15,18 +16,23 @@ std::vector<Participant> by_rank(const HappensBefore& graph, const Meeting& meet
   return sorted;
 }
 
+using TransferShape =
+    std::tuple<TransferKind, std::int64_t, std::optional<DType>, RankId, NameId, StatementId>;
+
+TransferShape shape_of(const Transfer& t) {
+  return {t.kind, t.count, t.dtype, t.peer, t.tag, t.statement};
+}
+
 std::vector<RankBehaviour> what_ranks_issue(const HappensBefore& graph, const Meeting& meeting) {
-  using Shape =
-      std::tuple<TransferKind, std::int64_t, std::optional<DType>, RankId, NameId, StatementId>;
   const Cohorts& cohorts = graph.matching().cohorts();
   std::vector<RankBehaviour> issued;
-  std::map<std::optional<Shape>, std::size_t> places;
+  std::map<std::optional<TransferShape>, std::size_t> places;
   for (const auto& [rank, id] : by_rank(graph, meeting)) {
-    std::optional<Shape> shape;
+    std::optional<TransferShape> shape;
     CallId call = kNone;
     if (id != kNone) {
       const Transfer& t = graph.schedule().program_of(rank).transfers[id];
-      shape = Shape{t.kind, t.count, t.dtype, t.peer, t.tag, t.statement};
+      shape = shape_of(t);
       call = t.call;
     }
     const auto [place, fresh] = places.try_emplace(shape, issued.size());
@@ -34,12 +40,12 @@ std::vector<RankBehaviour> what_ranks_issue(const HappensBefore& graph, const Me
     RankBehaviour& behaviour = issued[place->second];
     // A cohort that never names this communicator takes part rank by rank.
     const std::vector<CommunicatorId>& named = graph.schedule().ranks[rank].communicators;
-    if (std::find(named.begin(), named.end(), meeting.communicator) == named.end() ||
-        !cohorts.leads(rank)) {
+    const std::vector<RankId>& members = cohorts.members(cohorts.cohort_of(rank));
+    if (members.size() == 1 || !cohorts.leads(rank) ||
+        std::find(named.begin(), named.end(), meeting.communicator) == named.end()) {
       behaviour.ranks.push_back(rank);
       continue;
     }
-    const std::vector<RankId>& members = cohorts.members(cohorts.cohort_of(rank));
     behaviour.ranks.insert(behaviour.ranks.end(), members.begin(), members.end());
   }
   for (RankBehaviour& behaviour : issued) std::sort(behaviour.ranks.begin(), behaviour.ranks.end());
@@ -51,7 +57,8 @@ std::optional<Finding> judge_meeting(const HappensBefore& graph, const Meeting& 
   const auto transfer = [&](const Operation& op) -> const Transfer& {
     return graph.schedule().program_of(op.rank).transfers[op.transfer];
   };
-  std::vector<Operation> started;
+  std::vector<Operation> started;  // the first of each shape
+  std::set<TransferShape> shapes;
   bool missing = false;
   Finding finding;
   finding.rank_count = 0;
@@ -60,7 +67,8 @@ std::optional<Finding> judge_meeting(const HappensBefore& graph, const Meeting& 
     if (id == kNone) continue;
     const CallId call = graph.schedule().program_of(rank).transfers[id].call;
     if (!graph.starts(rank, call)) continue;
-    started.push_back({rank, call, id});
+    const Operation op{rank, call, id};
+    if (shapes.insert(shape_of(transfer(op))).second) started.push_back(op);
     const Cohorts& cohorts = graph.matching().cohorts();
     finding.rank_count += cohorts.members(cohorts.cohort_of(rank)).size();
   }

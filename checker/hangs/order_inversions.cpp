@@ -2,7 +2,6 @@
 #include <array>
 #include <map>
 #include <set>
-#include <unordered_map>
 
 #include "checker/finding_key.hpp"
 #include "checker/hangs/hangs.hpp"
@@ -38,19 +37,44 @@ std::set<std::pair<RankId, RankId>> pairs_to_compare(const HappensBefore& graph)
   return pairs;
 }
 
-void compare_orders(const HappensBefore& graph, RankId rank, RankId other,
-                    std::vector<Finding>& findings) {
-  const auto started = [&](RankId r, TransferId t) -> std::optional<Operation> {
-    const CallId call = graph.schedule().program_of(r).transfers[t].call;
-    if (graph.matching().meeting_of(r, t) == kNone || !graph.starts(r, call)) return std::nullopt;
-    return Operation{r, call, t};
-  };
-  std::unordered_map<MeetingId, Operation> theirs;
-  for (TransferId t = 0; t < graph.schedule().program_of(other).transfers.size(); ++t) {
-    if (const auto op = started(other, t))
-      theirs.emplace(graph.matching().meeting_of(other, t), *op);
-  }
+// The transfers of one rank that start, in the order of their meetings.
+using Attendance = std::vector<std::pair<MeetingId, TransferId>>;
 
+Attendance attendance_of(const HappensBefore& graph, RankId rank) {
+  const std::vector<Transfer>& transfers = graph.schedule().program_of(rank).transfers;
+  Attendance attendance;
+  for (TransferId t = 0; t < transfers.size(); ++t) {
+    const MeetingId meeting = graph.matching().meeting_of(rank, t);
+    if (meeting != kNone && graph.starts(rank, transfers[t].call))
+      attendance.emplace_back(meeting, t);
+  }
+  std::sort(attendance.begin(), attendance.end());
+  return attendance;
+}
+
+// Our transfers and theirs that meet, in our order. The cost follows the shorter list, since one
+// rank may talk to all the others.
+std::vector<std::pair<TransferId, TransferId>> in_common(const Attendance& ours,
+                                                         const Attendance& theirs) {
+  const bool swapped = theirs.size() < ours.size();
+  const Attendance& longer = swapped ? ours : theirs;
+  std::vector<std::pair<TransferId, TransferId>> common;
+  for (const auto& [meeting, transfer] : swapped ? theirs : ours) {
+    const auto match = std::lower_bound(longer.begin(), longer.end(), std::pair(meeting, 0U));
+    if (match == longer.end() || match->first != meeting) continue;
+    common.push_back(swapped ? std::pair(match->second, transfer)
+                             : std::pair(transfer, match->second));
+  }
+  std::sort(common.begin(), common.end());
+  return common;
+}
+
+void compare_orders(const HappensBefore& graph, RankId rank, RankId other,
+                    const std::map<RankId, Attendance>& attendance,
+                    std::vector<Finding>& findings) {
+  const auto operation = [&](RankId r, TransferId t) {
+    return Operation{r, graph.schedule().program_of(r).transfers[t].call, t};
+  };
   struct Shared {
     Operation ours;
     CallId theirs = 0;
@@ -58,16 +82,13 @@ void compare_orders(const HappensBefore& graph, RankId rank, RankId other,
   };
   // Of our calls so far, the one that they issue last, and the last of any other communicator.
   std::array<Shared, 2> last;
-  for (TransferId t = 0; t < graph.schedule().program_of(rank).transfers.size(); ++t) {
-    const MeetingId meeting = graph.matching().meeting_of(rank, t);
-    const std::optional<Operation> ours = started(rank, t);
-    const auto match = theirs.find(meeting);
-    if (!ours || match == theirs.end()) continue;
-    const Shared now{*ours, match->second.call, graph.matching().meetings()[meeting].communicator};
+  for (const auto& [t, their_transfer] : in_common(attendance.at(rank), attendance.at(other))) {
+    const Meeting& meeting = graph.matching().meetings()[graph.matching().meeting_of(rank, t)];
+    const Operation theirs = operation(other, their_transfer);
+    const Shared now{operation(rank, t), theirs.call, meeting.communicator};
     const Shared& rival = last[last[0].communicator == now.communicator ? 1 : 0];
     if (rival.theirs > now.theirs) {
-      findings.push_back(
-          {FindingKind::CommunicatorOrder, nullptr, {rival.ours, match->second}, rank, 2});
+      findings.push_back({FindingKind::CommunicatorOrder, nullptr, {rival.ours, theirs}, rank, 2});
     }
     if (now.theirs >= last[0].theirs) {
       if (now.communicator != last[0].communicator) last[1] = last[0];
@@ -82,10 +103,14 @@ void compare_orders(const HappensBefore& graph, RankId rank, RankId other,
 
 std::vector<Finding> find_order_inversions(const HappensBefore& graph) {
   std::vector<Finding> findings;
+  std::map<RankId, Attendance> attendance;
   for (const auto& [rank, other] : pairs_to_compare(graph)) {
     if (rank == other) continue;
+    for (const RankId r : {rank, other}) {
+      if (!attendance.contains(r)) attendance[r] = attendance_of(graph, r);
+    }
     std::vector<Finding> found;
-    compare_orders(graph, rank, other, found);
+    compare_orders(graph, rank, other, attendance, found);
     for (Finding& finding : fold_repeats(graph.schedule(), std::move(found)))
       findings.push_back(std::move(finding));
   }
