@@ -3,6 +3,7 @@
 namespace streamproof {
 
 void Allocator::visit_work(CallId call, Clock clock) {
+  if (freed_by_.empty()) return;  // nothing has been allocated
   for (const Access& access : program_->accesses_of(call)) {
     if (program_->buffers[access.buffer].allocation == kNone || access.mode == AccessMode::Inspect)
       continue;
