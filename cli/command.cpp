@@ -93,7 +93,12 @@ ExitCode dispatch(int argc, char** argv) {
     print(text.str());
     return ExitCode::Fine;
   } catch (const CLI::ParseError& error) {
-    throw usage_error(app, error, {argv + 1, argv + argc});
+    const std::vector<std::string> words(argv + 1, argv + argc);
+    const auto asks_for_github = [](const std::string& word) {
+      return word == "github" || word == "--format=github";
+    };
+    if (std::any_of(words.begin(), words.end(), asks_for_github)) keep_commands_out_of_notes();
+    throw usage_error(app, error, words);
   }
   return actions.at(app.get_subcommands().front()->get_name())();
 }

@@ -58,8 +58,13 @@ report::AdviceByCause FixAdviser::advise(const Subject& subject, const CheckResu
   if (!fix::is_worth_a_quick_search(result, text, granted)) return {};
   std::uint64_t allowance = granted;
   try {
-    const fix::QuickCures cures = fix::find_quick_cures(*Editable({&subject, 1}).editor, allowance);
+    fix::QuickCures cures = fix::find_quick_cures(*Editable({&subject, 1}).editor, allowance);
     work_left_ -= granted - allowance;
+    // An edit of whole lines has no place to go behind a last line that lacks its ending.
+    const std::size_t ended = std::count(text.begin(), text.end(), '\n');
+    std::erase_if(cures.splices, [&](const auto& cure) {
+      return cure.second.empty() || cure.second.back().kept + cure.second.back().removed > ended;
+    });
     return report::fix_advice(cures, subject.heading.input);
   } catch (const InputError&) {
     return {};  // an input that cannot be edited or timed still has its verdict

@@ -22,10 +22,6 @@ std::string workflow_escaped(std::string_view text, std::string_view special) {
   return out;
 }
 
-std::string workflow_property(std::string_view text) {
-  return workflow_escaped(printable(text), "%:,");
-}
-
 // The runner takes this for the start of a command anywhere in a line.
 std::string without_old_commands(std::string text) {
   for (std::size_t at = text.find("##["); at != std::string::npos; at = text.find("##[", at)) {
@@ -61,8 +57,9 @@ std::string workflow_command(const SharedAnnotation& shared) {
   const Annotation& annotation = *shared.annotation;
   const Mention& where = annotation.mentions.front();
   std::string place;
-  if (where.file.inside) {
-    place = "file=" + workflow_property(where.file.path) + ",";
+  // A path that would have to be altered names no file.
+  if (where.file.inside && without_old_commands(printable(where.file.path)) == where.file.path) {
+    place = "file=" + workflow_escaped(where.file.path, "%:,") + ",";
     if (where.line > 0) place += fmt::format("line={},", where.line);
     if (where.line > 0 && where.column > 0) place += fmt::format("col={},", where.column);
   }

@@ -5,29 +5,30 @@
 namespace streamproof::report {
 namespace {
 
-using std::filesystem::path;
+namespace fs = std::filesystem;
 
-bool is_there(const path& file) {
+bool is_there(const fs::path& file) {
   std::error_code unreadable;
-  return std::filesystem::exists(file, unreadable);
+  return fs::exists(file, unreadable);
 }
 
 // In a linked work tree and a submodule, `.git` is a file.
-path work_tree_around(path folder) {
+fs::path work_tree_around(fs::path folder) {
   for (; !is_there(folder / ".git"); folder = folder.parent_path()) {
     if (!folder.has_relative_path()) return {};
   }
   return folder;
 }
 
-path without_links(const path& file) {
+fs::path without_links(const fs::path& file) {
   std::error_code error;
-  const path real = std::filesystem::weakly_canonical(file, error);
+  const fs::path real = fs::weakly_canonical(file, error);
   return error ? file.lexically_normal() : real;
 }
 
-bool is_foreign(const path& from_top) {
-  return from_top.empty() || std::any_of(from_top.begin(), from_top.end(), [](const path& part) {
+bool is_foreign(const fs::path& from_top) {
+  return from_top.empty() ||
+         std::any_of(from_top.begin(), from_top.end(), [](const fs::path& part) {
            return part == ".." || part == "site-packages" || part == "dist-packages";
          });
 }
@@ -36,16 +37,16 @@ bool is_foreign(const path& from_top) {
 
 Repository::Repository() {
   std::error_code gone;
-  here_ = std::filesystem::current_path(gone);
+  here_ = fs::current_path(gone);
   top_ = work_tree_around(here_);
 }
 
 // A recording names its sources from the folder that its job ran in, and does not say which that
 // was. The likely ones are the current folder, the top, and those around the recording.
-path Repository::find(const std::string& file, const std::string& input) const {
+fs::path Repository::find(const std::string& file, const std::string& input) const {
   if (file == input || is_there(here_ / file)) return here_ / file;
   if (!top_.empty() && is_there(top_ / file)) return top_ / file;
-  for (path folder = without_links(here_ / input);
+  for (fs::path folder = without_links(here_ / input);
        folder != here_ && folder != top_ && folder.has_relative_path();
        folder = folder.parent_path()) {
     if (is_there(folder / file)) return folder / file;
@@ -56,11 +57,11 @@ path Repository::find(const std::string& file, const std::string& input) const {
 const RepositoryFile& Repository::locate(const std::string& file, const std::string& input) {
   const auto [place, added] = located_.try_emplace({file, input});
   if (!added) return place->second;
-  const path found = find(file, input);
-  const path real = without_links(found);
-  const path top = top_.empty() ? work_tree_around(real) : top_;
-  for (const path& spelling : {real, found.lexically_normal()}) {  // a link may lead out
-    const path from_top = spelling.lexically_relative(top.empty() ? here_ : top);
+  const fs::path found = find(file, input);
+  const fs::path real = without_links(found);
+  const fs::path top = top_.empty() ? work_tree_around(real) : top_;
+  for (const fs::path& spelling : {real, found.lexically_normal()}) {  // a link may lead out
+    const fs::path from_top = spelling.lexically_relative(top.empty() ? here_ : top);
     if (is_foreign(from_top) || !is_there(found)) continue;
     return place->second = {from_top.generic_string(), true, file == input};
   }
