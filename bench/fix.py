@@ -1,18 +1,16 @@
 #!/usr/bin/env python3
 """Mends each memory fault of the catalogue, and prints its step time beside upstream's fix.
 
-Usage: bench/fix.py build/streamproof [FOLDER]
+Usage: bench/fix.py [PROGRAM [FOLDER]]
 """
 
-import json
 import re
-import resource
-import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+
+from usage import PROGRAM, ROOT, Json, json_results
 
 MEMORY_FAULT = re.compile(r"(read|write)-after-(read|write)|use-after-free")
 CASE = re.compile(r"^\s*- \{set: \{(.*)\}, expect: (.*)\}\s*$", re.MULTILINE)
@@ -20,13 +18,10 @@ EXPECT = re.compile(r"^expect: (.*)$", re.MULTILINE)
 BOUND = 1.05
 
 
-def run(program: str, *words: str) -> tuple[dict[str, Any], float]:
+def run(program: str, *words: str) -> tuple[Json, float]:
     """The command's first result, and the CPU seconds that it took."""
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    done = subprocess.run([program, *words, "--format", "json"], capture_output=True, check=False)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    seconds = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-    return json.loads(done.stdout)["results"][0], seconds
+    results, seconds = json_results([program, *words])
+    return results[0], seconds
 
 
 def flags(settings: list[str]) -> list[str]:
@@ -48,8 +43,8 @@ def upstream(spec: Path, settings: list[str]) -> list[str]:
 
 
 def main() -> None:
-    program = sys.argv[1]
-    folder = Path(sys.argv[2] if len(sys.argv) > 2 else Path(__file__).parent.parent / "specs")
+    program = sys.argv[1] if len(sys.argv) > 1 else PROGRAM
+    folder = Path(sys.argv[2] if len(sys.argv) > 2 else ROOT / "specs")
     print(f"{'case':66} {'edits':>5} {'fix, us':>9} {'upstream':>9} {'ratio':>6} {'CPU, s':>6}")
     ratios: list[float] = []
     times: list[float] = []

@@ -1,43 +1,27 @@
 #!/usr/bin/env python3
-"""How surely and how fast the CPU back end replays: bench/replay.py build/streamproof"""
+"""How surely and how fast the CPU back end replays: bench/replay.py [PROGRAM]"""
 
-from __future__ import annotations
-
-import json
-import resource
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from typing import Any
 
-ROOT = Path(__file__).resolve().parent.parent
-RACE = "specs/zero/zero2-before-5606.yaml"
+from usage import PROGRAM, ROOT, Json, duration, json_results, table
+
+RACE = str(ROOT / "specs/zero/zero2-before-5606.yaml")
 MEMORY_FAULTS = {"write-after-read", "read-after-write", "write-after-write", "use-after-free"}
-
-Json = dict[str, Any]
-
-
-def cpu_seconds() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
+NO_ANSWER = 3
 
 
-def timed(program: Path, *words: str) -> tuple[list[Json], float]:
-    before = cpu_seconds()
-    command = [str(program), *words, "--format", "json"]
-    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
-    if not done.stdout:
-        sys.exit(done.stderr)
-    return json.loads(done.stdout)["results"], cpu_seconds() - before
+def timed(program: str, *words: str) -> tuple[list[Json], float]:
+    return json_results([program, *words], codes=(0, 1, NO_ANSWER))
 
 
 def settings_of(case: Json) -> list[str]:
     return [f"--set={name}={value}" for name, value in case["set"].items()]
 
 
-def measure_catalogue(program: Path, scratch: Path) -> None:
-    cases, _ = timed(program, "test", "specs")
+def measure_catalogue(program: str, scratch: Path) -> None:
+    cases, _ = timed(program, "test", str(ROOT / "specs"))
     confirmations: list[int] = []
     twins: list[str] = []
     times: list[float] = []
@@ -67,21 +51,20 @@ def measure_catalogue(program: Path, scratch: Path) -> None:
     print(f"slowest single replay: {max(times) * 1000:.0f} ms of CPU time")
 
 
-def measure_growth(program: Path) -> None:
-    for setting in ["buckets=8", "size=5e8", "buckets=10000", "ranks=256"]:
-        (result,), seconds = timed(program, "replay", "--backend=cpu", RACE, "--set", setting)
-        _, checking = timed(program, "check", RACE, "--set", setting)
-        print(
-            f"{setting}: {result['verdict']} in {seconds * 1000:.0f} ms of CPU time;"
-            f" check alone takes {checking * 1000:.0f} ms"
-        )
+def beside_check(program: str, setting: str) -> list[str]:
+    (result,), seconds = timed(program, "replay", "--backend=cpu", RACE, "--set", setting)
+    _, checking = timed(program, "check", RACE, "--set", setting)
+    return [f"`{setting}`", result["verdict"], duration(seconds), duration(checking)]
 
 
 def main() -> None:
-    program = Path(sys.argv[1] if len(sys.argv) > 1 else ROOT / "build/streamproof").resolve()
+    program = sys.argv[1] if len(sys.argv) > 1 else PROGRAM
     with tempfile.TemporaryDirectory() as scratch:
         measure_catalogue(program, Path(scratch))
-    measure_growth(program)
+    print()
+    settings = ["buckets=8", "size=5e8", "buckets=10000", "ranks=256"]
+    header = ["`zero2-before-5606` with", "verdict", "`replay`", "`check` alone"]
+    table(header, (beside_check(program, setting) for setting in settings))
 
 
 if __name__ == "__main__":

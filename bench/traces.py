@@ -13,13 +13,11 @@ import gzip
 import json
 import os
 import re
-import subprocess
-import sys
 import tempfile
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
+from usage import PROGRAM, Run, best, json_results, run
+
 SHIFTED = re.compile(rb'("(?:ts|correlation|wait_on_cuda_event_record_corr_id)": ?)(\d+)')
 PEER = """
 import sys, time
@@ -70,21 +68,8 @@ def write_tenfold(source: Path, target: Path) -> tuple[int, int]:
     return len(events), len(data)
 
 
-def measure(words: list[str]) -> tuple[float, int, bytes]:
-    """CPU seconds, peak bytes and output of one run."""
-    with tempfile.TemporaryFile() as output:
-        child = subprocess.Popen(words, stdout=output)
-        _, status, usage = os.wait4(child.pid, 0)
-        child.returncode = os.waitstatus_to_exitcode(status)
-        if child.returncode != 0:
-            sys.exit(f"{' '.join(words)} exited with {child.returncode}")
-        output.seek(0)
-        return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024, output.read()
-
-
 def print_accuracy(program: str, trace: Path) -> None:
-    output = measure([program, "simulate", str(trace), "--format", "json"])[2]
-    result = json.loads(output)["results"][0]
+    (result,), _ = json_results([program, "simulate", str(trace)], codes=[0])
     ranks = result["ranks"]
     error = max(abs(rank["step_us"] / rank["measured_us"] - 1) for rank in ranks)
     gap = max(abs(rank["overlap"] - rank["measured_overlap"]) for rank in ranks)
@@ -95,7 +80,8 @@ def print_accuracy(program: str, trace: Path) -> None:
     )
 
 
-def print_speed(label: str, events: int, size: int, seconds: float, peak: int) -> None:
+def print_speed(label: str, events: int, size: int, cost: Run) -> None:
+    seconds, peak = cost.seconds, cost.mebibytes * 2**20
     print(
         f"{label}: {events} events, {size / 1e6:.0f} MB unpacked, {seconds:.2f} s, "
         f"{events / seconds:,.0f} events/s, peak {peak / 1e6:.0f} MB ({peak / size:.2f} of it)"
@@ -104,27 +90,26 @@ def print_speed(label: str, events: int, size: int, seconds: float, peak: int) -
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("program", nargs="?", default=str(ROOT / "build/streamproof"))
+    parser.add_argument("program", nargs="?", default=PROGRAM)
     parser.add_argument("--traces", nargs="+", type=Path, default=[])
     parser.add_argument("--peer")
     given = parser.parse_args()
     for trace in given.traces:
         print_accuracy(given.program, trace)
-    # A child's peak memory starts at its parent's, so the files are made in another process.
-    with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1) as maker:
+    with tempfile.TemporaryDirectory() as folder:
         files = [trace for trace in given.traces if trace.is_file()]
         largest = max(files, key=os.path.getsize, default=Path(folder, "made.json.gz"))
         if not files:
-            maker.submit(make_trace, largest).result()
+            make_trace(largest)
         tenfold = Path(folder, "tenfold.json.gz")
-        events, size = maker.submit(write_tenfold, largest, tenfold).result()
+        events, size = write_tenfold(largest, tenfold)
         for label, trace, copies in ((largest.name, largest, 1), ("ten copies", tenfold, 10)):
-            runs = [measure([given.program, "simulate", str(trace)]) for _ in range(3)]
-            seconds, peak, _ = min(runs)
-            print_speed(label, events * copies, size * copies, seconds, peak)
+            cost = best([given.program, "simulate", str(trace)], codes=[0])
+            print_speed(label, events * copies, size * copies, cost)
         if given.peer:
-            _, peak, output = measure([given.peer, "-c", PEER, str(largest.resolve())])
-            print_speed("HolisticTraceAnalysis", events, size, float(output.split()[-1]), peak)
+            cost = run([given.peer, "-c", PEER, str(largest.resolve())], codes=[0])
+            loading = cost._replace(seconds=float(cost.output.split()[-1]))
+            print_speed("HolisticTraceAnalysis", events, size, loading)
 
 
 if __name__ == "__main__":
