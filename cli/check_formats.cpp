@@ -6,6 +6,8 @@
 #include "report/baseline_report.hpp"
 #include "report/check_report.hpp"
 #include "report/ci/reviewer.hpp"
+#include "report/finding_line.hpp"
+#include "report/picture/album.hpp"
 #include "report/timing_notes.hpp"
 
 namespace streamproof::cli {
@@ -67,6 +69,32 @@ class CheckAsReview : public CheckFormat {
   report::Reviewer reviewer_{"check", STREAMPROOF_VERSION};
 };
 
+class CheckAsPicture : public CheckFormat {
+ public:
+  explicit CheckAsPicture(report::picture::Medium medium) : album_(medium, "check") {}
+
+  std::string add(const Checked& checked) override {
+    const Subject& subject = checked.subject;
+    if (subject.spec) album_.add_file(subject.heading.input, subject.spec->text());
+    album_.add_check(subject.heading, checked.result, checked.timed_advice(),
+                     [&] { return subject.resolve(); });
+    for (const KnownFinding& known : checked.known) {
+      album_.add_note("known " + report::finding_line(known.finding) +
+                      "; the baseline's reason: " + known.reason);
+    }
+    return {};
+  }
+
+  std::string finish(const std::vector<StaleEntry>& stale) override {
+    for (const StaleEntry& entry : stale)
+      album_.add_page_note("the baseline's entry " + report::stale_words(entry));
+    return album_.write();
+  }
+
+ private:
+  report::picture::Album album_;
+};
+
 }  // namespace
 
 report::AdviceByCause Checked::timed_advice() const {
@@ -76,13 +104,16 @@ report::AdviceByCause Checked::timed_advice() const {
 }
 
 std::vector<std::string> own_check_formats() {
-  return {"text", "json"};
+  return {"text", "json", "html", "svg"};
 }
 
 std::unique_ptr<CheckFormat> make_check_format(const Output& output,
                                                const CheckFormatOptions& options) {
   if (const ReviewWriter writer = review_writer(output.format())) {
     return std::make_unique<CheckAsReview>(writer, options);
+  }
+  if (const auto medium = report::picture::medium_of(output.format())) {
+    return std::make_unique<CheckAsPicture>(*medium);
   }
   if (output.format() == "json") return std::make_unique<CheckAsJson>();
   return std::make_unique<CheckAsText>(output.style());

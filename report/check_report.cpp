@@ -8,7 +8,6 @@
 #include "report/describe.hpp"
 
 namespace streamproof::report {
-namespace {
 
 std::string check_summary(const CheckResult& result) {
   std::set<std::uint32_t> causes;
@@ -35,8 +34,6 @@ std::string check_summary(const CheckResult& result) {
     parts.push_back(counted(result.findings.size() - errors, "warning"));
   return join(parts, "; ");
 }
-
-}  // namespace
 
 std::string unfinished_note(const CheckResult& result) {
   if (!result.has_choices)

@@ -8,6 +8,8 @@
 
 namespace streamproof::report {
 
+std::string check_summary(const CheckResult& result);  // `1 problem (2 findings)`
+
 // The findings, then a line with the verdict, then what it does not cover.
 std::string check_text(const Heading& heading, const CheckResult& result, const Style& style,
                        const AdviceByCause& advice = {});

@@ -39,9 +39,11 @@ struct ReplayResult {
 std::string replay_text(const ReplayResult& result, const Style& style);
 std::string replay_json(const std::vector<ReplayResult>& results);
 
-// The words that both share. Nothing here is escaped.
+// The words that the formats share. Nothing here is escaped.
 std::string summarise(const Replayed& replayed);
 std::vector<std::string> replay_notes(const ReplayResult& result, const Replayed& replayed);
+std::vector<std::string> replay_details(const ReplayResult& result, const Replayed& replayed);
+std::string describe_platform(const ReplayResult& result);
 std::string stamp_digits(replay::Cell stamp);
 // The call that left a stamp on this rank, if one did.
 std::optional<Operation> stamp_writer(const Schedule& run, RankId rank, replay::Cell stamp);

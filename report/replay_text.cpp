@@ -80,7 +80,14 @@ void add_standstill(const Schedule& run, const replay::Standstill& stop, Lines& 
     lines.push_back("  stuck in " + place_call(run, {rank, call}));
 }
 
-Lines details_of(const ReplayResult& result, const Replayed& replayed) {
+Tone tone_of(replay::Verdict verdict) {
+  if (verdict == replay::Verdict::Confirmed) return Tone::Error;
+  return verdict == replay::Verdict::Inconclusive ? Tone::Warning : Tone::Good;
+}
+
+}  // namespace
+
+Lines replay_details(const ReplayResult& result, const Replayed& replayed) {
   constexpr std::size_t kMostStandstills = 16;
   const replay::Outcome& outcome = replayed.outcome;
   const Schedule& run = *outcome.forcing.run;
@@ -117,13 +124,6 @@ std::string describe_platform(const ReplayResult& result) {
   return join(parts, "; ");
 }
 
-Tone tone_of(replay::Verdict verdict) {
-  if (verdict == replay::Verdict::Confirmed) return Tone::Error;
-  return verdict == replay::Verdict::Inconclusive ? Tone::Warning : Tone::Good;
-}
-
-}  // namespace
-
 std::string replay_text(const ReplayResult& result, const Style& style) {
   std::string text;
   for (const Replayed& replayed : result.replays) {
@@ -131,7 +131,7 @@ std::string replay_text(const ReplayResult& result, const Style& style) {
     if (replayed.finding) label += fmt::format("[{}]", to_string(replayed.finding->kind));
     text += fmt::format("{}: {}\n", style(tone_of(replayed.outcome.verdict()), label),
                         style(Tone::Strong, printable(summarise(replayed))));
-    for (const std::string& line : details_of(result, replayed))
+    for (const std::string& line : replay_details(result, replayed))
       text += "  " + printable(line) + '\n';
     text += '\n';
   }

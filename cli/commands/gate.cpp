@@ -9,6 +9,7 @@
 #include "model/spec/defaults.hpp"
 #include "report/ci/reviewer.hpp"
 #include "report/gate_report.hpp"
+#include "report/picture/album.hpp"
 
 namespace streamproof::cli {
 namespace {
@@ -161,6 +162,11 @@ std::string gate_in_format(const report::GateReport& report, const Output& outpu
     reviewer.add_gate(report);
     return writer(reviewer.review());
   }
+  if (const auto medium = report::picture::medium_of(output.format())) {
+    report::picture::Album album(*medium, "gate");
+    album.add_gate(report);
+    return album.write();
+  }
   if (output.format() == "json") return report::gate_json(report);
   if (output.format() == "markdown") return report::gate_markdown(report);
   return report::gate_text(report, output.style());
@@ -193,7 +199,7 @@ Action declare_gate(Arguments& arguments) {
   arguments.add("--max-slowdown", values->max_slowdown, "how much longer the step may take");
   arguments.add("--timing-only", values->timing_only,
                 "let profiler traces pass, though races cannot be checked in them");
-  values->outputs.declare(arguments, {"text", "json", "markdown"});
+  values->outputs.declare(arguments, {"text", "json", "markdown", "html", "svg"});
   declare_budget(arguments, values->check);
   values->input.declare(arguments);
   return [values] {

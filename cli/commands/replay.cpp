@@ -8,6 +8,7 @@
 #include "cli/replay_jobs.hpp"
 #include "replay/cpu/backend.hpp"
 #include "replay/cuda/backend.hpp"
+#include "report/picture/album.hpp"
 
 namespace streamproof::cli {
 namespace {
@@ -108,10 +109,15 @@ ExitCode run_jobs(std::vector<ReplayJob> jobs, const ReplaySettings& settings,
     result.full_size = options.full_size;
     if (result.verdict() == replay::Verdict::Confirmed) code = worse(code, ExitCode::Found);
     if (result.verdict() == replay::Verdict::Inconclusive) code = worse(code, ExitCode::NoAnswer);
-    if (!prints || settings.format == "json") continue;
+    if (!prints || settings.format != "text") continue;
     print((results.size() > 1 ? "\n" : "") + report::replay_text(result, output_style()));
   }
   if (prints && settings.format == "json") print(report::replay_json(results));
+  if (const auto medium = report::picture::medium_of(settings.format); medium && prints) {
+    report::picture::Album album(*medium, "replay");
+    for (const report::ReplayResult& result : results) album.add_replay(result);
+    print(album.write());
+  }
   return code;
 }
 
@@ -174,7 +180,8 @@ Action declare_replay(Arguments& arguments) {
   arguments.add("--rendezvous", settings->rendezvous, "HOST:PORT of rank 0, under a launcher");
   arguments.add("--no-launcher", settings->no_launcher,
                 "ignore the variables of torchrun, mpirun and srun");
-  arguments.add_choice("--format", settings->format, {"text", "json"}, "the form of the report");
+  arguments.add_choice("--format", settings->format, {"text", "json", "html", "svg"},
+                       "the form of the report");
   inputs.options.declare(arguments);
   declare_budget(arguments, inputs.check);
   return [settings] { return run_replay(*settings); };

@@ -2,9 +2,12 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/console.hpp"
+#include "cli/editing.hpp"
 #include "cli/inputs.hpp"
 #include "cli/share.hpp"
+#include "model/files.hpp"
 #include "model/suggest.hpp"
+#include "report/picture/album.hpp"
 #include "report/simulate_report.hpp"
 
 namespace streamproof::cli {
@@ -19,6 +22,7 @@ struct SimulateArguments {
   std::string jitter;
   std::vector<std::string> scales;
   std::string format;
+  std::vector<std::string> perfetto;  // a list, so that an empty name differs from none
 };
 
 Scale parse_scale(const std::vector<std::string>& settings) {
@@ -56,7 +60,19 @@ StudyOptions study_options(const SimulateArguments& arguments) {
 }
 
 ExitCode run_simulate(const SimulateArguments& arguments) {
-  const StudyOptions options = study_options(arguments);
+  using report::picture::Album;
+  StudyOptions options = study_options(arguments);
+  if (arguments.perfetto.size() > 1 ||
+      (!arguments.perfetto.empty() && arguments.perfetto[0].empty())) {
+    throw InputError({}, "--perfetto takes one file");
+  }
+  std::optional<Album> pictures;
+  std::optional<Album> trace;
+  if (const auto medium = report::picture::medium_of(arguments.format))
+    pictures.emplace(*medium, "simulate");
+  if (!arguments.perfetto.empty()) trace.emplace(report::picture::Medium::Perfetto, "simulate");
+  options.simulate.keep_timeline = pictures || trace;
+  FixAdviser adviser;
   report::Json results = report::Json::array();
   const char* gap = "";
   for (const Subject& subject : load_subjects(arguments.inputs, arguments.input)) {
@@ -66,7 +82,11 @@ ExitCode run_simulate(const SimulateArguments& arguments) {
     }
     const auto source = [&](const spec::Chooser& chooser) { return subject.resolve(chooser); };
     const Study result = study(source, subject.check(arguments.check), options);
-    if (arguments.format == "json") {
+    if (trace) trace->add_study(subject.heading, result, {});
+    if (pictures) {
+      if (subject.spec) pictures->add_file(subject.heading.input, subject.spec->text());
+      pictures->add_study(subject.heading, result, adviser.advise(subject, result.check));
+    } else if (arguments.format == "json") {
       results.push_back(report::simulate_json(subject.heading, result));
     } else {
       print(std::exchange(gap, "\n") +
@@ -74,6 +94,8 @@ ExitCode run_simulate(const SimulateArguments& arguments) {
     }
   }
   if (arguments.format == "json") print(report::json_document(std::move(results)));
+  if (pictures) print(pictures->write());
+  if (trace) write_file(arguments.perfetto[0], trace->write());
   return ExitCode::Fine;
 }
 
@@ -90,7 +112,10 @@ Action declare_simulate(Arguments& arguments) {
                 "multiply times: communication=2, compute=0.5 or host=2");
   arguments.add("--rerun-budget", values->study.simulate.budget,
                 "calls to simulate again for the costs of waits, and for the thresholds of races");
-  arguments.add_choice("--format", values->format, {"text", "json"}, "the form of the report");
+  arguments.add_choice("--format", values->format, {"text", "json", "html", "svg"},
+                       "the form of the report");
+  arguments.add("--perfetto", values->perfetto,
+                "write the run to this file too, as a trace that Perfetto opens");
   declare_budget(arguments, values->check);
   values->input.declare(arguments);
   return [values] { return run_simulate(*values); };

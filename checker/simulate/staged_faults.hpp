@@ -1,0 +1,35 @@
+// The staged runs that show a memory fault, and its absence.
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "checker/simulate/racing_pairs.hpp"
+#include "checker/simulate/stage.hpp"
+
+namespace streamproof::staging {
+
+// Two calls of one rank, in issue order.
+struct Pair {
+  RankId rank = 0;
+  CallId earlier = 0;
+  CallId later = 0;
+  // For a use-after-free: the block that `earlier` uses, and the one that `later` finds there.
+  BufferId freed = kNone;
+  BufferId reused_by = kNone;
+};
+
+// The call at which a block goes back to its pool, or kNone.
+CallId release_of(const Program& program, BufferId block);
+
+// A whole run that follows `direction`: with rendezvous if it can, and otherwise without.
+std::optional<Run> whole_run(const Stage& stage, Direction direction);
+
+// A run in which `later` starts before `earlier` has ended. None if the rules allow no such run.
+std::optional<Run> overlapping_run(const Stage& stage, const Pair& pair, Direction direction);
+
+// A run in which the later call of each of `pairs`, on `rank`, starts after the earlier has ended.
+std::optional<Run> ordered_run(const Stage& stage, RankId rank, std::span<const RacingPair> pairs,
+                               Direction direction);
+
+}  // namespace streamproof::staging

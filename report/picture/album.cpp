@@ -1,0 +1,327 @@
+#include "report/picture/album.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include <fmt/core.h>
+
+#include "report/check_report.hpp"
+#include "report/explanation.hpp"
+#include "report/gate_report.hpp"
+#include "report/picture/figures.hpp"
+#include "report/picture/views.hpp"
+#include "report/quantities.hpp"
+#include "report/replay.hpp"
+#include "report/simulate_report.hpp"
+
+namespace streamproof::report::picture {
+namespace {
+
+Capacity capacity_of(Medium medium) {
+  if (medium == Medium::Html) return {};
+  if (medium == Medium::Svg) return {250'000, 500'000, 24, 4, false};
+  return {SIZE_MAX, SIZE_MAX, SIZE_MAX, SIZE_MAX};
+}
+
+Mood mood_of(Verdict verdict) {
+  return verdict == Verdict::Safe     ? Mood::Good
+         : verdict == Verdict::Unsafe ? Mood::Bad
+                                      : Mood::Warning;
+}
+
+// Both enums list good, unknown and bad, in that order.
+template <class Outcome>
+Mood mood_of_outcome(Outcome outcome) {
+  return std::array{Mood::Good, Mood::Warning, Mood::Bad}.at(static_cast<std::size_t>(outcome));
+}
+
+void add_legible(std::vector<std::string>& notes, const std::vector<std::string>& raw) {
+  for (const std::string& note : raw) notes.push_back(legible(note));
+}
+
+std::string usage_caption(const Schedule& run, const std::optional<Usage>& usage) {
+  if (!usage) return "this run hangs";
+  if (run.origin == Schedule::Origin::Recording) {
+    return "a recording has no measured durations, so the times show only its shape";
+  }
+  std::string text = "the step takes " + format_duration(usage->step);
+  if (usage->communication == 0) return text;
+  return text + fmt::format(", and {} of its communication overlaps compute",
+                            format_share(usage->overlap));
+}
+
+std::optional<NearestPair> first_firing(const Simulator& simulator, const Timeline& timeline,
+                                        const std::vector<Finding>& findings) try {
+  if (timeline.ending == Ending::Hung) return std::nullopt;
+  for (const auto& pair : RaceTimer(simulator, findings, {}).nearest(timeline)) {
+    if (pair && pair->fires()) return pair;
+  }
+  return std::nullopt;
+} catch (const InputError&) {
+  return std::nullopt;  // too many pairs to time; each finding still has its own figure
+}
+
+}  // namespace
+
+class Album::Pages {
+ public:
+  Pages(Medium medium, std::string_view command)
+      : medium_(medium),
+        page_{fmt::format("streamproof {}", command)},
+        studio_(page_, capacity_of(medium)) {}
+
+  Medium medium() const { return medium_; }
+  Page& page() { return page_; }
+  Studio& studio() { return studio_; }
+
+  void open(const std::string& heading, std::string_view verdict, Mood mood,
+            const std::string& summary, const std::vector<Caveat>& caveats) {
+    page_.sections.push_back({legible(heading), std::string(verdict), mood, legible(summary)});
+    for (const Caveat& caveat : caveats) section().notes.push_back(legible(caveat.text));
+  }
+  Section& section() { return page_.sections.back(); }
+
+  // Null once the page is full. Figures of runs leave half of it to those of findings.
+  Figure* add_figure(std::string_view label, Mood mood, std::string_view headline,
+                     bool of_run = false) {
+    const std::size_t most = studio_.capacity().figures;
+    if (figures_ == most || (of_run && run_figures_ == most / 2)) {
+      page_.notes = {
+          fmt::format("not drawn: {}, past the limit for one page; give fewer inputs to see them",
+                      counted(++left_out_, "more picture"))};
+      return nullptr;
+    }
+    ++figures_;
+    run_figures_ += of_run ? 1 : 0;
+    return &section().figures.emplace_back(Figure{std::string(label), mood, legible(headline)});
+  }
+
+  // `status` goes before the kind: `new`, `fixed`.
+  void add_findings(const std::vector<Finding>& findings, std::span<const Finding> all,
+                    const AdviceByCause& advice, std::string_view status = {}) {
+    Figure* figure = nullptr;
+    for (std::size_t f = 0; f < findings.size(); ++f) {
+      const Finding& finding = findings[f];
+      const bool leads = f == 0 || findings[f - 1].cause != finding.cause;
+      const Explanation explanation = explain(finding);
+      if (!leads && !studio_.capacity().each_finding) {
+        if (figure != nullptr)
+          figure->notes.push_back(legible("with the same cause: " + explanation.headline));
+        continue;
+      }
+      const Mood mood = status == "fixed"        ? Mood::Good
+                        : is_error(finding.kind) ? Mood::Bad
+                                                 : Mood::Warning;
+      figure = add_figure(
+          fmt::format("{}{}{}", status, status.empty() ? "" : " ", to_string(finding.kind)), mood,
+          explanation.headline);
+      if (figure == nullptr) continue;
+      const auto known = advice.find(finding.cause);
+      add_legible(figure->notes, explanation.notes);
+      if (leads && known != advice.end()) add_legible(figure->notes, known->second.notes);
+      if (!leads) figure->notes.emplace_back("it has the same cause as the finding before it");
+      for (const std::string& choices : describe_choices(finding)) {
+        figure->notes.push_back(legible("choices: " + choices));
+      }
+      const bool advised = known != advice.end() && !known->second.help.empty();
+      if (status != "fixed")
+        figure->help = legible(advised ? known->second.help : explanation.help);
+      draw_finding(finding, all, studio_, *figure);
+    }
+  }
+
+  // At the schedule's own durations.
+  void draw_plain_run(TimedRun timed, const std::vector<Finding>& findings, Figure& figure) try {
+    const Simulator simulator(*timed.run);
+    const Timeline timeline = simulator.run();
+    const bool hung = timeline.ending == Ending::Hung;
+    timed.timeline = &timeline;
+    timed.firing = first_firing(simulator, timeline, findings);
+    timed.caption = usage_caption(
+        *timed.run, hung ? std::nullopt : std::optional(usage_of(*timed.run, timeline).overall));
+    draw_timed_run(timed, studio_, figure);
+  } catch (const InputError& error) {
+    figure.notes.push_back(legible(fmt::format("not drawn: {}", error.what())));
+  }
+
+  void add_gate_entry(const GateEntry& entry, const GateOptions& options) {
+    const Judgement& judgement = entry.judgement;
+    std::vector<std::string> changes;
+    for (const auto& [label, before, after, change] : gate_figures(judgement)) {
+      changes.push_back(fmt::format("{} {}{}{}", label,
+                                    before.empty() || before == after ? "" : before + " → ", after,
+                                    change.empty() ? "" : " (" + change + ")"));
+    }
+    open((entry.old_input.empty() ? "" : entry.old_input + " → ") + to_string(entry.heading),
+         to_string(judgement.outcome), mood_of_outcome(judgement.outcome), join(changes, "; "),
+         judgement.after.check.caveats);
+    for (const GateRemark& remark : gate_remarks(entry, options))
+      section().notes.push_back(legible(remark.text));
+  }
+
+  void draw_change(const Judgement& judgement) {
+    const char* headline = judgement.before ? "Before and after, at one scale" : "The new input";
+    if (Figure* figure = add_figure("change", Mood::Plain, headline, true)) {
+      if (judgement.before) {
+        draw_plain_run({judgement.before->run, nullptr, "Before"}, judgement.before->check.findings,
+                       *figure);
+      }
+      TimedRun after{judgement.after.run, nullptr, "After"};
+      after.blamed = judgement.blamed;
+      if (!after.blamed.empty()) after.blame = blame_title(judgement);
+      draw_plain_run(after, judgement.after.check.findings, *figure);
+      share_scale(*figure);
+    }
+    add_findings(judgement.findings.added, judgement.after.check.findings, {}, "new");
+    add_findings(judgement.findings.kept, judgement.after.check.findings, {}, "kept");
+    if (judgement.before)
+      add_findings(judgement.findings.fixed, judgement.before->check.findings, {}, "fixed");
+  }
+
+  void draw_replayed(const Replayed& replayed, Figure& figure) {
+    const replay::Forcing& forcing = replayed.outcome.forcing;
+    if (replayed.finding && !forcing.carried) {
+      figure.help = legible(explain(*replayed.finding).help);
+      // A replay has one finding of each cause, and the intended order has to mend the others too.
+      draw_finding(*replayed.finding, check(replayed.finding->run).findings, studio_, figure);
+    } else if (forcing.aim == replay::Forcing::Aim::Invert) {
+      staging::Pair pair{forcing.rank, forcing.earlier, forcing.later};
+      if (forcing.placement) {
+        pair.freed = forcing.placement->freed;
+        pair.reused_by = forcing.placement->later;
+      }
+      draw_forcing(forcing.run, pair, studio_, figure);
+    } else {
+      draw_plain_run({forcing.run, nullptr, "A simulated run"}, {}, figure);
+    }
+  }
+
+ private:
+  Medium medium_;
+  Page page_;
+  Studio studio_;
+  std::size_t figures_ = 0;
+  std::size_t run_figures_ = 0;
+  std::size_t left_out_ = 0;
+};
+
+std::optional<Medium> medium_of(std::string_view format) {
+  if (format == "html") return Medium::Html;
+  if (format == "svg") return Medium::Svg;
+  return std::nullopt;
+}
+
+Album::Album(Medium medium, std::string_view command)
+    : pages_(std::make_unique<Pages>(medium, command)) {}
+
+Album::~Album() = default;
+
+void Album::add_file(const std::string& name, std::string_view content) {
+  pages_->studio().lexicon().add_file(name, content);
+}
+
+void Album::add_note(std::string_view note) {
+  pages_->section().notes.push_back(legible(note));
+}
+
+void Album::add_page_note(std::string_view note) {
+  pages_->page().notes.push_back(legible(note));
+}
+
+void Album::add_check(const Heading& heading, const CheckResult& result,
+                      const AdviceByCause& advice,
+                      const std::function<std::shared_ptr<const Schedule>()>& first_run) {
+  pages_->open(to_string(heading), to_string(result.verdict), mood_of(result.verdict),
+               check_summary(result), result.caveats);
+  if (!result.exhaustive) add_note(unfinished_note(result));
+  pages_->add_findings(result.findings, result.findings, advice);
+  if (!result.findings.empty()) return;
+  const char* headline = result.verdict == Verdict::Safe
+                             ? "One of the runs. The verdict covers all of them"
+                             : "One of the runs. It is no proof that the others are safe";
+  if (Figure* figure = pages_->add_figure("run", Mood::Plain, headline, true)) {
+    pages_->draw_plain_run({first_run(), nullptr, "Simulated"}, {}, *figure);
+  }
+}
+
+void Album::add_study(const Heading& heading, const Study& study, const AdviceByCause& advice) {
+  pages_->open(to_string(heading), to_string(study.check.verdict), mood_of(study.check.verdict),
+               check_summary(study.check), study.check.caveats);
+  add_legible(pages_->section().notes, simulation_notes(study));
+  const bool hung = study.simulation.ending == Ending::Hung;
+  TimedRun timed{study.run, &study.simulation.timeline.value(), "Simulated",
+                 usage_caption(*study.run, hung ? std::nullopt
+                                                : std::optional(study.simulation.usage.overall))};
+  for (const RaceTiming& race : study.races) {
+    if (!timed.firing && race.nearest && race.nearest->fires()) timed.firing = race.nearest;
+  }
+  const std::string headline = fmt::format(
+      "{}{}",
+      study.options.runs > 1 ? fmt::format("The first of {} runs", study.options.runs) : "The run",
+      timed.firing                  ? ", in which a race fires"
+      : study.races.empty() || hung ? ""
+                                    : ", in which no race happens to fire");
+  if (Figure* figure = pages_->add_figure("run", Mood::Plain, headline, true)) {
+    draw_timed_run(timed, pages_->studio(), *figure);
+    if (pages_->medium() == Medium::Perfetto && figure->scenes.empty()) {
+      throw InputError({heading.input}, "this is too large for --perfetto", figure->notes.back());
+    }
+  }
+  if (pages_->medium() != Medium::Perfetto)
+    pages_->add_findings(study.check.findings, study.check.findings, advice);
+}
+
+void Album::add_gate(const GateReport& report) {
+  pages_->open("gate", to_string(report.outcome()), mood_of_outcome(report.outcome()),
+               gate_summary(report), {});
+  for (const Heading& heading : report.deleted) add_note(to_string(heading) + " is deleted");
+  // What fails comes first, so that it is drawn however full the page gets.
+  std::vector<const GateEntry*> entries;
+  for (const GateEntry& entry : report.entries) {
+    if (report.entries.size() == 1 || !is_unremarkable(entry)) entries.push_back(&entry);
+  }
+  if (entries.size() < report.entries.size()) {
+    add_note(counted(report.entries.size() - entries.size(), "result") + " with no change");
+  }
+  std::stable_sort(entries.begin(), entries.end(), [](const GateEntry* a, const GateEntry* b) {
+    return a->judgement.outcome > b->judgement.outcome;
+  });
+  if (report.entries.size() == 1 && report.deleted.empty()) pages_->page().sections.pop_back();
+  for (const GateEntry* entry : entries) {
+    pages_->add_gate_entry(*entry, report.options);
+    pages_->draw_change(entry->judgement);
+  }
+}
+
+void Album::add_replay(const ReplayResult& result) {
+  pages_->open(
+      to_string(result.heading) + (result.against ? " against " + to_string(*result.against) : ""),
+      to_string(result.verdict()), mood_of_outcome(result.verdict()), describe_platform(result),
+      result.caveats());
+  add_note("the pictures follow from the ordering rules; a replay measures no times");
+
+  for (const Replayed& replayed : result.replays) {
+    std::string label(to_string(replayed.outcome.verdict()));
+    if (replayed.finding) label += fmt::format(": {}", to_string(replayed.finding->kind));
+    Figure* figure =
+        pages_->add_figure(label, mood_of_outcome(replayed.outcome.verdict()), summarise(replayed));
+    if (figure == nullptr) continue;
+    add_legible(figure->notes, replay_details(result, replayed));
+    pages_->draw_replayed(replayed, *figure);
+  }
+}
+
+const Page& Album::page() const {
+  return pages_->page();
+}
+
+std::string Album::write() const {
+  switch (pages_->medium()) {
+    case Medium::Html: return html_page(page());
+    case Medium::Svg: return svg_image(page());
+    case Medium::Perfetto: break;
+  }
+  return perfetto_trace(page());
+}
+
+}  // namespace streamproof::report::picture

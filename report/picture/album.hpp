@@ -1,0 +1,61 @@
+// Gathers the results of one command as pictures, and writes them out.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "checker/check.hpp"
+#include "report/finding_text.hpp"
+#include "report/heading.hpp"
+
+namespace streamproof {
+struct Study;
+}
+
+namespace streamproof::report {
+
+struct GateReport;
+struct ReplayResult;
+
+namespace picture {
+
+struct Page;
+
+enum class Medium : std::uint8_t { Html, Svg, Perfetto };
+
+std::optional<Medium> medium_of(std::string_view format);  // of a `--format`
+
+class Album {
+ public:
+  Album(Medium medium, std::string_view command);
+  Album(const Album&) = delete;
+  Album& operator=(const Album&) = delete;
+  ~Album();
+
+  // The text of a spec, so that a source line comes with those around it.
+  void add_file(const std::string& name, std::string_view content);
+
+  // `first_run` is called only if there is no finding to draw.
+  void add_check(const Heading& heading, const CheckResult& result, const AdviceByCause& advice,
+                 const std::function<std::shared_ptr<const Schedule>()>& first_run);
+  void add_study(const Heading& heading, const Study& study,
+                 const AdviceByCause& advice);  // which has kept its timeline
+  void add_gate(const GateReport& report);
+  void add_replay(const ReplayResult& result);
+  void add_note(std::string_view note);  // to the latest result
+  void add_page_note(std::string_view note);
+
+  const Page& page() const;
+  std::string write() const;
+
+ private:
+  class Pages;
+
+  std::unique_ptr<Pages> pages_;
+};
+
+}  // namespace picture
+}  // namespace streamproof::report

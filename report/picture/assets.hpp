@@ -1,0 +1,20 @@
+// The files of web/, which the build puts into the program.
+#pragma once
+
+#include <string_view>
+
+#include "model/embedded.hpp"
+
+namespace streamproof::report::picture {
+
+EmbeddedFiles web_files();    // scripts in the order in which they load
+EmbeddedFiles web_digests();  // for each of those, its SHA-256 in hex
+
+inline std::string_view web_file(std::string_view path) {
+  for (const EmbeddedFile& file : web_files()) {
+    if (file.path == path) return file.content;
+  }
+  return {};
+}
+
+}  // namespace streamproof::report::picture

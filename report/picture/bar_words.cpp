@@ -1,0 +1,99 @@
+#include "report/picture/bar_words.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "report/finding_line.hpp"
+
+namespace streamproof::report::picture {
+namespace {
+
+constexpr std::size_t kMostDetailsOfAKind = 6;
+
+BarKind bar_kind_of(const Call& call) {
+  if (call.kind == CallKind::Kernel) return BarKind::Kernel;
+  if (call.kind == CallKind::Communication) return BarKind::Communication;
+  if (call.is_work()) return BarKind::Copy;
+  return call.is_wait() ? BarKind::Wait : BarKind::Call;
+}
+
+std::string memory_of_access(const Schedule& run, RankId rank, const Access& access) {
+  return range_name(run, rank, {access.buffer, access.begin, access.end});
+}
+
+std::string subtitle_of(const Schedule& run, CallRef ref) {
+  const Program& program = run.program_of(ref.rank);
+  const Call& call = program.calls[ref.call];
+  if (call.kind >= CallKind::Allocate && call.kind <= CallKind::Release) {
+    return buffer_name(run, ref.rank, call.operand);
+  }
+  if (call.kind == CallKind::WaitStream) {
+    return std::string(run.text(program.streams[call.operand].name));
+  }
+  const auto transfers = program.transfers_of(ref.call);
+  if (transfers.size() == 1 && transfers[0].point_to_point()) {
+    return fmt::format("{} rank {}", transfers[0].kind == TransferKind::Send ? "to" : "from",
+                       transfers[0].peer);
+  }
+  const auto accesses = program.accesses_of(ref.call);
+  if (accesses.empty()) return {};
+  const auto written = std::find_if(accesses.begin(), accesses.end(),
+                                    [](const Access& access) { return access.writes(); });
+  return buffer_name(run, ref.rank, (written == accesses.end() ? accesses[0] : *written).buffer);
+}
+
+template <class Items, class Describe>
+void add_details(const Items& items, std::vector<std::string>& lines, Describe describe_item) {
+  for (std::size_t i = 0; i < std::min(items.size(), kMostDetailsOfAKind); ++i) {
+    lines.push_back(describe_item(items[i]));
+  }
+  if (items.size() > kMostDetailsOfAKind) {
+    lines.push_back(fmt::format("and {} more", items.size() - kMostDetailsOfAKind));
+  }
+}
+
+}  // namespace
+
+std::string_view verb_of(AccessMode mode) {
+  switch (mode) {
+    case AccessMode::Read: return "reads";
+    case AccessMode::Write: return "writes";
+    case AccessMode::Update: return "reads and writes";
+    case AccessMode::Add: return "adds to";
+    case AccessMode::Inspect: break;
+  }
+  return "checks";
+}
+
+std::string name_of(const Schedule& run, CallRef call) {
+  const Call& made = run.program_of(call.rank).calls[call.call];
+  return made.kind == CallKind::Abort ? "assert fails" : std::string(run.text(made.name));
+}
+
+Bar bar_for(const Schedule& run, CallRef call, Lexicon& lexicon) {
+  const Program& program = run.program_of(call.rank);
+  const OperationView view = describe(run, {call.rank, call.call});
+  std::vector<std::string> lines;
+  add_details(program.transfers_of(call.call), lines, [&](const Transfer& transfer) {
+    return fmt::format("{} on {}", describe_transfer(run, transfer),
+                       run.text(run.communicator_of(call.rank, transfer.group).name));
+  });
+  add_details(program.accesses_of(call.call), lines, [&](const Access& access) {
+    return fmt::format("{} {}", verb_of(access.mode), memory_of_access(run, call.rank, access));
+  });
+  if (!view.loops.empty()) lines.push_back(join(view.loops, ", "));
+  add_details(view.callers, lines,
+              [](const Site& caller) { return "called from " + place_of(caller); });
+
+  Bar bar;
+  bar.kind = bar_kind_of(program.calls[call.call]);
+  bar.name = lexicon.text(name_of(run, call));
+  bar.subtitle = lexicon.text(subtitle_of(run, call));
+  bar.details = lexicon.lines(lines);
+  bar.source = lexicon.source(view.site);
+  bar.call = call.call;
+  return bar;
+}
+
+}  // namespace streamproof::report::picture

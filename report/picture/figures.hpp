@@ -1,0 +1,37 @@
+// The scenes of findings and of timed runs.
+#pragma once
+
+#include <span>
+
+#include "checker/simulate/race_timing.hpp"
+#include "checker/simulate/staged_faults.hpp"
+#include "report/picture/studio.hpp"
+
+namespace streamproof::report::picture {
+
+// Each adds scenes, and their key, to a figure. `all` are the findings of the same result: the
+// intended order has none of their races.
+void draw_finding(const Finding& finding, std::span<const Finding> all, Studio& studio,
+                  Figure& figure);
+void draw_hang(const Finding& finding, const staging::Stage& stage, Studio& studio, Figure& figure);
+
+// The order that a replay tried to force on another schedule, or what that schedule makes of it.
+void draw_forcing(const std::shared_ptr<const Schedule>& run, const staging::Pair& pair,
+                  Studio& studio, Figure& figure);
+
+struct TimedRun {
+  std::shared_ptr<const Schedule> run;
+  const Timeline* timeline = nullptr;
+  std::string title;
+  std::string caption;
+  std::optional<NearestPair> firing;  // a race that fires in this run
+  std::vector<CallRef> blamed;
+  std::string blame;
+};
+
+void draw_timed_run(const TimedRun& timed, Studio& studio, Figure& figure);
+
+// Room for the call's name on its bar.
+staging::Room room_for(const Schedule& run, CallRef call);
+
+}  // namespace streamproof::report::picture

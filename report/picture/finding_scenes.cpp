@@ -1,0 +1,285 @@
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "report/picture/bar_words.hpp"
+#include "report/picture/figures.hpp"
+#include "report/style.hpp"
+
+namespace streamproof::report::picture {
+namespace {
+
+using staging::kBeat;
+
+// Marks calls of one rank with letters, and makes room for them.
+struct Cast {
+  const Schedule& run;
+  Studio& studio;
+  Figure& figure;
+  std::vector<Mark> marks;
+  staging::Direction direction;
+  std::optional<Watch> watch;
+
+  void add(const Operation& op, std::string_view prefix = {}) {
+    const CallRef call{op.rank, op.call};
+    if (op.call == kNone ||
+        std::any_of(marks.begin(), marks.end(), [&](const Mark& m) { return m.call == call; })) {
+      return;
+    }
+    const auto letter = static_cast<char>('A' + marks.size());
+    marks.push_back({call, letter});
+    direction.rooms.push_back(room_for(run, call));
+    add_key(figure, letter, run, op, studio.lexicon(), prefix);
+  }
+
+  Script script(const staging::Run& staged) const {
+    Script result = script_of(staged);
+    result.marks = marks;
+    result.watch = watch;
+    return result;
+  }
+
+  std::string name(std::size_t mark) const { return name_of(run, marks[mark].call); }
+};
+
+class FindingDrawer {
+ public:
+  FindingDrawer(const Finding& finding, const staging::Stage& stage, Studio& studio, Figure& figure)
+      : finding_(finding),
+        run_(*finding.run),
+        program_(run_.program_of(finding.rank)),
+        stage_(stage),
+        studio_(studio),
+        figure_(figure),
+        cast_{run_, studio, figure} {
+    if (!finding.range) return;
+    cast_.watch = Watch{finding.rank, *finding.range, finding.reused_by};
+    memory_ = range_name(run_, finding.rank, *finding.range);
+  }
+
+  void draw(std::span<const Finding> all) {
+    const bool across_ranks = finding_.kind == FindingKind::CommunicatorOrder;
+    for (const Operation& op : finding_.ops) {
+      cast_.add(op, across_ranks ? fmt::format("rank {}: ", op.rank) : "");
+    }
+    if (across_ranks) return communicator_order();
+    cast_.add({finding_.rank, finding_.free});
+    if (finding_.kind == FindingKind::IncidentalSync) return incidental_sync();
+    if (finding_.kind == FindingKind::EarlyFree) return early_free();
+    if (is_memory_fault(finding_.kind) && finding_.ops[0].call != finding_.ops[1].call) {
+      return race(all);
+    }
+    in_every_run();
+  }
+
+ private:
+  staging::Pair pair() const {
+    return {finding_.rank, finding_.ops[0].call, finding_.ops[1].call, finding_.range->buffer,
+            finding_.reused_by};
+  }
+
+  std::string damage() const {
+    const std::string earlier = cast_.name(0);
+    const std::string later = cast_.name(std::min<std::size_t>(1, cast_.marks.size() - 1));
+    const FindingKind kind = parse_finding_kind(finding_.detail).value_or(finding_.kind);
+    switch (kind) {
+      case FindingKind::WriteAfterRead:
+        return fmt::format("{} overwrites {} while {} reads it", later, memory_, earlier);
+      case FindingKind::ReadAfterWrite:
+        return fmt::format("{} reads {} before {} has written it", later, memory_, earlier);
+      case FindingKind::WriteAfterWrite:
+        return fmt::format("{} and {} write {} at once", earlier, later, memory_);
+      default:
+        return fmt::format("{} gets the memory of {} while {} uses it", later, memory_, earlier);
+    }
+  }
+
+  bool draw_overlap(const staging::Pair& calls, staging::Direction direction,
+                    std::string_view title, const std::string& overlap, std::string_view caption) {
+    const auto staged = staging::overlapping_run(stage_, calls, std::move(direction));
+    if (!staged) return false;
+    Script script = cast_.script(*staged);
+    script.overlap = overlap;
+    studio_.draw(std::move(script), figure_, title, Mood::Bad, caption);
+    return true;
+  }
+
+  void race(std::span<const Finding> all) {
+    if (!draw_overlap(pair(), cast_.direction, "The corrupting order", damage(),
+                      "B starts before A has ended, and no wait prevents it")) {
+      return in_one_run("Where it is", "A and B, in a run that does not get as far as the fault");
+    }
+    std::vector<RacingPair> pairs;
+    try {
+      pairs = racing_pairs(program_, all, {});
+    } catch (const InputError&) {
+      figure_.notes.emplace_back(
+          "there are too many races to put all of them in the intended order");
+    }
+    const RacingPair own{0, finding_.ops[0].call, finding_.ops[1].call};
+    pairs.push_back(own);
+    auto staged = staging::ordered_run(stage_, finding_.rank, pairs, cast_.direction);
+    if (!staged) {
+      pairs = {own};
+      staged = staging::ordered_run(stage_, finding_.rank, pairs, cast_.direction);
+    }
+    if (!staged) return;
+    Script script = cast_.script(*staged);
+    script.links = missing_waits(pairs, *staged);
+    studio_.draw(std::move(script), figure_, "The intended order", Mood::Good,
+                 "B starts only once A has ended");
+  }
+
+  // For each later call and each stream, the pair that holds it longest, where any does.
+  std::vector<Link> missing_waits(const std::vector<RacingPair>& pairs,
+                                  const staging::Run& staged) const {
+    std::map<std::pair<CallId, StreamId>, CallId> latest;
+    for (const RacingPair& pair : pairs) {
+      if (pair.earlier == pair.later) continue;
+      CallId& earlier = latest[{pair.later, program_.calls[pair.earlier].stream}];
+      earlier = std::max(earlier, pair.earlier);
+    }
+    const RankId rank = finding_.rank;
+    const std::pair own(finding_.ops[1].call, program_.calls[finding_.ops[0].call].stream);
+    std::vector<Link> links;
+    for (const auto& [waiter, earlier] : latest) {
+      const bool holds = staged.of(rank, earlier).end == staged.of(rank, waiter.first).arrival;
+      if (waiter != own && !holds) continue;
+      links.push_back({ArrowKind::Missing,
+                       {rank, earlier},
+                       {rank, waiter.first},
+                       waiter == own ? "the missing wait" : ""});
+    }
+    return links;
+  }
+
+  void incidental_sync() {
+    staging::Direction without = cast_.direction;
+    without.incidental_waits = false;
+    if (finding_.ops[0].call != finding_.ops[1].call) {
+      draw_overlap(pair(), std::move(without), "If C stopped waiting", damage(),
+                   "B could start before A has ended");
+    }
+    in_one_run("As it is written", "only the host's wait in C keeps B after A");
+  }
+
+  void early_free() {
+    const staging::Pair calls{finding_.rank, finding_.ops[0].call, finding_.free};
+    if (!draw_overlap(calls, cast_.direction, "What can happen",
+                      fmt::format("{} is freed while {} uses it", memory_, cast_.name(0)),
+                      "the block is back in the pool before A has ended")) {
+      in_one_run("Where it is", "the use and the free");
+    }
+  }
+
+  // Each rank's other call of the two is marked too, or the order would not show.
+  void communicator_order() {
+    const Matching& matching = stage_.graph().matching();
+    for (std::size_t own = 0; own < 2; ++own) {
+      const Operation& theirs = finding_.ops[1 - own];
+      const RankId rank = finding_.ops[own].rank;
+      const MeetingId meeting = matching.meeting_of(theirs.rank, theirs.transfer);
+      const std::vector<Transfer>& transfers = run_.program_of(rank).transfers;
+      for (TransferId t = 0; t < transfers.size() && meeting != kNone; ++t) {
+        if (matching.meeting_of(rank, t) != meeting) continue;
+        cast_.add({rank, transfers[t].call, t}, fmt::format("rank {}: ", rank));
+      }
+    }
+    for (Mark& mark : cast_.marks) {
+      const GroupId group = run_.program_of(mark.call.rank).transfers_of(mark.call.call)[0].group;
+      mark.subtitle =
+          fmt::format("on {}", run_.text(run_.communicator_of(mark.call.rank, group).name));
+    }
+    in_one_run("Where it is",
+               "one rank issues A first, and the other B; they meet the other way round");
+  }
+
+  void in_every_run() {
+    switch (finding_.kind) {
+      case FindingKind::UseAfterFree:
+        return in_one_run("In every run", "A is issued after the free in B", Mood::Bad);
+      case FindingKind::Assertion:
+        return in_one_run("In this run", "the rank stops at A", Mood::Bad);
+      case FindingKind::WrongSum:
+        follow_writers();
+        return in_one_run("In every order", fmt::format("at A, {} holds the wrong sum", memory_),
+                          Mood::Bad);
+      case FindingKind::RedundantSync:
+        return in_one_run("Where it is", "what A waits for is ordered without it");
+      default:
+        return in_one_run("Where it is", "A has no record to wait for, so no arrow leads to it");
+    }
+  }
+
+  // The host may run ahead of the work that an `assert_sum` is about, which would only confuse.
+  void follow_writers() {
+    if (!finding_.range) return;
+    const Access inspected{finding_.range->buffer, AccessMode::Inspect, finding_.range->begin,
+                           finding_.range->end};
+    const CallRef assertion = cast_.marks[0].call;
+    for (CallId call = 0; call < assertion.call; ++call) {
+      for (const Access& access : program_.accesses_of(call)) {
+        if (!access.writes() || !access.overlaps(inspected)) continue;
+        cast_.direction.holds.push_back({stage_.vertex({assertion.rank, call}, Phase::End),
+                                         stage_.vertex(assertion, Phase::Start)});
+      }
+    }
+  }
+
+  void in_one_run(std::string_view title, std::string_view caption, Mood mood = Mood::Plain) {
+    std::optional<staging::Run> staged = staging::whole_run(stage_, cast_.direction);
+    if (!staged) staged = stage_.run({{}, cast_.direction.rooms, false});
+    studio_.draw(cast_.script(*staged), figure_, title, mood, caption);
+  }
+
+  const Finding& finding_;
+  const Schedule& run_;
+  const Program& program_;
+  const staging::Stage& stage_;
+  Studio& studio_;
+  Figure& figure_;
+  Cast cast_;
+  std::string memory_;
+};
+
+}  // namespace
+
+staging::Room room_for(const Schedule& run, CallRef call) {
+  const auto columns = static_cast<Nanoseconds>(display_width(legible(name_of(run, call))));
+  return {call, std::clamp(kBeat * (columns + 2) / 11, kBeat, 2 * kBeat)};
+}
+
+void draw_finding(const Finding& finding, std::span<const Finding> all, Studio& studio,
+                  Figure& figure) {
+  const staging::Stage* stage = studio.stage(finding.run, figure);
+  if (stage == nullptr) {
+    Cast cast{*finding.run, studio, figure};
+    for (std::size_t i = 0; i < std::min<std::size_t>(finding.ops.size(), 8); ++i)
+      cast.add(finding.ops[i]);
+  } else if (finding.hang) {
+    draw_hang(finding, *stage, studio, figure);
+  } else {
+    FindingDrawer(finding, *stage, studio, figure).draw(all);
+  }
+  share_scale(figure);
+}
+
+void draw_forcing(const std::shared_ptr<const Schedule>& run, const staging::Pair& pair,
+                  Studio& studio, Figure& figure) {
+  Cast cast{*run, studio, figure};
+  cast.add({pair.rank, pair.earlier});
+  cast.add({pair.rank, pair.later});
+  const staging::Stage* stage = studio.stage(run, figure);
+  if (stage == nullptr || cast.marks.size() < 2) return;
+  if (const auto forced = staging::overlapping_run(*stage, pair, cast.direction)) {
+    Script script = cast.script(*forced);
+    script.overlap = fmt::format("{} starts before {} has ended", cast.name(1), cast.name(0));
+    studio.draw(std::move(script), figure, "The order to force", Mood::Warning,
+                "the rules allow it in this schedule too");
+  } else if (const auto plain = staging::whole_run(*stage, cast.direction)) {
+    studio.draw(cast.script(*plain), figure, "The order cannot be forced", Mood::Good,
+                "in this schedule no run starts B while A is under way");
+  }
+}
+
+}  // namespace streamproof::report::picture

@@ -1,0 +1,39 @@
+// Keeps each text and each source line of a page once.
+#pragma once
+
+#include <map>
+#include <string_view>
+#include <unordered_map>
+
+#include "report/describe.hpp"
+#include "report/picture/picture.hpp"
+
+namespace streamproof::report::picture {
+
+class Lexicon {
+ public:
+  explicit Lexicon(Page& page) : page_(&page) {}
+
+  TextId text(std::string_view raw);
+  TextId lines(const std::vector<std::string>& raw);
+  SourceId source(const Site& site);
+
+  // Sources in this file then come with the lines around them.
+  void add_file(const std::string& name, std::string_view content);
+
+ private:
+  TextId keep(std::string text);
+
+  Page* page_;
+  std::unordered_map<std::string, TextId> texts_{{"", 0}};
+  std::map<std::pair<std::string, std::string>, SourceId> sources_;
+  std::map<std::string, std::vector<std::string>> files_;
+};
+
+// Printable, and cut with an ellipsis where it is too long for any picture.
+std::string legible(std::string_view raw);
+
+// The longest start of printable text that fits, with an ellipsis if that is not all.
+std::string cut_to(std::string_view text, std::size_t columns);
+
+}  // namespace streamproof::report::picture

@@ -1,0 +1,97 @@
+// Staged runs are judged by the explorer's machine, which shares no ordering code with the graph.
+#include <algorithm>
+
+#include "checker/check.hpp"
+#include "checker/simulate/staged_faults.hpp"
+#include "checker/witness.hpp"
+#include "tests/support/catch.hpp"
+#include "tests/support/random_spec.hpp"
+#include "tests/support/specs.hpp"
+
+namespace streamproof::staging {
+namespace {
+
+// Work is one step to the machine. It is taken just after its start, or with `slow` at its end.
+std::vector<Step> steps_of_staged(const Stage& stage, const Run& run, CallRef slow) {
+  std::vector<std::pair<Nanoseconds, Step>> timed;
+  const Cohorts& cohorts = stage.graph().matching().cohorts();
+  for (std::size_t c = 0; c < cohorts.size(); ++c) {
+    const RankId rank = cohorts.leader(c);
+    const std::vector<Call>& calls = stage.schedule().program_of(rank).calls;
+    for (CallId id = 0; id < calls.size(); ++id) {
+      const CallTimes times = run.of(rank, id);
+      if (!calls[id].is_work() || times.arrival == CallTimes::kNever) continue;
+      if (calls[id].kind != CallKind::Communication) {
+        timed.push_back(
+            {CallRef{rank, id} == slow ? 2 * times.end : 2 * times.arrival + 1, {rank, id}});
+        continue;
+      }
+      timed.push_back({2 * times.arrival + 1, {rank, id, Step::Part::Start}});
+      if (times.end != CallTimes::kNever)
+        timed.push_back({2 * times.end, {rank, id, Step::Part::End}});
+    }
+  }
+  std::stable_sort(timed.begin(), timed.end(),
+                   [](const auto& a, const auto& b) { return a.first < b.first; });
+  std::vector<Step> steps(timed.size());
+  std::transform(timed.begin(), timed.end(), steps.begin(),
+                 [](const auto& one) { return one.second; });
+  return steps;
+}
+
+TEST_CASE("staging: a corrupting order is a witness, and an intended order is none", "[stage]") {
+  int races = 0;
+  int reuses = 0;
+  int intended = 0;
+  for (std::uint64_t seed = 0; seed < 1500; ++seed) {
+    const std::string spec = testing::random_spec(seed);
+    INFO(spec);
+    for (const Finding& finding : check(testing::schedule_of(spec)).findings) {
+      const std::optional<Inversion> pair = inversion_of(finding);
+      if (!pair) continue;
+      const Stage stage(finding.run, Cohorts::of(*finding.run));
+      const auto flaw_of = [&](const Run& run) {
+        const std::vector<Step> steps = steps_of_staged(stage, run, {pair->rank, pair->earlier});
+        return flaw_in_witness({"", {}, finding, pair, steps}).value_or("");
+      };
+      const auto corrupting = overlapping_run(
+          stage, {pair->rank, pair->earlier, pair->later, finding.range->buffer, finding.reused_by},
+          {});
+      REQUIRE(corrupting);
+      REQUIRE(flaw_of(*corrupting).empty());
+      ++(finding.reused_by == kNone ? races : reuses);
+
+      const std::vector<RacingPair> pairs{{0, pair->earlier, pair->later}};
+      const auto ordered = ordered_run(stage, pair->rank, pairs, {});
+      if (!ordered) continue;  // the earlier call never ends
+      REQUIRE(flaw_of(*ordered).starts_with("its steps do not lead"));
+      ++intended;
+    }
+  }
+  CHECK(races > 200);
+  CHECK(reuses > 10);
+  CHECK(intended > (races + reuses) * 8 / 10);
+}
+
+TEST_CASE("staging: ordered work cannot be made to overlap", "[stage]") {
+  const auto run = testing::schedule_of(R"(
+streams: [side]
+buffers: {x: 8}
+program:
+  - kernel("write", writes=x)
+  - side.wait_stream(default)
+  - with side:
+      - kernel("read", reads=x)
+  - kernel("other")
+)");
+  const Stage stage(run, Cohorts::of(*run));
+  CHECK_FALSE(overlapping_run(stage, {0, 0, 2}, {}));
+  const auto free_pair = overlapping_run(stage, {0, 2, 3}, {});
+  REQUIRE(free_pair);
+  CHECK(free_pair->of(0, 2).arrival == kBeat);
+  CHECK(free_pair->of(0, 3).arrival == kBeat * 3 / 2);
+  CHECK(free_pair->of(0, 2).end == kBeat * 3 / 2 + kBeat * 5 / 8);
+}
+
+}  // namespace
+}  // namespace streamproof::staging
