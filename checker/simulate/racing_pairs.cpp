@@ -12,20 +12,12 @@
 namespace streamproof {
 namespace {
 
-// Each access of some work, with its statement. The members of a batch have their own.
+// Each access of some work, with its statement. For memory, a batch is one statement.
 template <class Visit>
 void for_each_stated_access(const Program& program, CallId id, Visit visit) {
   const Call& call = program.calls[id];
   if (!call.is_work()) return;
-  if (!call.batch) {
-    for (const Access& access : program.accesses_of(id)) visit(call.statement, access);
-    return;
-  }
-  for (const Transfer& transfer : program.transfers_of(id)) {
-    if (transfer.input != kNone) visit(transfer.statement, program.accesses[transfer.input]);
-    if (transfer.output == kNone || transfer.output == transfer.input) continue;
-    visit(transfer.statement, program.accesses[transfer.output]);
-  }
+  for (const Access& access : program.accesses_of(id)) visit(call.statement, access);
 }
 
 // The findings whose pairs are wanted.
