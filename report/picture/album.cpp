@@ -86,9 +86,10 @@ class Album::Pages {
                      bool of_run = false) {
     const std::size_t most = studio_.capacity().figures;
     if (figures_ == most || (of_run && run_figures_ == most / 2)) {
-      page_.notes = {
+      if (left_out_ == 0) page_.notes.insert(page_.notes.begin(), "");
+      page_.notes[0] =
           fmt::format("not drawn: {}, past the limit for one page; give fewer inputs to see them",
-                      counted(++left_out_, "more picture"))};
+                      counted(++left_out_, "more picture"));
       return nullptr;
     }
     ++figures_;
@@ -148,6 +149,7 @@ class Album::Pages {
     const Judgement& judgement = entry.judgement;
     std::vector<std::string> changes;
     for (const auto& [label, before, after, change] : gate_figures(judgement)) {
+      if (before == after && changes.size() >= 2) continue;  // the verdict and the step time stay
       changes.push_back(fmt::format("{} {}{}{}", label,
                                     before.empty() || before == after ? "" : before + " → ", after,
                                     change.empty() ? "" : " (" + change + ")"));
@@ -155,13 +157,15 @@ class Album::Pages {
     open((entry.old_input.empty() ? "" : entry.old_input + " → ") + to_string(entry.heading),
          to_string(judgement.outcome), mood_of_outcome(judgement.outcome), join(changes, "; "),
          judgement.after.check.caveats);
-    for (const GateRemark& remark : gate_remarks(entry, options))
-      section().notes.push_back(legible(remark.text));
-  }
-
-  void draw_change(const Judgement& judgement) {
-    const char* headline = judgement.before ? "Before and after, at one scale" : "The new input";
-    if (Figure* figure = add_figure("change", Mood::Plain, headline, true)) {
+    std::vector<GateRemark> remarks = gate_remarks(entry, options);
+    const bool fails = !remarks.empty() && remarks[0].level == GateRemark::Level::Error;
+    const std::string headline = fails              ? remarks[0].text
+                                 : judgement.before ? "Before and after, at one scale"
+                                                    : "The new input";
+    Figure* figure = add_figure("change", fails ? Mood::Bad : Mood::Plain, headline, true);
+    if (fails && figure != nullptr) remarks.erase(remarks.begin());
+    for (const GateRemark& remark : remarks) section().notes.push_back(legible(remark.text));
+    if (figure != nullptr) {
       if (judgement.before) {
         draw_plain_run({judgement.before->run, nullptr, "Before"}, judgement.before->check.findings,
                        *figure);
@@ -287,10 +291,7 @@ void Album::add_gate(const GateReport& report) {
     return a->judgement.outcome > b->judgement.outcome;
   });
   if (report.entries.size() == 1 && report.deleted.empty()) pages_->page().sections.pop_back();
-  for (const GateEntry* entry : entries) {
-    pages_->add_gate_entry(*entry, report.options);
-    pages_->draw_change(entry->judgement);
-  }
+  for (const GateEntry* entry : entries) pages_->add_gate_entry(*entry, report.options);
 }
 
 void Album::add_replay(const ReplayResult& result) {

@@ -93,10 +93,11 @@ class WaitArrows {
       arrow.kind = ArrowKind::Rule;
       name =
           reason == Reason::Communicator ? "the communicator's order" : "the default stream's tie";
-    } else if (script.blamed.contains(call_at(target).statement)) {
+    } else if (script.blamed.contains(call_at(target).statement) &&
+               arrow.from.time == arrow.to.time) {
       arrow.kind = ArrowKind::Blamed;
       arrow.labelled = !std::exchange(blamed_once_, true);
-      name = script.blame;
+      name = "the costly wait";
     }
     arrow.name = draft_.lexicon.text(name);
     arrow.source = draft_.lexicon.source(describe_site(draft_.run, call_at(target).statement));

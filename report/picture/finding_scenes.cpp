@@ -111,7 +111,7 @@ class FindingDrawer {
     }
     std::vector<RacingPair> pairs;
     try {
-      pairs = racing_pairs(program_, all, {});
+      pairs = std::move(racing_pairs(run_, all, {})[run_.ranks[finding_.rank].program]);
     } catch (const InputError&) {
       figure_.notes.emplace_back(
           "there are too many races to put all of them in the intended order");
@@ -183,6 +183,9 @@ class FindingDrawer {
       for (TransferId t = 0; t < transfers.size() && meeting != kNone; ++t) {
         if (matching.meeting_of(rank, t) != meeting) continue;
         cast_.add({rank, transfers[t].call, t}, fmt::format("rank {}: ", rank));
+        cast_.direction.holds.push_back(
+            {stage_.vertex({rank, finding_.ops[own].call}, Phase::Start),
+             stage_.vertex({rank, transfers[t].call}, Phase::Start), kBeat});
       }
     }
     for (Mark& mark : cast_.marks) {
@@ -191,7 +194,7 @@ class FindingDrawer {
           fmt::format("on {}", run_.text(run_.communicator_of(mark.call.rank, group).name));
     }
     in_one_run("Where it is",
-               "one rank issues A first, and the other B; they meet the other way round");
+               "A meets D and B meets C, but each rank issues its own two the other way round");
   }
 
   void in_every_run() {

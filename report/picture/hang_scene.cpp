@@ -53,18 +53,25 @@ class HangDrawer {
     return describe_transfer(run_, run_.program_of(op.rank).transfers[op.transfer]);
   }
 
+  // It tells collectives apart, as the peer does for a send or a receive.
+  std::string communicator_of(const Operation& op) const {
+    const Transfer& transfer = run_.program_of(op.rank).transfers[op.transfer];
+    if (transfer.point_to_point()) return {};
+    return fmt::format("on {}", run_.text(run_.communicator_of(op.rank, transfer.group).name));
+  }
+
   std::size_t mark_cycle() {
     const std::size_t shown = std::min(hang_.cycle.size(), most_);
     for (std::size_t i = 0; i < shown; ++i) {
       const auto& [blocked, awaited] = hang_.cycle[i];
-      add_lettered(blocked, fmt::format("rank {}", blocked.rank));
+      add_lettered(blocked, fmt::format("rank {}", blocked.rank), communicator_of(blocked));
       figure_.key.back().text +=
           legible(fmt::format(" waits for rank {}'s {}", awaited.rank, transfer_of(awaited)));
     }
     for (std::size_t i = 0; i < shown; ++i) {
       const auto& [blocked, awaited] = hang_.cycle[i];
       const Operation& next = hang_.cycle[(i + 1) % hang_.cycle.size()].blocked;
-      marks_.push_back({{awaited.rank, awaited.call}});
+      marks_.push_back({{awaited.rank, awaited.call}, 0, communicator_of(awaited)});
       links_.push_back(
           {ArrowKind::WaitsFor, {blocked.rank, blocked.call}, {awaited.rank, awaited.call}});
       links_.push_back({ArrowKind::Behind, {awaited.rank, awaited.call}, {next.rank, next.call}});

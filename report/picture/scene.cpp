@@ -261,7 +261,11 @@ class SceneDrawer {
       end = std::max(end, bar.fate == Fate::Ends ? bar.end + beat() * 3 / 2 : scene_.end);
     }
     scene_.focus_begin = std::max(scene_.begin, begin - 2 * beat());
-    scene_.focus_end = std::max(std::min(scene_.end, end), scene_.focus_begin + 6 * beat());
+    scene_.focus_end = std::min(scene_.end, end);
+    if (scene_.focus_end - scene_.focus_begin >= 6 * beat()) return;
+    scene_.focus_begin =
+        std::max(scene_.begin, std::min(scene_.focus_begin, scene_.end - 6 * beat()));
+    scene_.focus_end = scene_.focus_begin + 6 * beat();
   }
 
   const Script& script_;

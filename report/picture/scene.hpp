@@ -47,7 +47,6 @@ struct Script {
   // If the second mark starts before the first has ended, what a band says about that.
   std::string overlap;
   std::set<StatementId> blamed;
-  std::string blame;
 
   std::size_t most_bars = 0;
   std::size_t most_rows = 0;

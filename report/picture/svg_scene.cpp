@@ -19,6 +19,13 @@ constexpr double kColumn = 6.95;  // of the monospace names
 constexpr double kThinnest = 2.5;
 constexpr std::size_t kMostArrows = 200;
 
+// The number at the end is often all that tells a name from the next.
+std::string cut_name(std::string_view name, std::size_t columns) {
+  const std::string_view number = name.substr(name.find_last_not_of("0123456789") + 1);
+  if (display_width(name) <= columns || number.size() + 2 > columns) return cut_to(name, columns);
+  return cut_to(name, columns - number.size()) + std::string(number);
+}
+
 class ScenePlotter {
  public:
   ScenePlotter(const Page& page, const Scene& scene) : page_(page), scene_(scene) {}
@@ -76,7 +83,7 @@ class ScenePlotter {
       lanes_.push_back(lane);
       add(svg_rect(lane, "lane"));
       add(svg_text({kSvgMargin, y + lane.height / 2 + 4}, row.memory ? "name faint" : "name",
-                   cut_to((row.memory ? "by " : "") + row.name, 15)));
+                   cut_to((row.memory ? "on " : "") + row.name, 15)));
       y += lane.height;
       above = &row;
     }
@@ -163,11 +170,12 @@ class ScenePlotter {
     const auto columns = static_cast<std::size_t>(std::max(box.width - 4, 0.0) / kColumn);
     if (columns < 3) return text + "\n";
     const std::string& subtitle = page_.texts[bar.subtitle];
-    const bool two_lines = !memory && !subtitle.empty();
+    const bool two_lines = !memory && !subtitle.empty() &&
+                           std::min<std::size_t>(display_width(subtitle), 8) <= columns * 11 / 10;
     const Spot centre{box.x + box.width / 2, box.y + box.height / 2};
     text += svg_text({centre.x, centre.y + (two_lines ? -2 : 4)},
                      bar.marked ? "name middle strong" : "name middle",
-                     cut_to(page_.texts[bar.name], columns));
+                     cut_name(page_.texts[bar.name], columns));
     if (two_lines)
       text += svg_text({centre.x, centre.y + 11}, "subtitle middle",
                        cut_to(subtitle, columns * 11 / 10));

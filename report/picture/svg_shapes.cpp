@@ -128,7 +128,7 @@ std::vector<LegendEntry> legend_of(const Figure& figure, bool focus_only) {
              (std::max(a, b) >= scene.focus_begin && std::min(a, b) <= scene.focus_end);
     };
     for (const Bar& bar : scene.bars) {
-      if (shown(bar.begin, bar.end)) note_bar(bar, entries);
+      if (shown(bar.begin + 1, std::max(bar.begin + 1, bar.end - 1))) note_bar(bar, entries);
     }
     for (const Arrow& arrow : scene.arrows) {
       const int place = 20 + static_cast<int>(arrow.kind);

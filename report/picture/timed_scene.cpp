@@ -50,7 +50,7 @@ void draw_timed_run(const TimedRun& timed, Studio& studio, Figure& figure) {
     }
   }
   if (timed.firing) mark_firing(timed, script, studio, figure);
-  script.blame = timed.blame;
+
   for (const CallRef wait : timed.blamed) {
     script.blamed.insert(run.program_of(wait.rank).calls[wait.call].statement);
     const Site site = describe(run, {wait.rank, wait.call}).site;

@@ -82,7 +82,10 @@ class Brush {
       const letters = [...text];
       const kept = Math.floor((letters.length * room) / width) - 1;
       if (kept < 2) return;
-      text = `${letters.slice(0, kept).join("")}…`;
+      // The number at the end is often all that tells a name from the next.
+      const digits = text.match(/\d{0,12}$/)[0];
+      const number = digits.length < kept ? digits : "";
+      text = `${letters.slice(0, kept - number.length).join("")}…${number}`;
     }
     context.textAlign = align;
     if (halo) {

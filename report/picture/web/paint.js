@@ -11,7 +11,7 @@ function paintLanes(plot, brush) {
     if (row.leads) brush.text(row.group, 0, row.y - 8, { ...SMALL, bold: true, room: plot.width });
     brush.rect({ x: plot.left, y: row.y, width: plot.right - plot.left, height: row.height }, "lane");
     const look = { colour: row.memory ? "faint" : "ink", room: plot.left - 8 };
-    brush.text((row.memory ? "by " : "") + row.name, 0, row.y + row.height / 2 + 4, look);
+    brush.text((row.memory ? "on " : "") + row.name, 0, row.y + row.height / 2 + 4, look);
   }
 }
 
@@ -67,7 +67,7 @@ function paintBar(plot, brush, bar) {
   if (right - left < 24) return;
   const [x, y] = [(left + right) / 2, box.y + box.height / 2];
   const look = { align: "center", room: right - left - 4 };
-  const twoLines = box.height > 30 && bar.subtitle !== "";
+  const twoLines = box.height > 30 && bar.subtitle !== "" && 6.4 * Math.min(bar.subtitle.length, 8) <= look.room;
   brush.text(bar.name, x, y + (twoLines ? -2 : 4), { ...look, bold: bar.marked });
   if (twoLines) brush.text(bar.subtitle, x, y + 11, { ...look, size: 10.5 });
 }
