@@ -133,9 +133,9 @@ Json sarif_rule(const Rule& rule) {
 
 // A service closes the alerts that a successful run lacks, so a run with no answer is not one.
 Json sarif_invocation(const Review& review, const std::vector<SharedAnnotation>& annotations) {
-  using Outcome = ReviewedResult::Outcome;
-  const Outcome outcome = review.outcome();
-  Json json{{"executionSuccessful", outcome == Outcome::Pass || outcome == Outcome::Fail}};
+  const ReviewedResult::Outcome outcome = review.outcome();
+  Json json{{"executionSuccessful",
+             outcome == ReviewedResult::Outcome::Pass || outcome == ReviewedResult::Outcome::Fail}};
   for (const SharedAnnotation& shared : annotations) {
     const Annotation& annotation = *shared.annotation;
     if (annotation.rule != "incomplete" && annotation.rule != "bad-input") continue;
