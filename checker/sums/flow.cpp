@@ -1,101 +1,91 @@
 #include "checker/sums/flow.hpp"
 
-#include <algorithm>
-#include <map>
+#include <array>
+#include <bit>
 #include <memory>
-#include <memory_resource>
+
+#include "checker/sums/stretches.hpp"
 
 namespace streamproof {
 namespace {
-
-using Piece = Flow::Piece;
-
-// One buffer as stretches, each a window on one source. A stretch ends where the next begins.
-class Stretches {
- public:
-  Stretches(Flow::SourceId initial, std::int64_t length, std::pmr::memory_resource* memory)
-      : length_(length),
-        stretches_(memory),
-        cursor_(stretches_.emplace(0, Window{initial, 0}).first) {}
-
-  void read(std::int64_t begin, std::int64_t end, std::vector<Piece>& into) {
-    for (auto it = locate(begin); begin < end;) {
-      const Window window = it->second;
-      const std::int64_t stop = ++it == stretches_.end() ? end : std::min(end, it->first);
-      into.push_back({stop - begin, begin + window.shift, window.source});
-      begin = stop;
-    }
-  }
-
-  void write(std::int64_t begin, const Piece& piece) {
-    const std::int64_t end = begin + piece.length;
-    const auto first = split(begin);
-    const auto last = end < length_ ? split(end) : stretches_.end();
-    stretches_.erase(std::next(first), last);
-    first->second = {piece.source, piece.offset - begin};
-    cursor_ = first;
-  }
-
- private:
-  struct Window {
-    Flow::SourceId source;
-    std::int64_t shift;  // from the buffer's elements to the source's
-  };
-  using Map = std::pmr::map<std::int64_t, Window>;
-
-  // Loops walk along a buffer, so the stretch is mostly the last one found or the next.
-  Map::iterator locate(std::int64_t element) {
-    if (element >= stretches_.rbegin()->first) return cursor_ = std::prev(stretches_.end());
-    for (int step = 0; step < 2 && cursor_->first <= element; ++step) {
-      const auto next = std::next(cursor_);
-      if (element < next->first) return cursor_;
-      cursor_ = next;
-    }
-    return cursor_ = std::prev(stretches_.upper_bound(element));
-  }
-
-  Map::iterator split(std::int64_t element) {
-    const auto holder = locate(element);
-    if (holder->first == element) return holder;
-    const bool last = holder->first == stretches_.rbegin()->first;
-    return stretches_.emplace_hint(last ? stretches_.end() : std::next(holder), element,
-                                   holder->second);
-  }
-
-  std::int64_t length_;
-  Map stretches_;
-  Map::iterator cursor_;
-};
 
 class FlowBuilder {
  public:
   FlowBuilder(const Program& program, Flow& flow)
       : program_(program), flow_(flow), buffers_(program.buffers.size()) {}
 
-  void visit(CallId id) {
-    const Call& call = program_.calls[id];
+  void visit(const Call& call) {
+    if (!call.is_work() && call.kind != CallKind::AssertSum) return;
+    const auto id = static_cast<CallId>(&call - program_.calls.data());
     const std::span<const Access> accesses = program_.accesses_of(id);
     if (accesses.empty()) return;
     switch (call.kind) {
       case CallKind::Kernel: return visit_kernel(call, accesses);
       case CallKind::Copy: return copy(accesses[0], accesses[1]);
       case CallKind::Accumulate: return add(accesses[1], read(accesses[0]));
-      case CallKind::Zero: return fill(accesses[0], Flow::kZeros);
+      case CallKind::Zero: return fill(accesses[0], {Kind::Zeros});
       case CallKind::Communication: return visit_communication(call);
       case CallKind::AssertSum: return flow_.assertions.push_back({id, read(accesses[0])});
       default: return;
     }
   }
 
+  // A sum that only one other reads, whole, becomes part of that one. To work out each link of a
+  // chain of additions would take the square of its length.
+  void join_sums() {
+    if (additions_.empty()) return;
+    for (const Flow::Piece& piece : flow_.pieces) {
+      if (piece.source.kind == Kind::Sum) ++additions_[piece.source.operand].readers;
+    }
+    flow_.sums.resize(additions_.size());
+    std::vector<Slice> open;
+    for (std::size_t sum = additions_.size(); sum-- > 0;) {
+      if (additions_[sum].joined) continue;
+      const auto first = static_cast<std::uint32_t>(flow_.addends.size());
+      open.assign(additions_[sum].operands.begin(), additions_[sum].operands.end());
+      while (!open.empty()) {
+        const Slice operand = open.back();
+        open.pop_back();
+        if (Addition* inner = read_only_by(operand)) {
+          inner->joined = true;
+          open.insert(open.end(), inner->operands.begin(), inner->operands.end());
+        } else {
+          flow_.addends.push_back(operand);
+        }
+      }
+      flow_.sums[sum] = {first, static_cast<std::uint32_t>(flow_.addends.size()) - first};
+    }
+  }
+
  private:
+  using Kind = Flow::Source::Kind;
+
+  struct Addition {
+    std::array<Slice, 2> operands;
+    std::int64_t length = 0;
+    std::uint32_t readers = 0;
+    bool joined = false;
+  };
+  struct Contents {
+    std::unique_ptr<Stretches> stretches;  // null until the buffer is touched
+    int log_element_bytes = 0;
+  };
   struct Elements {
     Stretches* stretches;
     std::int64_t begin;
     std::int64_t end;
   };
 
+  // The addition that `operand` is the whole of, if nothing else reads it.
+  Addition* read_only_by(Slice operand) {
+    const Flow::Piece& piece = flow_.pieces[operand.first];
+    if (operand.count != 1 || piece.source.kind != Kind::Sum) return nullptr;
+    Addition& addition = additions_[piece.source.operand];
+    return addition.readers == 1 && addition.length == piece.length ? &addition : nullptr;
+  }
+
   void visit_kernel(const Call& call, std::span<const Access> accesses) {
-    const Flow::SourceId term = source(Flow::Source::Kind::Term, call.name);
+    const Flow::Source term{Kind::Term, call.name};
     for (const Access& access : accesses) {
       if (access.mode == AccessMode::Write) fill(access, term);
     }
@@ -111,15 +101,14 @@ class FlowBuilder {
     for (TransferId t = call.operand; t < call.operand + call.count; ++t) {
       const Transfer& transfer = program_.transfers[t];
       if (transfer.input != kNone) flow_.inputs[t] = read(program_.accesses[transfer.input]);
-      if (transfer.output != kNone)
-        fill(program_.accesses[transfer.output], source(Flow::Source::Kind::Received, t));
+      if (transfer.output != kNone) fill(program_.accesses[transfer.output], {Kind::Received, t});
     }
   }
 
   void copy(const Access& from, const Access& to) {
     const Slice copied = read(from);
     Elements target = elements(to);
-    for (const Piece& piece : flow_.of(copied)) {
+    for (const Flow::Piece& piece : flow_.of(copied)) {
       target.stretches->write(target.begin, piece);
       target.begin += piece.length;
     }
@@ -127,53 +116,51 @@ class FlowBuilder {
   }
 
   void add(const Access& to, Slice addend) {
-    const Flow::SourceId sum =
-        source(Flow::Source::Kind::Sum, static_cast<std::uint32_t>(flow_.addends.size()));
-    flow_.addends.push_back(read(to));
-    flow_.addends.push_back(addend);
-    fill(to, sum);
+    const Elements target = elements(to);
+    additions_.push_back({{read(to), addend}, target.end - target.begin});
+    fill(to, {Kind::Sum, static_cast<std::uint32_t>(additions_.size() - 1)});
   }
 
-  void fill(const Access& access, Flow::SourceId with) {
+  [[gnu::always_inline]] void fill(const Access& access, Flow::Source with) {
     const Elements target = elements(access);
     target.stretches->write(target.begin, {target.end - target.begin, 0, with});
   }
 
-  Slice read(const Access& access) {
+  [[gnu::always_inline]] Slice read(const Access& access) {
     const auto first = static_cast<std::uint32_t>(flow_.pieces.size());
     const Elements range = elements(access);
     range.stretches->read(range.begin, range.end, flow_.pieces);
     return {first, static_cast<std::uint32_t>(flow_.pieces.size()) - first};
   }
 
-  Flow::SourceId source(Flow::Source::Kind kind, std::uint32_t operand) {
-    flow_.sources.push_back({kind, operand});
-    return static_cast<Flow::SourceId>(flow_.sources.size() - 1);
+  Elements elements(const Access& access) {
+    Contents& contents = buffers_[access.buffer];
+    if (!contents.stretches) contents = untouched(program_.buffers[access.buffer]);
+    return {contents.stretches.get(), access.begin >> contents.log_element_bytes,
+            access.end >> contents.log_element_bytes};
   }
 
-  Elements elements(const Access& access) {
-    const Buffer& buffer = program_.buffers[access.buffer];
+  [[gnu::noinline]] static Contents untouched(const Buffer& buffer) {
+    const Flow::Source initial{buffer.allocation == kNone ? Kind::Zeros : Kind::Garbage};
     const std::int64_t size = element_bytes(buffer.dtype);
-    std::unique_ptr<Stretches>& stretches = buffers_[access.buffer];
-    if (!stretches) {
-      const Flow::SourceId initial = buffer.allocation == kNone ? Flow::kZeros : Flow::kGarbage;
-      stretches = std::make_unique<Stretches>(initial, buffer.bytes / size, &memory_);
-    }
-    return {stretches.get(), access.begin / size, access.end / size};
+    return {std::make_unique<Stretches>(initial, buffer.bytes / size),
+            std::countr_zero(static_cast<std::uint64_t>(size))};
   }
 
   const Program& program_;
   Flow& flow_;
-  std::pmr::monotonic_buffer_resource memory_;
-  std::vector<std::unique_ptr<Stretches>> buffers_;
+  std::vector<Contents> buffers_;
+  std::vector<Addition> additions_;
 };
 
 }  // namespace
 
-Flow::Flow(const Program& program)
-    : sources{{Source::Kind::Zeros}, {Source::Kind::Garbage}}, inputs(program.transfers.size()) {
+Flow::Flow(const Program& program) : inputs(program.transfers.size()) {
+  assertions.reserve(program.sums.size());
+  pieces.reserve(program.transfers.size() + program.sums.size() + 1);  // most read one piece each
   FlowBuilder builder(program, *this);
-  for (CallId id = 0; id < program.calls.size(); ++id) builder.visit(id);
+  for (const Call& call : program.calls) builder.visit(call);
+  builder.join_sums();
 }
 
 }  // namespace streamproof

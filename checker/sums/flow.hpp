@@ -16,27 +16,23 @@ struct Slice {
 };
 
 struct Flow {
-  using SourceId = std::uint32_t;
-  static constexpr SourceId kZeros = 0;
-  static constexpr SourceId kGarbage = 1;
-
-  // `length` elements of a source, from its element `offset`.
-  struct Piece {
-    std::int64_t length = 0;
-    std::int64_t offset = 0;
-    SourceId source = kZeros;
-  };
-
   struct Source {
     enum class Kind : std::uint8_t {
       Zeros,
       Garbage,
       Term,      // named `operand`
-      Sum,       // of the pieces of addends[operand] and of addends[operand + 1]
+      Sum,       // of the addends that sums[operand] names
       Received,  // the output of the transfer `operand`
     };
     Kind kind = Kind::Zeros;
     std::uint32_t operand = 0;
+  };
+
+  // `length` elements of a source, from its element `offset`.
+  struct Piece {
+    std::int64_t length = 0;
+    std::int64_t offset = 0;
+    Source source;
   };
 
   struct Assertion {
@@ -46,14 +42,17 @@ struct Flow {
 
   explicit Flow(const Program& program);
 
+  std::span<const Slice> addends_of(Source sum) const {
+    return {addends.data() + sums[sum.operand].first, sums[sum.operand].count};
+  }
   std::span<const Piece> of(Slice slice) const {
     return {pieces.data() + slice.first, slice.count};
   }
 
-  std::vector<Source> sources;
   std::vector<Piece> pieces;
-  std::vector<Slice> addends;
-  std::vector<Slice> inputs;  // for each transfer
+  std::vector<Slice> addends;  // each a run of pieces
+  std::vector<Slice> sums;     // of addends; none for a sum that has become part of another
+  std::vector<Slice> inputs;   // for each transfer
   std::vector<Assertion> assertions;
 };
 

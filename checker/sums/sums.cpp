@@ -26,7 +26,8 @@ class SumChecker {
       : schedule_(schedule),
         cohorts_(matching.cohorts()),
         terms_(most_asserted_names(schedule) + kMostFaultsShown),
-        values_(schedule, matching, terms_) {}
+        values_(schedule, matching, terms_),
+        group_bags_(schedule.communicators.size(), kNone) {}
 
   // Nothing if the ranks must be told apart first.
   std::optional<std::vector<Finding>> run() {
@@ -54,15 +55,14 @@ class SumChecker {
   bool judge(std::size_t cohort, CallId call) {
     const std::vector<RankId>& members = cohorts_.members(cohort);
     const RankId rank = members.front();
-    if (cohort != judged_cohort_) own_bag_ = terms_.bags().of({&rank, 1}, 1);
-    judged_cohort_ = cohort;
     expect(rank, call);
     std::int64_t begin = 0;
     for (const Segment& segment : held_) {
       const std::span<const Term> held = terms_.of(segment.terms);
       if (!std::equal(held.begin(), held.end(), wanted_.begin(), wanted_.end())) {
         std::vector<Term> own(held.begin(), held.end());
-        for (Term& term : own) term.ranks = terms_.bags().spread(term.ranks, own_bag_);
+        const RankBags::Id holder = terms_.bags().only(rank);
+        for (Term& term : own) term.ranks = terms_.bags().spread(term.ranks, holder);
         const bool relative = !std::equal(own.begin(), own.end(), held.begin());
         if (members.size() > 1 && relative) return false;
         if (own != wanted_) {
@@ -79,17 +79,20 @@ class SumChecker {
     const Program& program = schedule_.program_of(rank);
     const SumAssertion& sum = program.sums[program.calls[call].operand];
     const CommunicatorId communicator = schedule_.ranks[rank].communicators[sum.group];
-    const auto [place, fresh] = group_bags_.try_emplace(communicator);
-    if (fresh) place->second = terms_.bags().of(schedule_.communicators[communicator].members, 1);
-    const auto first = program.sum_names.begin() + sum.first_name;
-    names_.assign(first, first + sum.name_count);
-    std::sort(names_.begin(), names_.end());
+    RankBags::Id& group = group_bags_[communicator];
+    if (group == kNone) group = terms_.bags().of(schedule_.communicators[communicator].members, 1);
+    std::span<const NameId> names(program.sum_names.data() + sum.first_name, sum.name_count);
+    if (!std::is_sorted(names.begin(), names.end())) {
+      names_.assign(names.begin(), names.end());
+      std::sort(names_.begin(), names_.end());
+      names = names_;
+    }
     wanted_.clear();
-    for (const NameId name : names_) {
+    for (const NameId name : names) {
       if (!wanted_.empty() && wanted_.back().name == name) {
-        wanted_.back().ranks = terms_.bags().sum(wanted_.back().ranks, place->second);
+        wanted_.back().ranks = terms_.bags().sum(wanted_.back().ranks, group);
       } else {
-        wanted_.push_back({name, place->second});
+        wanted_.push_back({name, group});
       }
     }
   }
@@ -164,9 +167,7 @@ class SumChecker {
   const Cohorts& cohorts_;
   Terms terms_;
   Values values_;
-  std::unordered_map<CommunicatorId, RankBags::Id> group_bags_;
-  std::size_t judged_cohort_ = kNone;
-  RankBags::Id own_bag_ = 0;
+  std::vector<RankBags::Id> group_bags_;  // for each communicator; kNone until it is asked for
   Segments held_;
   std::vector<NameId> names_;
   std::vector<Term> wanted_;

@@ -18,6 +18,12 @@ RankBags::Id RankBags::of(std::span<const RankId> ranks, std::uint64_t times) {
   return intern(runs);
 }
 
+RankBags::Id RankBags::only(RankId rank) {
+  const auto [place, fresh] = only_.try_emplace(rank);
+  if (fresh) place->second = of({&rank, 1}, 1);
+  return place->second;
+}
+
 RankBags::Id RankBags::sum(Id a, Id b) {
   const auto [place, fresh] = sums_.try_emplace(std::uint64_t{a} << 32 | b);
   if (!fresh) return place->second;
@@ -26,8 +32,7 @@ RankBags::Id RankBags::sum(Id a, Id b) {
   return place->second = intern(all);
 }
 
-RankBags::Id RankBags::spread(Id bag, Id holders) {
-  if (bag == kHolderOnce) return holders;
+RankBags::Id RankBags::spread_in_full(Id bag, Id holders) {
   const auto [place, fresh] = spread_.try_emplace(std::uint64_t{bag} << 32 | holders);
   if (!fresh) return place->second;
   std::uint64_t copies = 0;
@@ -68,42 +73,22 @@ RankBags::Id RankBags::intern(const std::vector<Run>& overlapping) {
   return place->second;
 }
 
-Slice Terms::single(NameId name) {
-  terms_.push_back({name, RankBags::kHolderOnce});
-  return {static_cast<std::uint32_t>(terms_.size() - 1), 1};
-}
-
 Slice Terms::spread(Slice sum, RankBags::Id holders) {
   const Slice result{static_cast<std::uint32_t>(terms_.size()), sum.count};
   for (std::uint32_t i = sum.first; i < sum.first + sum.count; ++i) {
-    terms_.push_back({terms_[i].name, bags_.spread(terms_[i].ranks, holders)});
+    const Term term = terms_[i];
+    terms_.push_back({term.name, bags_.spread(term.ranks, holders)});
   }
   return result;
 }
 
-void Terms::append(Segments& array, std::int64_t length, Slice sum) const {
-  if (array.empty()) return array.push_back({length, sum});
-  const std::span<const Term> last = of(array.back().terms);
-  if (std::equal(last.begin(), last.end(), of(sum).begin(), of(sum).end())) {
-    array.back().end += length;
-  } else {
-    array.push_back({array.back().end + length, sum});
-  }
+bool Terms::equal(Slice a, Slice b) const {
+  if (a.count != b.count) return false;
+  return a.first == b.first || std::equal(of(a).begin(), of(a).end(), of(b).begin());
 }
 
-void Terms::append(Segments& array, std::span<const Segment> from, std::int64_t begin,
-                   std::int64_t end) const {
-  auto segment = std::partition_point(from.begin(), from.end(),
-                                      [&](const Segment& s) { return s.end <= begin; });
-  for (; begin < end && segment != from.end(); ++segment) {
-    const std::int64_t stop = std::min(end, segment->end);
-    append(array, stop - begin, segment->terms);
-    begin = stop;
-  }
-}
-
-Segments Terms::add(const Segments& a, const Segments& b) {
-  Segments total;
+void Terms::add(const Segments& a, const Segments& b, Segments& total) {
+  total.clear();
   std::int64_t begin = 0;
   for (auto x = a.begin(), y = b.begin(); x != a.end() && y != b.end();) {
     const std::int64_t end = std::min(x->end, y->end);
@@ -112,7 +97,6 @@ Segments Terms::add(const Segments& a, const Segments& b) {
     if (x->end == end) ++x;
     if (y->end == end) ++y;
   }
-  return total;
 }
 
 Slice Terms::add(Slice a, Slice b) {

@@ -1,6 +1,7 @@
 // Sums of terms, and arrays of them kept as runs of equal elements.
 #pragma once
 
+#include <algorithm>
 #include <compare>
 #include <map>
 #include <span>
@@ -31,11 +32,15 @@ class RankBags {
 
   const std::vector<Run>& runs(Id bag) const { return *runs_[bag]; }
   Id of(std::span<const RankId> ranks, std::uint64_t times);
+  Id only(RankId rank);
   Id sum(Id a, Id b);
   // The sum of the bag as each of `holders`, a bag of one each, holds it.
-  Id spread(Id bag, Id holders);
+  Id spread(Id bag, Id holders) {
+    return bag == kHolderOnce ? holders : spread_in_full(bag, holders);
+  }
 
  private:
+  Id spread_in_full(Id bag, Id holders);
   Id intern(const std::vector<Run>& overlapping);
 
   std::map<std::vector<Run>, Id> ids_;
@@ -43,6 +48,7 @@ class RankBags {
   // Every bucket asks for the same few results.
   std::unordered_map<std::uint64_t, Id> sums_;
   std::unordered_map<std::uint64_t, Id> spread_;
+  std::unordered_map<RankId, Id> only_;
 };
 
 struct Term {
@@ -70,15 +76,32 @@ class Terms {
   RankBags& bags() { return bags_; }
   std::span<const Term> of(Slice sum) const { return {terms_.data() + sum.first, sum.count}; }
 
-  Slice single(NameId name);
+  Slice single(NameId name) {
+    terms_.push_back({name, RankBags::kHolderOnce});
+    return {static_cast<std::uint32_t>(terms_.size() - 1), 1};
+  }
   Slice spread(Slice sum, RankBags::Id holders);
 
-  void append(Segments& array, std::int64_t length, Slice sum) const;
+  void append(Segments& array, std::int64_t length, Slice sum) const {
+    const std::int64_t end = length + (array.empty() ? 0 : array.back().end);
+    if (array.empty() || !equal(array.back().terms, sum)) array.emplace_back().terms = sum;
+    array.back().end = end;
+  }
   void append(Segments& array, std::span<const Segment> from, std::int64_t begin,
-              std::int64_t end) const;
-  Segments add(const Segments& a, const Segments& b);  // element by element; of equal lengths
+              std::int64_t end) const {
+    auto segment = std::partition_point(from.begin(), from.end(),
+                                        [&](const Segment& s) { return s.end <= begin; });
+    for (; begin < end && segment != from.end(); ++segment) {
+      const std::int64_t stop = std::min(end, segment->end);
+      append(array, stop - begin, segment->terms);
+      begin = stop;
+    }
+  }
+  // Element by element; of equal lengths.
+  void add(const Segments& a, const Segments& b, Segments& total);
 
  private:
+  bool equal(Slice a, Slice b) const;
   Slice add(Slice a, Slice b);
 
   std::size_t most_names_;

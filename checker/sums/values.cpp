@@ -1,6 +1,7 @@
 #include "checker/sums/values.hpp"
 
 #include <algorithm>
+#include <bit>
 
 namespace streamproof {
 
@@ -11,108 +12,118 @@ Values::Values(const Schedule& schedule, const Matching& matching, Terms& terms)
       matching_(&matching),
       terms_(&terms),
       flows_(schedule.programs.size()),
-      sources_(matching.cohorts().size()),
-      meetings_(matching.meetings().size()) {
-  for (std::size_t c = 0; c < matching.cohorts().size(); ++c) {
-    cohort_bags_.push_back(terms.bags().of(matching.cohorts().members(c), 1));
+      holders_(matching.cohorts().size()),
+      meetings_(matching.meetings().size()),
+      transfer_of_(schedule.ranks.size()) {
+  for (std::size_t c = 0; c < holders_.size(); ++c) {
+    holders_[c].leader = matching.cohorts().leader(c);
+    holders_[c].members = terms.bags().of(matching.cohorts().members(c), 1);
   }
+  segments_.reserve(meetings_.size());
 }
 
-const Flow& Values::flow(RankId rank) {
-  std::unique_ptr<Flow>& flow = flows_[schedule_->ranks[rank].program];
-  if (!flow) flow = std::make_unique<Flow>(schedule_->program_of(rank));
-  return *flow;
+[[gnu::noinline]] void Values::trace_flow(Holder& holder) {
+  const Program& program = schedule_->program_of(holder.leader);
+  std::unique_ptr<Flow>& flow = flows_[schedule_->ranks[holder.leader].program];
+  if (!flow) flow = std::make_unique<Flow>(program);
+  holder.flow = flow.get();
+  holder.transfers = program.transfers.data();
+  holder.received.resize(flow->inputs.size());
+  holder.sums.resize(flow->sums.size());
 }
 
-void Values::evaluate(RankId rank, Slice pieces, Segments& into) {
-  require(rank, pieces);
+// Flattened, since the usual value takes a dozen steps of a few instructions each.
+[[gnu::flatten]] void Values::evaluate(RankId rank, Slice pieces, Segments& into) {
+  Holder& asked = holder(rank);
+  require(asked, pieces);
   while (!wanted_.empty()) {
-    const Node node = wanted_.back();
-    if (memo(node).count == 0) {
-      if (!require_operands(node)) continue;
-      const Slice value = compute(node);
-      memo(node) = value;
+    const auto [own, source] = wanted_.back();
+    if (own->memo(source).count == 0) {
+      if (!require_operands({own, source})) continue;
+      own->memo(source) = source.kind == SourceKind::Sum
+                              ? add_up(*own, own->flow->addends_of(source))
+                              : receive(*own, source.operand);
     }
     wanted_.pop_back();
   }
-  into.clear();
-  gather(rank, pieces, into);
+  gather(asked, pieces, into);
 }
 
-Slice& Values::memo(Node node) {
-  std::vector<Slice>& known = sources_[matching_->cohorts().cohort_of(node.rank)];
-  if (known.empty()) known.resize(flow(node.rank).sources.size());
-  return known[node.source];
-}
-
-// Whether the pieces can be gathered now. If not, what they need is put on the stack.
-bool Values::require(RankId rank, Slice pieces) {
-  const std::size_t before = wanted_.size();
-  const Flow& own = flow(rank);
-  for (const Flow::Piece& piece : own.of(pieces)) {
-    const SourceKind kind = own.sources[piece.source].kind;
+// Puts on the stack what must be worked out before the pieces can be gathered.
+void Values::require(Holder& holder, Slice pieces) {
+  for (const Flow::Piece& piece : holder.flow->of(pieces)) {
+    const SourceKind kind = piece.source.kind;
     const bool derived = kind == SourceKind::Sum || kind == SourceKind::Received;
-    if (derived && memo({rank, piece.source}).count == 0) wanted_.push_back({rank, piece.source});
+    if (derived && holder.memo(piece.source).count == 0)
+      wanted_.emplace_back() = {&holder, piece.source};
   }
-  return wanted_.size() == before;
 }
 
+// Whether the node can be worked out now.
 bool Values::require_operands(Node node) {
-  const Flow& own = flow(node.rank);
-  const Flow::Source source = own.sources[node.source];
   const std::size_t before = wanted_.size();
-  if (source.kind == SourceKind::Sum) {
-    require(node.rank, own.addends[source.operand]);
-    require(node.rank, own.addends[source.operand + 1]);
-  } else if (const MeetingId m = matching_->meeting_of(node.rank, source.operand);
+  if (node.source.kind == SourceKind::Sum) {
+    for (const Slice addend : node.holder->flow->addends_of(node.source))
+      require(*node.holder, addend);
+  } else if (const MeetingId m = matching_->meeting_of(node.holder->leader, node.source.operand);
              meetings_[m].count == 0) {
     for (const auto& [rank, transfer] : matching_->participants(matching_->meetings()[m])) {
-      require(rank, flow(rank).inputs[transfer]);
+      Holder& giver = holder(rank);
+      require(giver, giver.flow->inputs[transfer]);
     }
   }
   return wanted_.size() == before;
 }
 
-void Values::gather(RankId rank, Slice pieces, Segments& into) {
-  const Flow& own = flow(rank);
-  for (const Flow::Piece& piece : own.of(pieces)) {
-    const Flow::Source source = own.sources[piece.source];
-    switch (source.kind) {
+void Values::gather(Holder& holder, Slice pieces, Segments& into) {
+  into.clear();
+  for (const Flow::Piece& piece : holder.flow->of(pieces)) {
+    switch (piece.source.kind) {
       case SourceKind::Zeros: terms_->append(into, piece.length, {}); break;
       case SourceKind::Garbage:
         terms_->append(into, piece.length, terms_->single(Term::kGarbage));
         break;
       case SourceKind::Term:
-        terms_->append(into, piece.length, terms_->single(source.operand));
+        terms_->append(into, piece.length, terms_->single(piece.source.operand));
         break;
       default:
-        terms_->append(into, stored(memo({rank, piece.source})), piece.offset,
+        terms_->append(into, stored(holder.memo(piece.source)), piece.offset,
                        piece.offset + piece.length);
     }
   }
 }
 
-Slice Values::compute(Node node) {
-  const Flow& own = flow(node.rank);
-  const Flow::Source source = own.sources[node.source];
-  if (source.kind == SourceKind::Received) return receive(node.rank, source.operand);
-  Segments a;
-  Segments b;
-  gather(node.rank, own.addends[source.operand], a);
-  gather(node.rank, own.addends[source.operand + 1], b);
-  return store(terms_->add(a, b));
+// In pairs, as a merge sort does, so that no term is copied more than a logarithm of times.
+[[gnu::noinline]] Slice Values::add_up(Holder& holder, std::span<const Slice> addends) {
+  std::size_t depth = 0;
+  for (std::size_t taken = 1; taken <= addends.size(); ++taken) {
+    if (depth == partial_sums_.size()) partial_sums_.emplace_back();
+    gather(holder, addends[taken - 1], partial_sums_[depth++]);
+    const std::size_t kept = taken == addends.size() ? 1 : std::popcount(taken);
+    for (; depth > kept; --depth) {
+      terms_->add(partial_sums_[depth - 2], partial_sums_[depth - 1], total_);
+      partial_sums_[depth - 2].swap(total_);
+    }
+  }
+  return store(partial_sums_[0]);
 }
 
-Slice Values::receive(RankId rank, TransferId id) {
-  const Transfer& transfer = schedule_->program_of(rank).transfers[id];
-  const MeetingId m = matching_->meeting_of(rank, id);
+Slice Values::receive(Holder& holder, TransferId id) {
+  const Transfer& transfer = holder.transfers[id];
+  const TransferKind kind = transfer.kind;
+  const MeetingId m = matching_->meeting_of(holder.leader, id);
   const Meeting& meeting = matching_->meetings()[m];
-  if (meetings_[m].count == 0) meetings_[m] = combine(meeting, transfer.kind);
-  const Slice whole = meetings_[m];
-  if (transfer.kind != TransferKind::ReduceScatter && transfer.kind != TransferKind::AllToAll)
-    return whole;
+  if (meetings_[m].count == 0) {
+    const bool gathers = kind == TransferKind::AllGather || kind == TransferKind::AllToAll;
+    meetings_[m] = gathers ? concatenate(meeting) : reduce(meeting);
+  }
+  if (kind != TransferKind::ReduceScatter && kind != TransferKind::AllToAll) return meetings_[m];
+  return own_share(holder.leader, transfer, meeting, meetings_[m]);
+}
 
-  // Each takes its own part: of the one sum, or of every member's input, which lie end to end.
+// Each takes its own part: of the one sum, or of every member's input, which lie end to end.
+[[gnu::noinline]] Slice Values::own_share(RankId rank, const Transfer& transfer,
+                                          const Meeting& meeting, Slice whole) {
   const auto size =
       static_cast<std::int64_t>(schedule_->communicators[meeting.communicator].members.size());
   const std::int64_t length = transfer.count / size;
@@ -120,42 +131,50 @@ Slice Values::receive(RankId rank, TransferId id) {
   const bool uniform = std::all_of(stored(whole).begin(), stored(whole).end(),
                                    [&](const Segment& s) { return s.end % transfer.count == 0; });
   const std::int64_t offset = uniform ? 0 : own_part(rank, meeting) * length;
-  Segments part;
+  part_.clear();
   for (std::int64_t i = 0; i < inputs; ++i) {
     const std::int64_t begin = i * transfer.count + offset;
-    terms_->append(part, stored(whole), begin, begin + length);
+    terms_->append(part_, stored(whole), begin, begin + length);
   }
-  return store(part);
+  return store(part_);
 }
 
-Slice Values::combine(const Meeting& meeting, TransferKind kind) {
-  const Cohorts& cohorts = matching_->cohorts();
-  const std::span<const Participant> participants = matching_->participants(meeting);
-  Segments whole;
-  if (kind == TransferKind::AllGather || kind == TransferKind::AllToAll) {
-    std::unordered_map<RankId, TransferId> transfers;
-    for (const auto& [rank, transfer] : participants) transfers.emplace(rank, transfer);
-    for (const RankId member : schedule_->communicators[meeting.communicator].members) {
-      const RankId leader = cohorts.leader(cohorts.cohort_of(member));
-      const Segments input =
-          input_of(leader, transfers[leader], terms_->bags().of({&member, 1}, 1));
-      terms_->append(whole, input, 0, input.back().end);
-    }
-    return store(whole);
+// With one giver, as in a broadcast or a message, the sum is its input.
+Slice Values::reduce(const Meeting& meeting) {
+  whole_.clear();
+  for (const auto& [rank, transfer] : matching_->participants(meeting)) {
+    Holder& giver = holder(rank);
+    const bool first = whole_.empty();
+    input_of(giver, transfer, giver.members, first ? whole_ : part_);
+    if (first || part_.empty()) continue;
+    terms_->add(whole_, part_, total_);
+    whole_.swap(total_);
   }
-  // With one giver, as in a broadcast or a message, the sum is its input.
-  for (const auto& [rank, transfer] : participants) {
-    Segments input = input_of(rank, transfer, cohort_bags_[cohorts.cohort_of(rank)]);
-    if (!input.empty()) whole = whole.empty() ? std::move(input) : terms_->add(whole, input);
-  }
-  return store(whole);
+  return store(whole_);
 }
 
-Segments Values::input_of(RankId rank, TransferId transfer, RankBags::Id holders) {
-  Segments input;
-  gather(rank, flow(rank).inputs[transfer], input);
-  for (Segment& segment : input) segment.terms = terms_->spread(segment.terms, holders);
-  return input;
+[[gnu::noinline]] Slice Values::concatenate(const Meeting& meeting) {
+  whole_.clear();
+  for (const auto& [rank, transfer] : matching_->participants(meeting))
+    transfer_of_[rank] = transfer;
+  for (const RankId member : schedule_->communicators[meeting.communicator].members) {
+    Holder& giver = holder(member);
+    input_of(giver, transfer_of_[giver.leader], terms_->bags().only(member), part_);
+    terms_->append(whole_, part_, 0, part_.back().end);
+  }
+  return store(whole_);
+}
+
+void Values::input_of(Holder& holder, TransferId transfer, RankBags::Id holders, Segments& into) {
+  const Flow& own = *holder.flow;
+  // A meeting touches the tables of every rank, which are too many for the processor to follow.
+  constexpr std::uint32_t kAhead = 4;
+  if (transfer + 2 * kAhead < own.inputs.size()) {
+    __builtin_prefetch(&own.inputs[transfer + 2 * kAhead]);
+    __builtin_prefetch(own.of(own.inputs[transfer + kAhead]).data());
+  }
+  gather(holder, own.inputs[transfer], into);
+  for (Segment& segment : into) segment.terms = terms_->spread(segment.terms, holders);
 }
 
 std::int64_t Values::own_part(RankId rank, const Meeting& meeting) {
@@ -168,7 +187,7 @@ std::int64_t Values::own_part(RankId rank, const Meeting& meeting) {
 Slice Values::store(const Segments& segments) {
   const Slice slice{static_cast<std::uint32_t>(segments_.size()),
                     static_cast<std::uint32_t>(segments.size())};
-  segments_.insert(segments_.end(), segments.begin(), segments.end());
+  for (const Segment& segment : segments) segments_.push_back(segment);
   return slice;
 }
 

@@ -13,7 +13,7 @@ class Values {
  public:
   Values(const Schedule& schedule, const Matching& matching, Terms& terms);
 
-  const Flow& flow(RankId rank);
+  const Flow& flow(RankId rank) { return *holder(rank).flow; }
   // Writes to `into` what these pieces of a leader's flow hold.
   void evaluate(RankId rank, Slice pieces, Segments& into);
 
@@ -22,19 +22,40 @@ class Values {
   bool cohorts_differ() const { return cohorts_differ_; }
 
  private:
+  // What is known of one cohort.
+  struct Holder {
+    RankId leader = 0;
+    RankBags::Id members = 0;
+    const Flow* flow = nullptr;  // null until something is asked of it
+    const Transfer* transfers = nullptr;
+    // The segments that each transfer received, and of each sum. Empty until worked out.
+    std::vector<Slice> received;
+    std::vector<Slice> sums;
+
+    Slice& memo(Flow::Source source) {
+      return (source.kind == Flow::Source::Kind::Sum ? sums : received)[source.operand];
+    }
+  };
   struct Node {
-    RankId rank;
-    Flow::SourceId source;
+    Holder* holder;
+    Flow::Source source;
   };
 
-  Slice& memo(Node node);
-  bool require(RankId rank, Slice pieces);
+  Holder& holder(RankId rank) {
+    Holder& found = holders_[matching_->cohorts().cohort_of(rank)];
+    if (found.flow == nullptr) trace_flow(found);
+    return found;
+  }
+  void trace_flow(Holder& holder);
+  void require(Holder& holder, Slice pieces);
   bool require_operands(Node node);
-  void gather(RankId rank, Slice pieces, Segments& into);
-  Slice compute(Node node);
-  Slice receive(RankId rank, TransferId id);
-  Slice combine(const Meeting& meeting, TransferKind kind);
-  Segments input_of(RankId rank, TransferId transfer, RankBags::Id holders);
+  void gather(Holder& holder, Slice pieces, Segments& into);
+  Slice add_up(Holder& holder, std::span<const Slice> addends);
+  Slice receive(Holder& holder, TransferId id);
+  Slice own_share(RankId rank, const Transfer& transfer, const Meeting& meeting, Slice whole);
+  Slice reduce(const Meeting& meeting);
+  Slice concatenate(const Meeting& meeting);
+  void input_of(Holder& holder, TransferId transfer, RankBags::Id holders, Segments& into);
   std::int64_t own_part(RankId rank, const Meeting& meeting);
   Slice store(const Segments& segments);
   std::span<const Segment> stored(Slice slice) const {
@@ -45,11 +66,16 @@ class Values {
   const Matching* matching_;
   Terms* terms_;
   std::vector<std::unique_ptr<Flow>> flows_;  // for each program
-  std::vector<RankBags::Id> cohort_bags_;
+  std::vector<Holder> holders_;               // for each cohort
   Segments segments_;
-  std::vector<std::vector<Slice>> sources_;  // for each cohort; empty until worked out
   std::vector<Slice> meetings_;
   std::vector<Node> wanted_;  // chains of sums are too long for the call stack
+  // Room to work in, kept so that no value costs an allocation.
+  Segments whole_;
+  Segments part_;
+  Segments total_;
+  std::vector<Segments> partial_sums_;
+  std::vector<TransferId> transfer_of_;  // for each rank, in the meeting at hand
   bool cohorts_differ_ = false;
 };
 
