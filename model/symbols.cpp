@@ -3,17 +3,38 @@
 #include <algorithm>
 #include <functional>
 
+#include "model/hash.hpp"
+
 namespace streamproof {
+
+namespace {
+
+// Loops make names that differ only in their last digits. These get neighbouring buckets, which
+// spares most of them a cache miss.
+std::uint32_t hash_of_name(std::string_view text) {
+  const std::size_t stem = text.size() - std::min<std::size_t>(text.size(), 2);
+  std::uint32_t ending = 0;
+  for (const unsigned char c : text.substr(stem)) ending = 10 * ending + c;
+  return static_cast<std::uint32_t>(std::hash<std::string_view>{}(text.substr(0, stem))) + ending;
+}
+
+// Double hashing, since such neighbours would make long runs under linear probing. They share a
+// stride, and it is odd, so it leads to every bucket.
+std::size_t stride_of(std::uint32_t hash) {
+  return scramble(hash >> 10) | 1;
+}
+
+}  // namespace
 
 Symbols::Symbols() : buckets_(256) {
   intern("");
 }
 
 NameId Symbols::intern(std::string_view text) {
-  const auto hash = static_cast<std::uint32_t>(std::hash<std::string_view>{}(text));
+  const std::uint32_t hash = hash_of_name(text);
   const std::size_t mask = buckets_.size() - 1;
   std::size_t at = hash & mask;
-  for (; buckets_[at].name != kNone; at = (at + 1) & mask) {
+  for (; buckets_[at].name != kNone; at = (at + stride_of(hash)) & mask) {
     if (buckets_[at].hash == hash && names_[buckets_[at].name] == text) return buckets_[at].name;
   }
   const auto id = static_cast<NameId>(names_.size());
@@ -47,7 +68,7 @@ void Symbols::grow() {
   for (const Bucket& bucket : buckets_) {
     if (bucket.name == kNone) continue;
     std::size_t at = bucket.hash & mask;
-    while (larger[at].name != kNone) at = (at + 1) & mask;
+    while (larger[at].name != kNone) at = (at + stride_of(bucket.hash)) & mask;
     larger[at] = bucket;
   }
   buckets_ = std::move(larger);

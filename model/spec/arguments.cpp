@@ -8,21 +8,6 @@
 
 namespace streamproof::spec {
 
-std::int64_t Arguments::integer(std::size_t parameter) const {
-  if (!(*this)[parameter].is_integer()) fail_type(parameter, "an integer");
-  return (*this)[parameter].a;
-}
-
-bool Arguments::flag(std::size_t parameter) const {
-  const Value& value = (*this)[parameter];
-  if (!value.is_absent() && !value.is_integer()) fail_type(parameter, "`True` or `False`");
-  return value.a != 0;
-}
-
-Value Arguments::group(std::size_t parameter) const {
-  return (*this)[parameter].is_absent() ? Value::group(0) : get(parameter, Type::Group);
-}
-
 void Arguments::fail(std::size_t parameter, const std::string& message, std::string help) const {
   const std::uint32_t argument = binding_[parameter];
   machine_.spec.source.fail(argument == kNone ? site_.offset : site_.arguments[argument].offset,

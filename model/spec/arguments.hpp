@@ -10,7 +10,11 @@ class Arguments {
  public:
   Arguments(const Machine& machine, const Signature& signature, const Site& site,
             const Binding& binding, const Value* values)
-      : machine_(machine), signature_(signature), site_(site), binding_(binding), values_(values) {}
+      : machine_(machine),
+        signature_(signature),
+        site_(site),
+        binding_(binding.data()),
+        values_(values) {}
 
   // Unbound if it was left out.
   const Value& operator[](std::size_t parameter) const {
@@ -33,9 +37,20 @@ class Arguments {
     return value;
   }
   StreamId stream(std::size_t parameter) const { return get(parameter, Type::Stream).id; }
-  std::int64_t integer(std::size_t parameter) const;
-  bool flag(std::size_t parameter) const;
-  Value group(std::size_t parameter) const;  // `world` if it was left out
+  std::int64_t integer(std::size_t parameter) const {
+    if (!(*this)[parameter].is_integer()) fail_type(parameter, "an integer");
+    return (*this)[parameter].a;
+  }
+  bool flag(std::size_t parameter) const {
+    const Value& value = (*this)[parameter];
+    if (!value.is_absent() && !value.is_integer()) fail_type(parameter, "`True` or `False`");
+    return value.a != 0;
+  }
+  // `world` if it was left out.
+  const Value& group(std::size_t parameter) const {
+    static constexpr Value kWorld = Value::group(0);
+    return (*this)[parameter].is_absent() ? kWorld : get(parameter, Type::Group);
+  }
   Nanoseconds time(std::size_t parameter, Nanoseconds otherwise) const {
     const Value& value = (*this)[parameter];
     if (value.is_absent()) return otherwise;
@@ -54,7 +69,7 @@ class Arguments {
   const Machine& machine_;
   const Signature& signature_;
   const Site& site_;
-  const Binding& binding_;
+  const std::uint32_t* binding_;
   const Value* values_;
 };
 

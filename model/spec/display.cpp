@@ -102,8 +102,6 @@ class Printer {
   bool strict_;
 };
 
-}  // namespace
-
 void append_text(Machine& machine, const Value& value, std::string& text) {
   const std::size_t before = text.size();
   if (value.type == Type::String) {
@@ -116,10 +114,35 @@ void append_text(Machine& machine, const Value& value, std::string& text) {
     machine.charge(2 * (text.size() - before));
 }
 
+}  // namespace
+
 NameId intern_text(Machine& machine, const Value& value) {
   if (value.type == Type::String) return value.id;
-  std::string text;
-  append_text(machine, value, text);
+  return intern_joined(machine, {&value, 1});
+}
+
+NameId intern_joined(Machine& machine, std::span<const Value> pieces) {
+  // Most names are a few short strings and integers, which need no allocation.
+  std::array<char, 128> room;
+  char* const room_end = room.data() + room.size();
+  char* end = room.data();
+  for (; !pieces.empty(); pieces = pieces.subspan(1)) {
+    const Value& piece = pieces.front();
+    if (piece.type == Type::Int) {
+      const std::to_chars_result digits = std::to_chars(end, room_end, piece.a);
+      if (digits.ec != std::errc()) break;
+      end = digits.ptr;
+    } else if (piece.type == Type::String && std::ssize(machine.text(piece)) <= room_end - end) {
+      end = std::copy(machine.text(piece).begin(), machine.text(piece).end(), end);
+    } else {
+      break;
+    }
+  }
+  const std::string_view start(room.data(), end);
+  if (pieces.empty()) return machine.intern(start);
+  machine.check_string(start.size());
+  std::string text(start);
+  for (const Value& piece : pieces) append_text(machine, piece, text);
   return machine.intern(text);
 }
 

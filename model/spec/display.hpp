@@ -6,8 +6,8 @@
 namespace streamproof::spec {
 
 // As Python's `str` gives it.
-void append_text(Machine& machine, const Value& value, std::string& text);
 NameId intern_text(Machine& machine, const Value& value);
+NameId intern_joined(Machine& machine, std::span<const Value> pieces);
 
 // The same, cut short for a message or a label. It never fails, and charges nothing.
 std::string brief(const Machine& machine, const Value& value);

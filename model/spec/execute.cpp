@@ -1,7 +1,6 @@
 // The instruction loop. A call of the spec's own functions is no C++ call, so a program can pause
 // at any depth.
 #include <algorithm>
-#include <array>
 #include <utility>
 
 #include <fmt/core.h>
@@ -12,6 +11,7 @@
 #include "model/spec/issue.hpp"
 #include "model/spec/operators.hpp"
 #include "model/spec/sequences.hpp"
+#include "model/spec/simple_instructions.hpp"
 
 namespace streamproof::spec {
 namespace {
@@ -26,75 +26,61 @@ class Executor {
         state_(machine.state),
         heap_(machine.heap),
         code_(machine.spec.code),
-        natives_(natives().data()) {
+        natives_(natives().data()),
+        at_{.code = code_.instructions.data(), .tables = {code_.constants.data()}} {
     rebase(state_.top);
   }
 
   void run() {
-    while (step(fetch())) {
+    while (step(run_simple_instructions(at_, heap_, state_.pc, state_.steps))) {
     }
     collect_garbage(state_.ended ? kGarbageWhileRunning : kGarbageWhilePaused);
   }
 
  private:
-  // Half of all instructions push a constant or a variable, and are done here without a dispatch.
-  [[gnu::always_inline]] inline const Instruction& fetch() {
-    const std::array<const Value*, 3> tables{code_.constants.data(), globals_, locals_};
-    const Instruction* first = code_.instructions.data() + state_.pc;
-    const Instruction* in = first;
-    Value* top = top_;
-    for (; in->op <= Op::LoadLocal; ++in) {
-      const Value& value = tables[static_cast<std::size_t>(in->op)][in->a];
-      if (value.type == Type::Unbound) break;
-      *top++ = value;
-    }
-    top_ = top;
-    state_.pc += in - first + 1;
-    state_.steps += in - first + 1;
-    return *in;
-  }
-
   // False once the program pauses or ends.
   [[gnu::always_inline]] inline bool step(const Instruction& in) {
     switch (in.op) {
+      case Op::StoreGlobal:
+      case Op::StoreLocal:
+      case Op::Pop:
+      case Op::Jump: break;  // always simple
       case Op::Constant:
       case Op::LoadGlobal:
-      case Op::LoadLocal: fail_unbound(in);  // or `fetch` would have done it
+      case Op::LoadLocal: fail_unbound(in);  // or it would have been simple
       case Op::LoadScoped: load(scoped(in), in); break;
-      case Op::LoadRank: load_rank(globals_[in.a]); break;
-      case Op::StoreGlobal: globals_[in.a] = pop(); break;
-      case Op::StoreLocal: locals_[in.a] = pop(); break;
+      case Op::LoadRank: load_rank(at_.globals[in.a]); break;
       case Op::StoreScoped: scoped(in) = pop(); break;
-      case Op::ClearLocal: locals_[in.a] = {}; break;
+      case Op::ClearLocal: at_.locals[in.a] = {}; break;
       case Op::IsRank:
-        top_[-1] = Value::boolean(is_rank(top_[-1]) == (in.how == Operator::Equal));
+        at_.top[-1] = Value::boolean(is_rank(at_.top[-1]) == (in.how == Operator::Equal));
         break;
-      case Op::Pop: --top_; break;
-      case Op::Duplicate: top_ = std::copy_n(top_ - in.a, in.a, top_); break;
-      case Op::Bury: std::rotate(top_ - 3, top_ - 1, top_); break;
+      case Op::Duplicate: at_.top = std::copy_n(at_.top - in.a, in.a, at_.top); break;
+      case Op::Bury: std::rotate(at_.top - 3, at_.top - 1, at_.top); break;
       case Op::Arithmetic:
       case Op::Augment: calculate(in); break;
-      case Op::Sign: top_[-1] = apply_sign(in.how, top_[-1]); break;
-      case Op::Not: top_[-1] = Value::boolean(!holds(top_[-1])); break;
+      case Op::Sign: at_.top[-1] = apply_sign(in.how, at_.top[-1]); break;
+      case Op::Not: at_.top[-1] = Value::boolean(!holds(at_.top[-1])); break;
       case Op::Compare:
-        replace(2, Value::boolean(compare(machine_, in.how, top_[-2], top_[-1])));
+        replace(2, Value::boolean(compare(machine_, in.how, at_.top[-2], at_.top[-1])));
         break;
       case Op::CompareLink: compare_link(in); break;
       case Op::MakeList: make_sequence(Type::List, in.a); break;
       case Op::MakeTuple: make_sequence(Type::Tuple, in.a); break;
       case Op::Append:
-        machine_.append(top_[-4], top_[-1]);
-        --top_;
+        machine_.append(at_.top[-4], at_.top[-1]);
+        --at_.top;
         break;
       case Op::Unpack: unpack(in.a); break;
       case Op::Format: format(in); break;
-      case Op::Index: index(); break;
-      case Op::Slice: produce(4, slice(machine_, top_[-4], top_[-3], top_[-2], top_[-1])); break;
-      case Op::StoreIndex:
-        set_item(machine_, top_[-2], top_[-1], top_[-3]);
-        top_ -= 3;
+      case Op::Index: replace(2, item_at(machine_, at_.top[-2], at_.top[-1])); break;
+      case Op::Slice:
+        produce(4, slice(machine_, at_.top[-4], at_.top[-3], at_.top[-2], at_.top[-1]));
         break;
-      case Op::Jump: state_.pc = in.a; break;
+      case Op::StoreIndex:
+        set_item(machine_, at_.top[-2], at_.top[-1], at_.top[-3]);
+        at_.top -= 3;
+        break;
       case Op::JumpIfFalse: jump_if(!holds(pop()), in); break;
       case Op::JumpIfTrue: jump_if(holds(pop()), in); break;
       case Op::And:
@@ -105,7 +91,7 @@ class Executor {
       case Op::NextTurn: next_turn_of_while(in); break;
       case Op::EndLoop:
         state_.contexts.pop_back();
-        top_ -= in.a;
+        at_.top -= in.a;
         break;
       case Op::MakeScope: make_scope(in.a); break;
       case Op::MakeFunction: make_function(in); break;
@@ -122,19 +108,19 @@ class Executor {
   }
 
   void rebase(std::size_t top) {
-    globals_ = state_.stack.data();
-    locals_ = globals_ + state_.base;
-    top_ = globals_ + top;
+    at_.globals = state_.stack.data();
+    at_.enter(at_.globals + state_.base);
+    at_.top = at_.globals + top;
   }
-  void push(const Value& value) { *top_++ = value; }
-  const Value& pop() { return *--top_; }
+  void push(const Value& value) { move_value(*at_.top++, value); }
+  const Value& pop() { return *--at_.top; }
   void replace(std::size_t count, const Value& result) {
-    top_ -= count;
+    at_.top -= count;
     push(result);
   }
 
   void collect_garbage(std::size_t slack) {
-    state_.top = top_ - globals_;
+    state_.top = at_.top - at_.globals;
     machine_.collect_garbage(slack);
   }
   // For a result that may have been allocated.
@@ -158,7 +144,7 @@ class Executor {
   }
 
   Value& scoped(const Instruction& in) {
-    Value scope = locals_[0];
+    Value scope = at_.locals[0];
     for (std::uint16_t i = 0; i < in.depth; ++i) scope = heap_.items(scope)[0];
     return heap_.items(scope)[in.a];
   }
@@ -183,47 +169,26 @@ class Executor {
   }
 
   void short_circuit(const Instruction& in) {
-    const bool decided = holds(top_[-1]) == (in.op == Op::Or);
+    const bool decided = holds(at_.top[-1]) == (in.op == Op::Or);
     jump_if(decided, in);
-    if (!decided) --top_;
+    if (!decided) --at_.top;
   }
 
   void compare_link(const Instruction& in) {
-    const bool passes = compare(machine_, in.how, top_[-2], top_[-1]);
-    replace(2, passes ? Value(top_[-1]) : Value::boolean(false));
+    const bool passes = compare(machine_, in.how, at_.top[-2], at_.top[-1]);
+    replace(2, passes ? Value(at_.top[-1]) : Value::boolean(false));
     jump_if(!passes, in);
   }
 
   void calculate(const Instruction& in) {
-    Value& left = top_[-2];
-    const Value& right = top_[-1];
-    if (left.type == Type::Int && right.type == Type::Int) {
-      std::int64_t result = 0;
-      if ((in.how == Operator::Add && !__builtin_add_overflow(left.a, right.a, &result)) ||
-          (in.how == Operator::Subtract && !__builtin_sub_overflow(left.a, right.a, &result)) ||
-          (in.how == Operator::Multiply && !__builtin_mul_overflow(left.a, right.a, &result))) {
-        left.a = result;
-        --top_;
-        return;
-      }
-    }
-    produce(2, (in.op == Op::Augment ? augment : arithmetic)(machine_, in.how, left, right));
-  }
-
-  void index() {
-    const Value& object = top_[-2];
-    const Value& i = top_[-1];
-    if (object.is_sequence() && i.type == Type::Int &&
-        static_cast<std::uint64_t>(i.a) < heap_.size(object)) {
-      return replace(2, heap_.items(object)[i.a]);
-    }
-    replace(2, item_at(machine_, object, i));
+    produce(2, (in.op == Op::Augment ? augment : arithmetic)(machine_, in.how, at_.top[-2],
+                                                             at_.top[-1]));
   }
 
   void make_sequence(Type type, std::uint32_t size) {
     machine_.check_list(size);
     machine_.charge(2);
-    produce(size, heap_.make(type, std::span<const Value>(top_ - size, size)));
+    produce(size, heap_.make(type, std::span<const Value>(at_.top - size, size)));
   }
 
   void unpack(std::uint32_t wanted) {
@@ -233,20 +198,19 @@ class Executor {
     Value item;
     for (std::int64_t position = 0;
          found <= wanted && next_item(machine_, source, position, item);) {
-      if (++found <= wanted) top_[wanted - found] = item;
+      if (++found <= wanted) at_.top[wanted - found] = item;
     }
     if (found != wanted) {
       fail(fmt::format("expected {} value{} to unpack, and found {}", wanted,
                        wanted == 1 ? "" : "s", found > wanted ? "more" : std::to_string(found)));
     }
-    top_ += wanted;
+    at_.top += wanted;
   }
 
   void format(const Instruction& in) {
-    text_.clear();
-    for (const Value* piece = top_ - in.a; piece != top_; ++piece)
-      append_text(machine_, *piece, text_);
-    replace(in.a, Value::of(Type::String, machine_.intern(text_), in.b));
+    const NameId text = intern_joined(machine_, {at_.top - in.a, in.a});
+    at_.top -= in.a;
+    *at_.top++ = Value::of(Type::String, text, in.b);
   }
 
   void enter_context(bool is_loop, NameId name, const Value& value) {
@@ -254,7 +218,7 @@ class Executor {
   }
 
   void begin_for(const Instruction& in) {
-    require_iterable(top_[-1]);
+    require_iterable(at_.top[-1]);
     push(Value::integer(0));
     enter_context(true, in.b, {});
   }
@@ -262,8 +226,8 @@ class Executor {
   // Each way to run without end passes one of these two, or a call.
   void next_turn_of_for(const Instruction& in) {
     machine_.charge(1);
-    if (!next_item(machine_, top_[-2], top_[-1].a, *top_)) return jump_if(true, in);
-    state_.contexts.back().value = *top_++;
+    if (!next_item(machine_, at_.top[-2], at_.top[-1].a, *at_.top)) return jump_if(true, in);
+    move_value(state_.contexts.back().value, *at_.top++);
     state_.contexts.back().frame = kNone;
     collect_garbage(kGarbageWhileRunning);
   }
@@ -279,14 +243,14 @@ class Executor {
   void make_scope(std::uint32_t variables) {
     machine_.charge(variables);
     const Value scope = heap_.make(Type::Scope, 1 + variables);
-    heap_.items(scope)[0] = std::exchange(locals_[0], scope);
+    heap_.items(scope)[0] = std::exchange(at_.locals[0], scope);
   }
 
   void make_function(const Instruction& in) {
     Value function = heap_.make(Type::Function, 1 + in.b);
     function.a = in.a;
-    heap_.items(function)[0] = locals_[0];
-    std::copy_n(top_ - in.b, in.b, heap_.items(function).data() + 1);
+    heap_.items(function)[0] = at_.locals[0];
+    std::copy_n(at_.top - in.b, in.b, heap_.items(function).data() + 1);
     produce(in.b, function);
   }
 
@@ -297,11 +261,17 @@ class Executor {
     machine_.operation = code_.native_names[index];
     state_.steps += 2;
     return native.body(machine_,
-                       Arguments(machine_, native.signature, site, binding, top_ - site.count));
+                       Arguments(machine_, native.signature, site, binding, at_.top - site.count));
   }
 
-  void call_bound(const Site& site) {
-    produce(site.count, call_native(site.native, site, site.binding));
+  [[gnu::always_inline]] void call_bound(const Site& site) {
+    const Value result = call_native(site.native, site, site.binding);
+    if (result.on_heap() || state_.question || at_.code[state_.pc].op != Op::Pop)
+      return produce(site.count, result);
+    // The call is a statement, as most are, so its Pop is done here too.
+    at_.top -= site.count;
+    ++state_.pc;
+    ++state_.steps;
   }
 
   Binding bind_now(const Signature& signature, const Site& site) {
@@ -310,7 +280,7 @@ class Executor {
   }
 
   void call(const Site& site) {
-    const Value callee = *(top_ - site.count - 1);
+    const Value callee = *(at_.top - site.count - 1);
     if (callee.type == Type::Function) return enter_function(callee, site);
     if (callee.type != Type::Native) {
       fail(fmt::format("{} cannot be called", describe(callee.type)),
@@ -323,9 +293,9 @@ class Executor {
   // Puts one value for each parameter in place of the arguments.
   void arrange_arguments(const Value& callee, const Signature& signature, const Site& site) {
     const Binding binding = bind_now(signature, site);
-    const std::vector<Value> given(top_ - site.count, top_);
+    const std::vector<Value> given(at_.top - site.count, at_.top);
     const std::span<const Value> defaults = heap_.items(callee);
-    top_ -= site.count;
+    at_.top -= site.count;
     for (std::size_t i = 0; i < binding.size(); ++i) {
       push(binding[i] != kNone ? given[binding[i]]
                                : defaults[defaults.size() - (binding.size() - i)]);
@@ -337,7 +307,7 @@ class Executor {
     if (state_.activations.size() >= machine_.limits.call_depth.value)
       machine_.limits.call_depth.refuse({});
     machine_.charge(4 + function.locals);
-    const std::size_t top = top_ - globals_;
+    const std::size_t top = at_.top - at_.globals;
     const std::size_t base = top - site.count - 1;
     const std::size_t needed = base + function.locals + code_.operands;
     if (needed > state_.stack.size()) {
@@ -352,18 +322,18 @@ class Executor {
     state_.activations.push_back({state_.pc, state_.base});
     state_.pc = function.entry;
     state_.base = base;
-    locals_ = globals_ + base;
-    locals_[0] = heap_.items(callee)[0];
-    while (top_ < locals_ + function.locals) push({});
+    at_.enter(at_.globals + base);
+    at_.locals[0] = heap_.items(callee)[0];
+    while (at_.top < at_.locals + function.locals) push({});
     collect_garbage(kGarbageWhileRunning);
   }
 
   void leave_function() {
-    locals_[0] = top_[-1];
-    top_ = locals_ + 1;
+    at_.locals[0] = at_.top[-1];
+    at_.top = at_.locals + 1;
     state_.pc = state_.activations.back().return_pc;
     state_.base = state_.activations.back().caller_base;
-    locals_ = globals_ + state_.base;
+    at_.enter(at_.globals + state_.base);
     state_.activations.pop_back();
     state_.contexts.pop_back();
   }
@@ -394,10 +364,7 @@ class Executor {
   Heap& heap_;
   const Code& code_;
   const Native* natives_;
-  Value* globals_ = nullptr;
-  Value* locals_ = nullptr;
-  Value* top_ = nullptr;
-  std::string text_;
+  Registers at_;
 };
 
 }  // namespace

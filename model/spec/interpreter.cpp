@@ -12,7 +12,7 @@ Value declare_buffer(const DeclaredBuffer& declared, std::int64_t elements, std:
   const auto id = static_cast<BufferId>(program.buffers.size());
   program.buffers.push_back({declared.name, copy, elements * element_bytes(declared.dtype),
                              declared.dtype, declared.pinned});
-  return {Type::BufferView, declared.dtype, declared.pinned, id, 0, elements};
+  return {Type::BufferView, declared.dtype, declared.pinned, false, id, 0, elements};
 }
 
 void declare_buffers(Interpreter::State& state, Program& program) {

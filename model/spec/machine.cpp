@@ -21,8 +21,8 @@ constexpr std::size_t kCallsBetweenGrowth = 1024;
 template <class Item>
 void grow_early(std::vector<Item>& table) {
   const std::size_t megabytes = bytes_of(table) >> 20;
-  if (megabytes < 2 || megabytes >= 128) return;
-  if (table.size() + 8 * kCallsBetweenGrowth >= table.capacity()) table.reserve(4 * table.size());
+  if (megabytes < 1 || megabytes >= 64) return;
+  if (table.size() + 8 * kCallsBetweenGrowth >= table.capacity()) table.reserve(16 * table.size());
 }
 
 std::string describe_context(Machine& machine, const Context& context) {
@@ -67,10 +67,14 @@ void Machine::check_limits() {
 }
 
 void Machine::make_room() {
+  if (program.calls.size() >= limits.operations.value) limits.operations.refuse({});
+  unchecked_calls_ =
+      std::min<std::uint64_t>(kCallsBetweenGrowth, limits.operations.value - program.calls.size());
   grow_early(program.calls);
   grow_early(program.accesses);
   grow_early(program.transfers);
   grow_early(program.frames);
+  grow_early(program.sums);
 }
 
 void Machine::collect_now() {
@@ -94,14 +98,6 @@ NameId Machine::intern(std::string_view text) {
   return last_name_ = symbols.intern(text);
 }
 
-void Machine::check_string(std::uint64_t bytes) const {
-  if (bytes > limits.string_bytes.value) limits.string_bytes.refuse({});
-}
-
-void Machine::check_list(std::uint64_t size) const {
-  if (size > limits.list_size.value) limits.list_size.refuse({});
-}
-
 void Machine::append(const Value& list, const Value& item) {
   check_list(heap.size(list) + 1);
   heap.push(list, item);
@@ -114,12 +110,15 @@ bool Machine::is_rank(std::int64_t rank) {
 }
 
 FrameId Machine::write_frames() {
-  std::size_t written = state.contexts.size();
-  while (written > 0 && state.contexts[written - 1].frame == kNone) --written;
-  FrameId parent = written == 0 ? kNone : state.contexts[written - 1].frame;
-  for (; written < state.contexts.size(); ++written) {
-    Context& context = state.contexts[written];
-    Frame frame{Frame::Kind::Function, parent, context.statement, context.name};
+  auto unwritten = state.contexts.end();
+  while (unwritten != state.contexts.begin() && unwritten[-1].frame == kNone) --unwritten;
+  FrameId parent = unwritten == state.contexts.begin() ? kNone : unwritten[-1].frame;
+  for (Context& context : std::span(unwritten, state.contexts.end())) {
+    Frame& frame = program.frames.emplace_back();
+    frame.parent = parent;
+    frame.statement = context.statement;
+    frame.name = context.name;
+    parent = context.frame = program.frames.size() - 1;
     if (context.is_loop && context.value.type == Type::Int) {
       frame.kind = Frame::Kind::Loop;
       frame.value = context.value.a;
@@ -128,43 +127,13 @@ FrameId Machine::write_frames() {
       frame.value = symbols.intern(brief(*this, context.value));
       state.steps += kBriefSteps;
     }
-    parent = context.frame = program.frames.size();
-    program.frames.push_back(frame);
   }
   return parent;
-}
-
-Call& Machine::emit(CallKind kind, StreamId stream, std::uint32_t operand) {
-  if (program.calls.size() >= limits.operations.value) limits.operations.refuse({});
-  if (program.calls.size() % kCallsBetweenGrowth == 0) make_room();
-  const FrameId its_frame = frame();
-  Call& call = program.calls.emplace_back();
-  call.kind = kind;
-  call.stream = stream;
-  call.statement = origin().statement;
-  call.frame = its_frame;
-  call.name = call.pattern = operation;
-  call.operand = operand;
-  call.first_access = program.accesses.size();
-  return call;
-}
-
-Call& Machine::emit_work(CallKind kind, StreamId stream, Nanoseconds duration) {
-  state.asked.clear();
-  Call& call = emit(kind, stream);
-  call.duration = duration;
-  return call;
 }
 
 Value Machine::emit_record(StreamId stream, bool implicit) {
   emit(CallKind::Record, stream, state.records).implicit = implicit;
   return Value::of(Type::Record, state.records++);
-}
-
-std::uint32_t Machine::add_access(const Value& view, AccessMode mode) {
-  if (view.elements() == 0) return kNone;
-  program.accesses.emplace_back() = access_to(view, mode);
-  return program.accesses.size() - 1;
 }
 
 void rethrow_in_context(Machine& machine, const InputError& error) {

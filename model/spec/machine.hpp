@@ -40,8 +40,12 @@ class Machine {
 
   std::string_view text(const Value& string) const { return symbols.name(string.id); }
   NameId intern(std::string_view text);
-  void check_string(std::uint64_t bytes) const;
-  void check_list(std::uint64_t size) const;
+  void check_string(std::uint64_t bytes) const {
+    if (bytes > limits.string_bytes.value) limits.string_bytes.refuse({});
+  }
+  void check_list(std::uint64_t size) const {
+    if (size > limits.list_size.value) limits.list_size.refuse({});
+  }
   void append(const Value& list, const Value& item);
 
   void learn(RankFacts::Kind kind, std::int64_t argument) { state.learned.add({kind, argument}); }
@@ -54,10 +58,33 @@ class Machine {
   }
 
   // Appends a call of the running statement. Its accesses are to be added next.
-  Call& emit(CallKind kind, StreamId stream, std::uint32_t operand = 0);
-  Call& emit_work(CallKind kind, StreamId stream, Nanoseconds duration);
+  [[gnu::always_inline]] Call& emit(CallKind kind, StreamId stream, std::uint32_t operand = 0) {
+    if (unchecked_calls_ == 0) make_room();
+    --unchecked_calls_;
+    const FrameId its_frame = frame();
+    Call& call = program.calls.emplace_back();
+    call.kind = kind;
+    call.stream = stream;
+    call.statement = origin().statement;
+    call.frame = its_frame;
+    call.name = call.pattern = operation;
+    call.operand = operand;
+    call.first_access = program.accesses.size();
+    return call;
+  }
+  Call& emit_work(CallKind kind, StreamId stream, Nanoseconds duration) {
+    state.asked.clear();
+    Call& call = emit(kind, stream);
+    call.duration = duration;
+    return call;
+  }
   Value emit_record(StreamId stream, bool implicit);
-  std::uint32_t add_access(const Value& view, AccessMode mode);  // kNone if the view is empty
+  // kNone if the view is empty.
+  [[gnu::always_inline]] std::uint32_t add_access(const Value& view, AccessMode mode) {
+    if (view.elements() == 0) return kNone;
+    program.accesses.emplace_back() = access_to(view, mode);
+    return program.accesses.size() - 1;
+  }
   Access access_to(const Value& view, AccessMode mode) const {
     const BufferId buffer = view.on_heap() ? heap.items(view)[kBlockAllocation].id : view.id;
     const std::int64_t width = element_bytes(view.dtype);
@@ -70,6 +97,7 @@ class Machine {
   FrameId write_frames();
 
   NameId last_name_ = 0;
+  std::uint64_t unchecked_calls_ = 0;  // how many may be added before `make_room` is due
 };
 
 // Runs until the program pauses or ends.

@@ -35,7 +35,7 @@ Value empty(Machine& machine, const Arguments& args) {
                              static_cast<CallId>(program.calls.size())});
   machine.emit(CallKind::Allocate, machine.state.stream, id);
 
-  const Value allocation{Type::Allocation, dtype, false, id, bytes, machine.state.stream};
+  const Value allocation{Type::Allocation, dtype, false, false, id, bytes, machine.state.stream};
   Value view = machine.heap.make(Type::BlockView,
                                  std::array{allocation, Value::integer(kLive), Value::integer(0)});
   view.dtype = dtype;

@@ -40,11 +40,6 @@ std::uint64_t count_steps(std::int64_t start, std::int64_t stop, std::int64_t st
   return (distance(start, stop) - 1) / distance(0, step) + 1;
 }
 
-// Wraps around, since only the result need fit.
-std::int64_t nth(std::int64_t start, std::int64_t step, std::uint64_t n) {
-  return static_cast<std::int64_t>(start + step * n);
-}
-
 [[noreturn]] void fail_view(Machine& machine, const Value& view, const std::string& subscript,
                             bool negative) {
   const std::string name = brief(machine, view);
@@ -244,13 +239,8 @@ void require_iterable(const Value& value) {
        value.type == Type::Int ? "to count up to it, use `range(n)`" : "");
 }
 
-bool next_item(Machine& machine, const Value& iterable, std::int64_t& position, Value& item) {
-  if (iterable.type == Type::Range) {
-    const std::span<const Value> range = machine.heap.items(iterable);
-    if (position >= range[kRangeLength].a) return false;
-    item = Value::integer(nth(range[kRangeStart].a, range[kRangeStep].a, position++));
-    return true;
-  }
+bool next_unlisted_item(Machine& machine, const Value& iterable, std::int64_t& position,
+                        Value& item) {
   if (iterable.type == Type::Iterator) return next_of_iterator(machine, iterable, item);
   if (iterable.type == Type::String) {
     const std::string_view rest = machine.text(iterable).substr(position);
@@ -261,8 +251,7 @@ bool next_item(Machine& machine, const Value& iterable, std::int64_t& position, 
     return true;
   }
   if (position >= length(machine, iterable)) return false;
-  item = iterable.is_view() ? subview(iterable, position, position + 1)
-                            : machine.heap.items(iterable)[position];
+  item = subview(iterable, position, position + 1);
   ++position;
   return true;
 }

@@ -12,6 +12,11 @@ constexpr std::uint64_t distance(std::int64_t a, std::int64_t b) {
   return static_cast<std::uint64_t>(std::max(a, b)) - static_cast<std::uint64_t>(std::min(a, b));
 }
 
+// Wraps around, since only the result need fit.
+constexpr std::int64_t nth(std::int64_t start, std::int64_t step, std::uint64_t n) {
+  return static_cast<std::int64_t>(start + step * n);
+}
+
 Value make_range(Machine& machine, std::int64_t start, std::int64_t stop, std::int64_t step);
 
 // As lazy as Python's. `counter` is the next index of Reversed, and the next number of Enumerate.
@@ -27,8 +32,25 @@ Value slice(Machine& machine, const Value& object, const Value& start, const Val
 
 void require_iterable(const Value& value);
 
+// `next_item` for an iterator, a string or a view.
+bool next_unlisted_item(Machine& machine, const Value& iterable, std::int64_t& position,
+                        Value& item);
+
 // `position` starts at 0. No argument may lie on the heap.
-bool next_item(Machine& machine, const Value& iterable, std::int64_t& position, Value& item);
+inline bool next_item(Machine& machine, const Value& iterable, std::int64_t& position,
+                      Value& item) {
+  if (iterable.type == Type::Range) {
+    const std::span<const Value> range = machine.heap.items(iterable);
+    if (position >= range[kRangeLength].a) return false;
+    item = Value::integer(nth(range[kRangeStart].a, range[kRangeStep].a, position++));
+    return true;
+  }
+  if (!iterable.is_sequence()) return next_unlisted_item(machine, iterable, position, item);
+  const std::span<const Value> items = machine.heap.items(iterable);
+  if (position >= std::ssize(items)) return false;
+  item = items[position++];
+  return true;
+}
 
 Value gather(Machine& machine, const Value& iterable, Type type);  // into a new list or tuple
 

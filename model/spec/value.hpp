@@ -46,12 +46,13 @@ struct Value {
   Type type = Type::Unbound;
   DType dtype = DType::F32;  // of a view
   bool pinned = false;       // of a view
+  bool unused = false;       // in place of padding, so that one store writes the first word
   std::uint32_t id = 0;
   std::int64_t a = 0;
   std::int64_t b = 0;
 
   static constexpr Value of(Type type, std::uint32_t id = 0, std::int64_t a = 0) {
-    return {type, DType::F32, false, id, a, 0};
+    return {type, DType::F32, false, false, id, a, 0};
   }
   static constexpr Value none() { return of(Type::None); }
   static constexpr Value boolean(bool truth) { return of(Type::Bool, 0, truth ? 1 : 0); }

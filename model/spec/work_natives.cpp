@@ -111,8 +111,8 @@ Value item(Machine& machine, const Arguments& args) {
 Value assert_sum(Machine& machine, const Arguments& args) {
   const Value& view = args.view(0);
   Program& program = machine.program;
-  SumAssertion sum{use_group(machine, args.group(2)),
-                   static_cast<std::uint32_t>(program.sum_names.size())};
+  const GroupId group = use_group(machine, args.group(2));
+  const auto first = static_cast<std::uint32_t>(program.sum_names.size());
   if (args[1].type == Type::String) {
     program.sum_names.push_back(args[1].id);
   } else if (args[1].is_sequence() || args[1].type == Type::Iterator) {
@@ -128,9 +128,9 @@ Value assert_sum(Machine& machine, const Arguments& args) {
   } else {
     args.fail_type(1, "a list of names");
   }
-  sum.name_count = program.sum_names.size() - sum.first_name;
   machine.emit(CallKind::AssertSum, kHostStream, program.sums.size());
-  program.sums.push_back(sum);
+  program.sums.emplace_back() = {group, first,
+                                 static_cast<std::uint32_t>(program.sum_names.size()) - first};
   machine.add_access(view, AccessMode::Inspect);
   return Value::none();
 }
