@@ -13,8 +13,8 @@ RankAnalysis::RankAnalysis(const Program& program, const Limits& limits, const R
       allocator_(program, report_.findings) {}
 
 void RankAnalysis::advance() {
-  while (clocks_.next() < program_->calls.size()) {
-    const CallId id = clocks_.next();
+  const std::size_t end = program_->calls.size();
+  for (CallId id = clocks_.next(); id < end; ++id) {
     if (context_ != nullptr && !context_->issued(id)) return;
     clocks_.step();
     visit(id);
@@ -27,12 +27,13 @@ RankReport RankAnalysis::finish() {
   return std::move(report_);
 }
 
-void RankAnalysis::visit(CallId id) {
+[[gnu::always_inline]] inline void RankAnalysis::visit(CallId id) {
   const Call& call = program_->calls[id];
   if (call.is_work()) {
     if (context_ != nullptr && !context_->starts(id)) return;
-    races_.visit(id, clocks_.of_stream(call.stream), clocks_.of_stream(kHostStream));
-    allocator_.visit_work(id, clocks_.of_stream(call.stream));
+    const Clock clock = clocks_.of_stream(call.stream);
+    races_.visit(id, clock, clocks_.of_stream(kHostStream));
+    allocator_.visit_work(id, clock);
     if (context_ != nullptr && call.kind == CallKind::Communication)
       clocks_.extend(context_->end_of(call));
   } else if (call.is_wait()) {

@@ -69,7 +69,8 @@ Clocks::Clocks(const Program& program, const Limit& memory)
   widen();
 }
 
-void Clocks::step() {
+// Flattened, since each rule is a few instructions and most are followed by another.
+[[gnu::flatten]] void Clocks::step() {
   if (program_->streams.size() > width_) widen();
   const Call& call = program_->calls[next_];
   Sink sink{*this, call};
@@ -114,7 +115,7 @@ CallId Clocks::latest_work(CallId tick) const {
   return events_[call.operand].latest_work;
 }
 
-void Clocks::widen() {
+[[gnu::noinline]] void Clocks::widen() {
   const std::size_t width = program_->streams.size();
   if (width * width * sizeof(CallId) > memory_.value) memory_.refuse({});
   std::vector<CallId> ticks(width * width);

@@ -13,7 +13,13 @@ struct Queues {
   std::vector<std::vector<TransferId>> collectives;  // for each group
   std::map<std::tuple<GroupId, RankId, TransferKind>, std::vector<TransferId>> messages;
 
-  explicit Queues(const Program& program) : collectives(program.groups.size()) {
+  const Program* source;
+
+  bool serve(const Program& other) const {
+    return source->groups.size() == other.groups.size() && source->transfers == other.transfers;
+  }
+
+  explicit Queues(const Program& program) : collectives(program.groups.size()), source(&program) {
     for (TransferId t = 0; t < program.transfers.size(); ++t) {
       const Transfer& transfer = program.transfers[t];
       if (transfer.point_to_point()) {
@@ -70,13 +76,18 @@ bool takes_data(const Transfer& transfer, RankId rank) {
 struct Matching::Queue {
   RankId rank = 0;
   std::span<const TransferId> transfers;
-  std::uint32_t earlier = 0;  // calls that came before these, and are unknown
+  const Transfer* table = nullptr;  // its program's transfers, or equal ones
+  std::uint32_t earlier = 0;        // calls that came before these, and are unknown
 };
 
 Matching::Matching(const Schedule& schedule, Cohorts cohorts) : cohorts_(std::move(cohorts)) {
+  // Programs that differ only in the memory they touch share queues, which then stay in the cache.
   std::vector<Queues> queues;
-  queues.reserve(schedule.programs.size());
-  for (const auto& program : schedule.programs) queues.emplace_back(*program);
+  std::vector<std::size_t> queues_of;
+  for (const auto& program : schedule.programs) {
+    if (queues.empty() || !queues.back().serve(*program)) queues.emplace_back(*program);
+    queues_of.push_back(queues.size() - 1);
+  }
 
   std::map<std::pair<CommunicatorId, RankId>, Queue> collectives;
   std::map<std::tuple<CommunicatorId, RankId, RankId>, std::array<Queue, 2>> channels;
@@ -85,13 +96,14 @@ Matching::Matching(const Schedule& schedule, Cohorts cohorts) : cohorts_(std::mo
   for (std::size_t c = 0; c < cohorts_.size(); ++c) {
     const RankId r = cohorts_.leader(c);
     const Rank& rank = schedule.ranks[r];
-    const Queues& own = queues[rank.program];
+    const Queues& own = queues[queues_of[rank.program]];
+    const Transfer* table = own.source->transfers.data();
     first_transfer_.push_back(transfers);
     transfers += schedule.program_of(r).transfers.size();
     for (GroupId g = 0; g < own.collectives.size(); ++g) {
       const std::uint32_t earlier =
           g < rank.earlier_collectives.size() ? rank.earlier_collectives[g] : 0;
-      collectives[{rank.communicators[g], r}] = {r, own.collectives[g], earlier};
+      collectives[{rank.communicators[g], r}] = {r, own.collectives[g], table, earlier};
       if (!own.collectives[g].empty()) used[rank.communicators[g]] = true;
     }
     for (const auto& [key, list] : own.messages) {
@@ -102,11 +114,12 @@ Matching::Matching(const Schedule& schedule, Cohorts cohorts) : cohorts_(std::mo
       std::array<Queue, 2>& ends = channels[{rank.communicators[group], from, to}];
       ends[0].rank = from;
       ends[1].rank = to;
-      ends[sends ? 0 : 1].transfers = list;
+      ends[sends ? 0 : 1] = {r, list, table};
     }
   }
   meeting_of_.assign(transfers, kNone);
   participants_.reserve(transfers);
+  meetings_.reserve(transfers / std::max<std::size_t>(cohorts_.size(), 1));
 
   for (CommunicatorId c = 0; c < schedule.communicators.size(); ++c) {
     if (!used[c]) continue;
@@ -115,7 +128,7 @@ Matching::Matching(const Schedule& schedule, Cohorts cohorts) : cohorts_(std::mo
       // Members of one cohort may lie in different communicators that none of them ever names.
       const auto found = collectives.find({c, cohorts_.leader(cohorts_.cohort_of(r))});
       if (found == collectives.end()) {
-        members.push_back({r, {}, 0});
+        members.push_back({r});
       } else if (cohorts_.leads(r)) {
         members.push_back(found->second);
       }
@@ -142,19 +155,18 @@ void Matching::match(const Schedule& schedule, CommunicatorId communicator,
     bool missing = false;
     std::uint32_t next_known = end;
     for (const Queue& queue : queues) {
-      const Rank& rank = schedule.ranks[queue.rank];
       if (index < queue.earlier) {
         next_known = std::min(next_known, queue.earlier);
       } else if (index - queue.earlier < queue.transfers.size()) {
         const TransferId id = queue.transfers[index - queue.earlier];
-        const Transfer& transfer = schedule.program_of(queue.rank).transfers[id];
+        const Transfer& transfer = queue.table[id];
         if (!agreed) agreed = transfer;
         mismatched = mismatched || differ(*agreed, transfer);
         narrow(*agreed, transfer);
         participants_.push_back({queue.rank, id});
         meeting_of_[first_transfer_[cohorts_.cohort_of(queue.rank)] + id] =
             static_cast<MeetingId>(meetings_.size());
-      } else if (!rank.absent && !rank.cut_off) {
+      } else if (const Rank& rank = schedule.ranks[queue.rank]; !rank.absent && !rank.cut_off) {
         participants_.push_back({queue.rank, kNone});
         missing = true;
       }

@@ -1,9 +1,13 @@
 #include "model/program.hpp"
 
+#include <bit>
+
 #include "model/hash.hpp"
 
 namespace streamproof {
 namespace {
+
+constexpr std::uint64_t kOddMultiplier = 0x9e3779b97f4a7c15U;
 
 template <class AnyProgram, class Visit>
 void for_each_table(AnyProgram& p, Visit visit) {
@@ -26,16 +30,25 @@ void Program::truncate(const Extent& extent) {
 }
 
 std::uint64_t Program::hash() const {
+  // A table is folded with one multiplication for each entry, and only the result is scrambled.
   Hash hash;
-  for (const Buffer& buffer : buffers) hash.add(buffer.bytes);
-  for (const Call& call : calls) {
-    hash.add((std::uint64_t{call.name} << 32) + call.operand + call.stream + call.duration);
-  }
-  for (const Access& access : accesses) hash.add(access.begin).add(access.end ^ access.buffer);
-  for (const Transfer& transfer : transfers) hash.add(transfer.peer).add(transfer.tag);
-  for (const Frame& frame : frames) hash.add(frame.value);
-  for (const Group& group : groups) hash.add(group.peer);
-  for (const Choice& choice : choices) hash.add(choice.outcome).add(choice.text);
+  const auto add = [&](const auto& table, auto word_of) {
+    std::uint64_t folded = 0;
+    for (const auto& entry : table)
+      folded = std::rotl(folded + word_of(entry), 23) * kOddMultiplier;
+    hash.add(folded);
+  };
+  const auto join = [](std::uint64_t a, std::uint64_t b) { return a * kOddMultiplier + b; };
+  add(buffers, [](const Buffer& buffer) { return buffer.bytes; });
+  add(calls, [](const Call& call) {
+    return (std::uint64_t{call.name} << 32) + call.operand + call.stream + call.duration;
+  });
+  add(accesses,
+      [&](const Access& access) { return join(access.begin, access.end ^ access.buffer); });
+  add(transfers, [&](const Transfer& transfer) { return join(transfer.peer, transfer.tag); });
+  add(frames, [](const Frame& frame) { return frame.value; });
+  add(groups, [](const Group& group) { return group.peer; });
+  add(choices, [&](const Choice& choice) { return join(choice.outcome, choice.text); });
   return hash.value();
 }
 

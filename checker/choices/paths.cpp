@@ -29,7 +29,8 @@ class PathSearch {
         ordered_(options.ordered),
         lockstep_(lockstep),
         pool_(pool),
-        budget_(budget) {}
+        budget_(budget),
+        program_(pool.blank()) {}
 
   void run() {
     spec::Interpreter first(instance_, rank_, program_);

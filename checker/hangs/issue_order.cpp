@@ -4,6 +4,21 @@
 #include <numeric>
 
 namespace streamproof {
+namespace {
+
+// If every rank comes to its meetings in the order of their numbers, the lowest can always be held.
+bool meets_in_numbered_order(const Schedule& schedule, const Matching& matching) {
+  for (std::size_t c = 0; c < matching.cohorts().size(); ++c) {
+    const RankId rank = matching.cohorts().leader(c);
+    const std::size_t transfers = schedule.program_of(rank).transfers.size();
+    for (TransferId t = 1; t < transfers; ++t) {
+      if (matching.meeting_of(rank, t - 1) >= matching.meeting_of(rank, t)) return false;
+    }
+  }
+  return true;
+}
+
+}  // namespace
 
 bool in_lockstep(const Schedule& schedule) {
   if (schedule.programs.size() != 1) return false;
@@ -30,6 +45,7 @@ bool in_lockstep(const Schedule& schedule) {
 
 bool completes_in_issue_order(const Schedule& schedule, const Matching& matching) {
   if (!matching.all_matched()) return false;
+  if (meets_in_numbered_order(schedule, matching)) return true;
   const Cohorts& cohorts = matching.cohorts();
   std::vector<std::uint32_t> arrived(matching.meetings().size());
   std::vector<TransferId> next(cohorts.size());

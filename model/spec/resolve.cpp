@@ -20,7 +20,7 @@ class Resolver {
     std::uint64_t steps = 0;
     for (RankId rank = 0; rank < programs.size(); ++rank) {
       if (programs[rank]) continue;
-      Program program;
+      Program program = pool.blank();
       Interpreter interpreter(instance_, rank, program);
       run(rank, interpreter, program);
       const bool chose_alone =
