@@ -1,82 +1,127 @@
 #!/usr/bin/env python3
-"""The time and memory of `check`, beside PyTorch's CUDA sanitizer where torch can be imported.
+"""The time and memory of `check`, beside PyTorch's CUDA sanitizer. It needs torch.
 
 Usage: bench/check.py [PROGRAM]
 """
 
-import importlib.util
 import sys
-import time
+from collections.abc import Iterator
 from pathlib import Path
 
-from usage import measure
+from usage import PROGRAM, ROOT, Run, best, duration, judge, run, table
 
-ROOT = Path(__file__).resolve().parent.parent
+ZERO2 = ROOT / "specs/zero/zero2-5606.yaml"
+SLICED = ROOT / "bench/zero2-sliced.yaml"
 CALLS_FOR_EACH_BUCKET = 5  # a kernel, two waits, a collective and a copy; `assert_sum` is left out
-
-CASES = [
-    ("zero/zero2-5606", ""),
-    ("zero/zero2-5606", "size=5e8"),
-    ("zero/zero2-5606", "buckets=1000"),
-    ("zero/zero2-5606", "buckets=1000 ranks=16384"),
-    ("zero/zero2-5606", "buckets=1000000"),
-    ("zero/zero2-before-5606", "buckets=1000000"),
-    ("hangs/uneven-last-step", "ranks=256"),
-    ("zero/zero3-prefetch", "fixed=true poll=true layers=12"),
-]
+LONG_RUNS = 5
+SHORT_RUNS = 20
+SAFE = (0,)
 
 
-def check(program: str, spec: Path, settings: str = "") -> tuple[float, float]:
-    """The best of three runs."""
-    words = [program, "check", str(spec)] + [f"--set={setting}" for setting in settings.split()]
-    return min(measure(words) for _ in range(3))
+def command(program: str, spec: Path, settings: str = "") -> list[str]:
+    return [program, "check", str(spec), *(f"--set={setting}" for setting in settings.split())]
 
 
-def sanitizer_calls_a_second(buckets: int = 20_000) -> float:
-    """Feeds the sanitizer's event handler the calls of zero2-5606, which needs no GPU."""
-    from torch.cuda._sanitizer import EventHandler
+def quickest(words: list[str], runs: int) -> float:
+    """For a run so short that weighing it would show in its time."""
+    return min(run(words, weigh=False).seconds for _ in range(runs))
 
-    default, reduction, event = 0, 1, 7
-    handler = EventHandler()
-    handler._handle_stream_creation(reduction)
-    for pointer in range(buckets + 2):
-        handler._handle_memory_allocation(pointer)
 
-    def launch(stream: int, reads: set[int], writes: set[int]) -> None:
-        names: dict[int, list[str]] = {pointer: [] for pointer in reads | writes}
-        if handler._handle_kernel_launch(stream, reads, writes, set(), "work", names):
-            sys.exit("the sanitizer found a race in a safe schedule")
+def catalogue(program: str) -> None:
+    times = sorted(quickest(command(program, spec), 3) for spec in ROOT.glob("specs/*/*.yaml"))
+    median = times[len(times) // 2]
+    table(
+        ["specs in the catalogue", "median", "slowest"],
+        [(len(times), duration(median), duration(times[-1]))],
+    )
 
-    handler._handle_event_creation(event)
-    start = time.process_time()
-    for bucket in range(buckets):
-        ipg = bucket % 2
-        launch(default, set(), {ipg})
-        for waiter, source in ((reduction, default), (default, reduction)):
-            handler._handle_event_record(event, source)
-            handler._handle_event_wait(event, waiter)
-        launch(reduction, set(), {ipg})
-        launch(reduction, {ipg}, {bucket + 2})
-    return CALLS_FOR_EACH_BUCKET * buckets / (time.process_time() - start)
+
+def other_cases(program: str) -> Iterator[tuple[str, ...]]:
+    for name, settings in [
+        ("zero/zero2-5606", "size=5e8"),
+        ("zero/zero2-before-5606", "buckets=1000000"),
+        ("hangs/uneven-last-step", "ranks=256"),
+        ("zero/zero3-prefetch", "fixed=true poll=true layers=12"),
+    ]:
+        spec = ROOT / f"specs/{name}.yaml"
+        done = best(command(program, spec, settings))
+        yield f"`{spec.stem}`", f"`{settings}`", duration(done.seconds), f"{done.mebibytes:.0f} MiB"
+
+
+def beside_sanitizer(program: str) -> None:
+    buckets, peer_buckets = 1_000_000, 20_000
+    ours = best(command(program, ZERO2, f"buckets={buckets}"), SAFE, LONG_RUNS)
+    peer = [sys.executable, str(ROOT / "bench/sanitizer.py"), str(peer_buckets)]
+    peer_seconds = min(float(run(peer, SAFE).output) for _ in range(LONG_RUNS))
+    calls, peer_calls = CALLS_FOR_EACH_BUCKET * buckets, CALLS_FOR_EACH_BUCKET * peer_buckets
+    rate, peer_rate = calls / ours.seconds, peer_calls / peer_seconds
+    table(
+        ["`zero2-5606`", "calls", "time", "memory", "calls a second"],
+        [
+            ("`check`", f"{calls:,}", *cost(ours), f"{round(rate, -4):,.0f}"),
+            (
+                "PyTorch's sanitizer",
+                f"{peer_calls:,}",
+                f"{peer_seconds:.2f} s",
+                "",
+                f"{round(peer_rate, -3):,.0f}",
+            ),
+        ],
+    )
+    ratio = rate / peer_rate
+    print(
+        f"`check` takes {ratio:.0f} times as many calls a second. "
+        f"At least 30 times: {judge(ratio >= 30)}. The aim of 100 times: {judge(ratio >= 100)}.\n"
+    )
+
+
+def cost(done: Run) -> tuple[str, str]:
+    return f"{done.seconds:.2f} s", f"{done.mebibytes:.0f} MiB"
+
+
+def distinct_ranks(program: str) -> None:
+    """One rank is given as many calls in all, so that starting the process counts as little."""
+    runs = {
+        (ranks, buckets): best(
+            command(program, SLICED, f"ranks={ranks} buckets={buckets}"), SAFE, LONG_RUNS
+        )
+        for ranks, buckets in [(1024, 1000), (1, 1_024_000), (1, 1000)]
+    }
+    each = {
+        case: done.seconds / (CALLS_FOR_EACH_BUCKET * case[0] * case[1])
+        for case, done in runs.items()
+    }
+    table(
+        ["ranks, each with its own slices", "buckets", "time", "memory", "for each call"],
+        [
+            (f"{ranks:,}", f"{buckets:,}", *cost(done), f"{each[ranks, buckets] * 1e9:.0f} ns")
+            for (ranks, buckets), done in runs.items()
+        ],
+    )
+    many = (1024, 1000)
+    print(
+        f"Under 1 GiB: {judge(runs[many].mebibytes < 1024)}. No slower for each call than one rank "
+        f"with as many buckets: {judge(each[many] <= each[1, 1000])}; "
+        f"than one rank with as many calls: {judge(each[many] <= each[1, 1_024_000])}.\n"
+    )
+
+
+def like_ranks(program: str) -> Iterator[tuple[str, ...]]:
+    for buckets, runs in [(1000, SHORT_RUNS), (100_000, LONG_RUNS)]:
+        two, many = (
+            quickest(command(program, ZERO2, f"buckets={buckets} ranks={ranks}"), runs)
+            for ranks in (2, 16_384)
+        )
+        yield f"{buckets:,}", *(f"{time * 1e3:.1f} ms" for time in (two, many, many - two))
 
 
 def main() -> None:
-    program = sys.argv[1] if len(sys.argv) > 1 else str(ROOT / "build/streamproof")
-    times = sorted((check(program, spec)[0], spec.stem) for spec in ROOT.glob("specs/*/*.yaml"))
-    median, (worst, name) = times[len(times) // 2][0], times[-1]
-    print(f"{len(times)} specs: median {median * 1e3:.0f} ms, worst {worst * 1e3:.0f} ms ({name})")
-
-    results = {case: check(program, ROOT / f"specs/{case[0]}.yaml", case[1]) for case in CASES}
-    for (spec, settings), (seconds, mebibytes) in results.items():
-        print(f"{spec:24} {settings:32} {seconds:7.3f} s {mebibytes:6.0f} MiB")
-
-    ours = CALLS_FOR_EACH_BUCKET * 1_000_000 / results["zero/zero2-5606", "buckets=1000000"][0]
-    print(f"check: {ours:,.0f} calls a second")
-    if importlib.util.find_spec("torch") is None:
-        print("torch is not installed, so the sanitizer was not run")
-        return
-    theirs = sanitizer_calls_a_second()
-    print(f"sanitizer: {theirs:,.0f} calls a second; check does {ours / theirs:.0f} times as many")
+    program = sys.argv[1] if len(sys.argv) > 1 else PROGRAM
+    beside_sanitizer(program)
+    distinct_ranks(program)
+    table(["buckets", "2 like ranks", "16,384 like ranks", "difference"], like_ranks(program))
+    catalogue(program)
+    table(["spec", "settings", "time", "memory"], other_cases(program))
 
 
 if __name__ == "__main__":
