@@ -1,6 +1,7 @@
 #include "tests/support/traces.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 #include <iostream>
 #include <numeric>
 
@@ -10,7 +11,10 @@
 namespace streamproof::testing {
 
 std::optional<std::string> sample_path(const std::string& relative) {
-  std::string path = source_path("../shared/samples/" + relative);
+  // Other projects' files are not in the repository.
+  const char* folder = std::getenv("STREAMPROOF_SAMPLES");
+  std::string path =
+      (folder != nullptr ? folder : source_path("../shared/samples")) + "/" + relative;
   if (std::filesystem::exists(path)) return path;
   std::cerr << "skipped: there is no sample " << relative << '\n';
   return std::nullopt;
