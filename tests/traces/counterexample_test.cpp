@@ -94,7 +94,7 @@ TEST_CASE("a counterexample keeps what a spec cannot show", "[counterexample]") 
 }
 
 TEST_CASE("a file of format version 1 still opens, and its witness holds", "[counterexample]") {
-  const std::string path = testing::source_path("tests/traces/fixtures/counterexample-v1.json");
+  const std::string path = testing::source_path("tests/fixtures/counterexample-v1.json");
   REQUIRE(is_counterexample(path));
   const Counterexample read = read_counterexample(path);
   CHECK(read.finding.kind == FindingKind::WriteAfterRead);

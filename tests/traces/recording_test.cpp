@@ -46,7 +46,7 @@ std::string recording_refusal(Read read) {
   return "accepted";
 }
 
-const std::string kStoredRecording = testing::source_path("tests/traces/recording-v1");
+const std::string kStoredRecording = testing::source_path("tests/fixtures/recording-v1");
 
 TEST_CASE("a recording of version 1 still opens, and shows its race", "[recording]") {
   REQUIRE(is_recording(kStoredRecording));
