@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "model/cleanup.hpp"
 #include "model/error.hpp"
 
 namespace streamproof::cli {
@@ -58,6 +59,23 @@ void drain(const CapturePipe& out, const CapturePipe& err, Captured& result) {
   }
 }
 
+// The child gets the signal mask of before it was held.
+int start_noted(pid_t& child, const posix_spawn_file_actions_t& actions, char** arguments,
+                char** environment) {
+  sigset_t usual;
+  pthread_sigmask(SIG_SETMASK, nullptr, &usual);
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  posix_spawnattr_setsigmask(&attributes, &usual);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+  const StopSignalsHeld held;
+  const int error =
+      posix_spawnp(&child, arguments[0], &actions, &attributes, arguments, environment);
+  posix_spawnattr_destroy(&attributes);
+  if (error == 0) note_child(child);
+  return error;
+}
+
 }  // namespace
 
 Captured capture(std::vector<std::string> words, std::string_view hidden) {
@@ -68,8 +86,11 @@ Captured capture(std::vector<std::string> words, std::string_view hidden) {
   std::vector<char*> environment;
   for (char** variable = environ; *variable != nullptr; ++variable) {
     const std::string_view setting = *variable;
-    if (setting.substr(0, setting.find('=')) != hidden) environment.push_back(*variable);
+    const std::string_view name = setting.substr(0, setting.find('='));
+    if (name != hidden && name != "LC_ALL") environment.push_back(*variable);
   }
+  std::string plain_locale = "LC_ALL=C";  // what it says may become part of a message
+  environment.push_back(plain_locale.data());
   environment.push_back(nullptr);
 
   CapturePipe out(words.front());
@@ -80,8 +101,7 @@ Captured capture(std::vector<std::string> words, std::string_view hidden) {
   posix_spawn_file_actions_adddup2(&actions, out.writer(), STDOUT_FILENO);
   posix_spawn_file_actions_adddup2(&actions, err.writer(), STDERR_FILENO);
   pid_t child = 0;
-  const int error = posix_spawnp(&child, arguments.front(), &actions, nullptr, arguments.data(),
-                                 environment.data());
+  const int error = start_noted(child, actions, arguments.data(), environment.data());
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) refuse_to_start(words.front(), error);
   out.close_writer();
@@ -89,9 +109,10 @@ Captured capture(std::vector<std::string> words, std::string_view hidden) {
 
   Captured result;
   drain(out, err, result);
-  int status = 0;
-  while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
+  siginfo_t ending{};
+  while (waitid(P_PID, child, &ending, WEXITED | WNOWAIT) < 0 && errno == EINTR) {
   }
+  const int status = end_child(child);
   result.succeeded = WIFEXITED(status) && WEXITSTATUS(status) == 0;
   return result;
 }

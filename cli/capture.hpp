@@ -13,8 +13,8 @@ struct Captured {
   std::string err;
 };
 
-// The program is looked for on the PATH, and does not see the variable `hidden`. An InputError says
-// if it cannot be started.
+// The program is looked for on the PATH, runs in the C locale, and does not see the variable
+// `hidden`. An InputError says if it cannot be started.
 Captured capture(std::vector<std::string> words, std::string_view hidden = {});
 
 }  // namespace streamproof::cli

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <charconv>
-#include <csignal>
 #include <map>
 
 #include <CLI/CLI.hpp>
@@ -10,6 +9,7 @@
 
 #include "cli/console.hpp"
 #include "cli/installation.hpp"
+#include "cli/interrupt.hpp"
 #include "model/suggest.hpp"
 
 namespace streamproof::cli {
@@ -167,7 +167,7 @@ Registration::Registration(const Command& command) {
 }
 
 ExitCode run(int argc, char** argv) {
-  std::signal(SIGPIPE, SIG_IGN);  // a closed pipe is then an error that can be reported
+  handle_sudden_ends();
   try {
     return dispatch(argc, argv);
   } catch (const InputError& error) {

@@ -5,7 +5,6 @@
 #include <csignal>
 #include <cstdlib>
 #include <cstring>
-#include <fstream>
 #include <map>
 #include <sstream>
 #include <thread>
@@ -15,8 +14,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "cli/descendants.hpp"
 #include "cli/installation.hpp"
 #include "cli/interrupt.hpp"
+#include "model/files.hpp"
 
 namespace streamproof::cli {
 namespace {
@@ -71,8 +72,10 @@ class RankProcesses {
   RankProcesses& operator=(const RankProcesses&) = delete;
 
   ~RankProcesses() {
-    signal_all(SIGKILL);
+    for (const auto& [process, rank] : running_) kill(process, SIGKILL);
     for (const auto& [process, rank] : running_) waitpid(process, nullptr, 0);
+    // A script that ended well may have meant to leave a server running.
+    if (interrupted() || any_failed_ || !running_.empty()) descendants_.end_all();
     std::error_code error;
     fs::remove_all(messages_, error);
   }
@@ -80,7 +83,7 @@ class RankProcesses {
   std::size_t running() const { return running_.size(); }
 
   void start(RankId rank) {
-    std::ofstream marker(running_marker(rank));  // a later rank may wait for this one's messages
+    write_file(running_marker(rank), "");  // a later rank may wait for this one's messages
     set_variable("RANK", std::to_string(rank));
     std::vector<char*> words;
     for (const std::string& word : job_.command) words.push_back(const_cast<char*>(word.c_str()));
@@ -103,12 +106,9 @@ class RankProcesses {
     fs::remove(running_marker(outcome.rank), error);
     outcome.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
     outcome.exit_code = outcome.signal != 0 ? 128 + outcome.signal : WEXITSTATUS(status);
+    any_failed_ = any_failed_ || outcome.exit_code != 0;
     outcome.state = traces::append_exit(job_.folder, outcome.rank, job_.ranks, outcome.exit_code);
     return outcome;
-  }
-
-  void signal_all(int signal) const {
-    for (const auto& [process, rank] : running_) kill(process, signal);
   }
 
  private:
@@ -117,6 +117,8 @@ class RankProcesses {
   const RecordingJob& job_;
   fs::path messages_;
   std::map<pid_t, RankId> running_;
+  Descendants descendants_;
+  bool any_failed_ = false;
 };
 
 }  // namespace
@@ -129,7 +131,6 @@ std::vector<RankOutcome> run_recording_job(const RecordingJob& job) {
   if (error) throw InputError({job.folder}, "cannot make this folder: " + error.message());
   traces::remove_recording(job.folder);
 
-  std::signal(SIGCHLD, SIG_DFL);  // were it ignored, the exit codes would be lost
   const InterruptGuard guard;
   RankProcesses processes(job);
   std::vector<RankOutcome> outcomes;

@@ -2,9 +2,6 @@
 
 #include <algorithm>
 #include <cctype>
-#include <cerrno>
-#include <cstdlib>
-#include <cstring>
 #include <filesystem>
 #include <functional>
 #include <map>
@@ -13,6 +10,7 @@
 #include <fmt/core.h>
 
 #include "cli/git.hpp"
+#include "model/cleanup.hpp"
 #include "model/files.hpp"
 
 namespace streamproof::cli {
@@ -135,35 +133,11 @@ PairedInputs load_pairs(const Matching& matching) {
   return paired;
 }
 
-class Checkout {
- public:
-  Checkout() {
-    std::error_code ignored;
-    std::string name = (fs::temp_directory_path(ignored) / "streamproof-XXXXXX").string();
-    if (mkdtemp(name.data()) == nullptr) {
-      throw InputError({name},
-                       fmt::format("cannot make a temporary folder: {}", std::strerror(errno)));
-    }
-    folder_ = name;
-  }
-  Checkout(const Checkout&) = delete;
-  Checkout& operator=(const Checkout&) = delete;
-  ~Checkout() {
-    std::error_code ignored;
-    fs::remove_all(folder_, ignored);
-  }
-
-  const fs::path& folder() const { return folder_; }
-
- private:
-  fs::path folder_;
-};
-
 // The readers of recordings and traces take paths, so their old files have to be written out.
 Subject schedule_at_commit(const GitPath& git, const std::vector<GitPath::File>& files,
                            const std::string& label, const Limits& limits) {
-  const Checkout checkout;
-  const fs::path root = checkout.folder() / "old";
+  const TemporaryFolder checkout;
+  const fs::path root = checkout.path() / "old";
   for (const GitPath::File& file : files) {
     if (file.bytes > limits.memory_bytes.value) limits.memory_bytes.refuse({label});
     const fs::path name = file.name;

@@ -2,13 +2,14 @@
 
 #include <array>
 #include <cerrno>
-#include <csignal>
 #include <filesystem>
 #include <system_error>
 
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include "model/cleanup.hpp"
 
 namespace streamproof {
 namespace {
@@ -26,23 +27,6 @@ class Descriptor {
 
  private:
   int number_;
-};
-
-// Ctrl-C waits until the temporary file has been renamed or removed.
-class DeferredSignals {
- public:
-  DeferredSignals() {
-    sigset_t deferred;
-    sigemptyset(&deferred);
-    for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGXFSZ}) sigaddset(&deferred, number);
-    pthread_sigmask(SIG_BLOCK, &deferred, &before_);
-  }
-  DeferredSignals(const DeferredSignals&) = delete;
-  DeferredSignals& operator=(const DeferredSignals&) = delete;
-  ~DeferredSignals() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
-
- private:
-  sigset_t before_{};
 };
 
 [[noreturn]] void fail(const std::string& path, const std::string& verb, int error) {
@@ -123,7 +107,7 @@ void write_file(const std::string& path, std::string_view content) {
   if (exists && ::access(path.c_str(), W_OK) != 0) fail(path, "write", errno);
 
   const std::filesystem::path target = link_target(path);
-  const DeferredSignals deferred;
+  const StopSignalsHeld held;  // until the temporary file has been renamed or removed
   std::filesystem::path temporary;
   const Descriptor file(create_beside(target, temporary));
   if (file.get() < 0) fail(path, "write", errno);
@@ -133,6 +117,22 @@ void write_file(const std::string& path, std::string_view content) {
   if (done) return;
   const int error = errno;
   ::unlink(temporary.c_str());
+  fail(path, "write", error);
+}
+
+void append_file(const std::string& path, std::string_view content) {
+  const StopSignalsHeld held;
+  const Descriptor file(::open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666));
+  struct stat old {};
+  if (file.get() < 0 || ::fstat(file.get(), &old) != 0) fail(path, "write", errno);
+  if (write_all(file.get(), content)) return;
+  const int error = errno;
+  std::error_code ignored;
+  if (old.st_size == 0) {
+    std::filesystem::remove(path, ignored);
+  } else {
+    std::filesystem::resize_file(path, old.st_size, ignored);
+  }
   fail(path, "write", error);
 }
 

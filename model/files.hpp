@@ -15,4 +15,7 @@ std::string read_file(const std::string& path, const Limit& size);
 // followed, and a target that is no regular file, such as /dev/stdout, is written directly.
 void write_file(const std::string& path, std::string_view content);
 
+// All of `content` is added, or none of it.
+void append_file(const std::string& path, std::string_view content);
+
 }  // namespace streamproof

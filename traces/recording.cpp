@@ -7,6 +7,7 @@
 
 #include <fmt/core.h>
 
+#include "model/files.hpp"
 #include "model/program_pool.hpp"
 #include "traces/recording_rank.hpp"
 
@@ -195,13 +196,12 @@ RankState append_exit(const fs::path& folder, RankId rank, RankId ranks, int exi
   const std::string tail = last_bytes_of(path, kEnd.size());
   if (!tail.empty() && !tail.ends_with('\n')) return RankState::CutOff;
 
-  std::ofstream file(path, std::ios::binary | std::ios::app);
+  std::string lines;
   if (tail.empty()) {
-    file << fmt::format("{{\"format\":\"{}\",\"version\":{},\"rank\":{},\"ranks\":{}}}\n",
+    lines = fmt::format("{{\"format\":\"{}\",\"version\":{},\"rank\":{},\"ranks\":{}}}\n",
                         kRecordingFormat, kRecordingVersion, rank, ranks);
   }
-  file << fmt::format("[\"exit\",{}]\n", exit_code) << std::flush;
-  if (!file) throw InputError({path.string()}, "cannot write to it");
+  append_file(path.string(), lines + fmt::format("[\"exit\",{}]\n", exit_code));
   if (tail.empty()) return RankState::NeverStarted;
   return tail == kEnd ? RankState::Ended : RankState::CutOff;
 }

@@ -41,7 +41,7 @@ std::string describe_rank_failure(const RankOutcome& outcome) {
   }
   if (outcome.exit_code != 0) return fmt::format("failed with exit code {}", outcome.exit_code);
   if (outcome.state == traces::RankState::CutOff) {
-    return "ended before its recording was written out, as after os._exit";
+    return "ended before its recording was written out, as after os._exit or on a full disk";
   }
   return "recorded nothing: it never imported torch, or Python ignored PYTHONPATH (-E, -I, -S)";
 }

@@ -4,14 +4,19 @@ import atexit
 import contextlib
 import importlib
 import os
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
+from typing import TYPE_CHECKING
 from unittest import mock
 
 from streamproof import current
 from streamproof.imports import Action, ImportWatch
 from streamproof.mailbox import Mailbox
+
+if TYPE_CHECKING:
+    from streamproof.session import Session
 
 
 def rank_environment(rank: int, ranks: int) -> dict[str, str]:
@@ -57,12 +62,17 @@ def record(
     exit_code = 1
     with mock.patch.dict(os.environ, rank_environment(rank, ranks)):
         try:
-            session.start()
-            yield
-            exit_code = 0
+            try:
+                session.start()
+                yield
+                exit_code = 0
+            finally:
+                session.stop()
+                session.end_log(exit_code)
+        except (KeyboardInterrupt, OSError):
+            Mailbox.clear(path)  # the last rank will not come to do it
+            raise
         finally:
-            session.stop()
-            session.end_log(exit_code)
             if rank == ranks - 1:
                 Mailbox.clear(path)
 
@@ -79,7 +89,13 @@ def record_this_process(folder: str, rank: int, ranks: int, torch_version: str |
         os.environ.pop("STREAMPROOF_RECORDING", None)  # the script's own children are not ranks
         session = Session(Path(folder), rank, ranks, torch_version)
         session.start()
-        atexit.register(session.end_log, None)
+        atexit.register(end, session)
+
+    def end(session: "Session") -> None:
+        try:
+            session.end_log(None)
+        except OSError as error:  # Python would print a traceback, and say that it ignores it
+            print(f"{error.filename}: error: cannot write it: {error.strerror}", file=sys.stderr)
 
     def import_torch_first(framework: ModuleType, run: Action) -> None:
         importlib.import_module("torch")  # or its adapter would find it half imported

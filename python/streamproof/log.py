@@ -1,5 +1,6 @@
 """Writes one rank's recording. docs/recording-format.md describes the records."""
 
+import contextlib
 import json
 import os
 from collections.abc import Mapping
@@ -28,6 +29,9 @@ class Log:
 
     def __init__(self, path: Path, header: Mapping[str, object]) -> None:
         self._file: int | None = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o666)
+        self._path = path
+        self._size = 0  # of the whole lines that are written
+        self._failure: OSError | None = None
         self._lines = [_encode({"format": FORMAT, "version": VERSION, **header})]
         self._flushing = False
         self._caveats: set[str] = set()
@@ -50,17 +54,36 @@ class Log:
         self._flushing = True
         try:
             lines, self._lines = self._lines, []
-            data = memoryview("".join(line + "\n" for line in lines).encode("ascii"))
-            while data and self._file is not None:
-                data = data[os.write(self._file, data) :]
-        except OSError:
-            self.abandon()  # with records missing, it must never get its `end`
+            data = "".join(line + "\n" for line in lines).encode("ascii")
+            rest = memoryview(data)
+            while rest and self._file is not None:
+                rest = rest[os.write(self._file, rest) :]
+            self._size += len(data)
+        except OSError as error:
+            self._give_up()
+            self._failure = OSError(error.errno, error.strerror, str(self._path))
+            raise self._failure from None
+        except BaseException:  # Ctrl-C
+            self._give_up()
             raise
         finally:
             self._flushing = False
 
     def close(self) -> None:
+        """Raises an earlier failure again: a finalizer or the script may have swallowed it."""
         self.flush()
+        self.abandon()
+        if self._failure is not None:
+            raise self._failure
+
+    def _give_up(self) -> None:
+        """Takes back a part of a line. With records missing, the log must never get its `end`."""
+        if self._file is not None:
+            with contextlib.suppress(OSError):
+                if self._size == 0:
+                    self._path.unlink()
+                else:
+                    os.ftruncate(self._file, self._size)
         self.abandon()
 
     def abandon(self) -> None:

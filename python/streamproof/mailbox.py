@@ -27,8 +27,13 @@ class Mailbox:
         path = self._next(channel, self._rank)
         self._folder.mkdir(exist_ok=True)
         partial = path.with_name(f"{path.name}.partial")
-        partial.write_bytes(data)
-        partial.replace(path)
+        try:
+            partial.write_bytes(data)
+            partial.replace(path)
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, str(path)) from None
+        finally:
+            partial.unlink(missing_ok=True)
 
     def receive(self, channel: str, sender: int) -> bytes | None:
         path = self._next(channel, sender)

@@ -1,5 +1,6 @@
 """Python call sites: where a call comes from, and what the code there calls its result."""
 
+import contextlib
 import itertools
 import linecache
 import os
@@ -132,4 +133,7 @@ class Sites:
     def _shorten(self, filename: str) -> str:
         path = Path(filename)
         inside = path.is_absolute() and path.is_relative_to(self._folder)
-        return readable(str(path.relative_to(self._folder)) if inside else filename)
+        name = str(path.relative_to(self._folder)) if inside else filename
+        with contextlib.suppress(UnicodeError):  # Python has decoded it by the locale
+            name = os.fsencode(name).decode("utf-8", "surrogateescape")
+        return readable(name)
