@@ -23,7 +23,7 @@ handler._handle_event_creation(EVENT)
 launch = handler._handle_kernel_launch
 record, wait = handler._handle_event_record, handler._handle_event_wait
 
-# It knows whole tensors only: 0 and 1 are the two `ipg` buffers, and each part of `shard` is one more.
+# It knows whole tensors only: 0 and 1 are the `ipg` buffers, and the rest are parts of `shard`.
 tensors = [{pointer} for pointer in range(2 + buckets)]
 names: dict[int, list[str]] = {pointer: [] for pointer in range(2 + buckets)}
 nothing: set[int] = set()

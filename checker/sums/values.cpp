@@ -180,8 +180,12 @@ void Values::input_of(Holder& holder, TransferId transfer, RankBags::Id holders,
 std::int64_t Values::own_part(RankId rank, const Meeting& meeting) {
   const Cohorts& cohorts = matching_->cohorts();
   if (cohorts.members(cohorts.cohort_of(rank)).size() > 1) cohorts_differ_ = true;
-  const std::vector<RankId>& members = schedule_->communicators[meeting.communicator].members;
-  return std::find(members.begin(), members.end(), rank) - members.begin();
+  std::unordered_map<RankId, std::int64_t>& places = places_[meeting.communicator];
+  if (places.empty()) {
+    for (const RankId member : schedule_->communicators[meeting.communicator].members)
+      places.emplace(member, std::ssize(places));
+  }
+  return places.at(rank);
 }
 
 Slice Values::store(const Segments& segments) {

@@ -69,6 +69,8 @@ class Values {
   std::vector<Holder> holders_;               // for each cohort
   Segments segments_;
   std::vector<Slice> meetings_;
+  // Each member's place in the communicators that have scattered something.
+  std::unordered_map<CommunicatorId, std::unordered_map<RankId, std::int64_t>> places_;
   std::vector<Node> wanted_;  // chains of sums are too long for the call stack
   // Room to work in, kept so that no value costs an allocation.
   Segments whole_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include <fmt/core.h>
+#include <sys/resource.h>
 
 #include "model/spec/display.hpp"
 
@@ -17,12 +18,19 @@ std::size_t bytes_of(const std::vector<Item>& table) {
 constexpr std::uint64_t kStepsBetweenChecks = 4096;
 constexpr std::size_t kCallsBetweenGrowth = 1024;
 
-// Each doubling of a large table touches fresh pages, while room that is never used costs nothing.
+bool address_space_is_free() {
+  rlimit limit{};
+  return getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur == RLIM_INFINITY;
+}
+
+// Each doubling of a large table touches fresh pages, while room that is never used costs nothing,
+// except under `ulimit -v`.
 template <class Item>
 void grow_early(std::vector<Item>& table) {
   const std::size_t megabytes = bytes_of(table) >> 20;
   if (megabytes < 1 || megabytes >= 64) return;
-  if (table.size() + 8 * kCallsBetweenGrowth >= table.capacity()) table.reserve(16 * table.size());
+  const bool nearly_full = table.size() + 8 * kCallsBetweenGrowth >= table.capacity();
+  if (nearly_full && address_space_is_free()) table.reserve(16 * table.size());
 }
 
 std::string describe_context(Machine& machine, const Context& context) {
