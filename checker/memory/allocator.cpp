@@ -5,16 +5,23 @@ namespace streamproof {
 void Allocator::visit_work(CallId call, Clock clock) {
   if (freed_by_.empty()) return;  // nothing has been allocated
   for (const Access& access : program_->accesses_of(call)) {
-    if (program_->buffers[access.buffer].allocation == kNone || access.mode == AccessMode::Inspect)
-      continue;
-    const auto index = static_cast<std::uint32_t>(&access - program_->accesses.data());
-    check_reuse(call, access.buffer, clock);
-    if (freed_by_[access.buffer] == kNone) {
-      live_[access.buffer].uses.push_back({call, index});
-    } else {
+    if (!touches_block(access)) continue;
+    for_each_reuse(access.buffer, clock, [&](const Leftover& left, StatementId) {
       findings_->add(FindingKind::UseAfterFree,
-                     {call, call, range_of(index), freed_by_[access.buffer]});
-    }
+                     {left.use, call, range_of(left.access), left.release, access.buffer});
+    });
+    if (!is_freed(access.buffer)) continue;
+    const MemoryRange range{access.buffer, access.begin, access.end};
+    findings_->add(FindingKind::UseAfterFree, {call, call, range, freed_by_[access.buffer]});
+  }
+  note_work(call);
+}
+
+void Allocator::note_work(CallId call) {
+  for (const Access& access : program_->accesses_of(call)) {
+    if (!touches_block(access) || is_freed(access.buffer)) continue;
+    const auto index = static_cast<std::uint32_t>(&access - program_->accesses.data());
+    live_[access.buffer].uses.push_back({call, index});
   }
 }
 
@@ -103,16 +110,8 @@ void Allocator::release(CallId call, const Clocks& clocks) {
   }
 }
 
-// Sizes play no part: blocks split and merge, so `block` may lie over any that was released before
-// it.
-void Allocator::check_reuse(CallId call, BufferId block, Clock clock) {
-  const CallId allocation = program_->buffers[block].allocation;
-  for (auto& [stream, some] : pool_of(block).streams) {
-    some.for_each_latest(allocation, clock[stream], [&](const Leftover& left, StatementId) {
-      findings_->add(FindingKind::UseAfterFree,
-                     {left.use, call, range_of(left.access), left.release, block});
-    });
-  }
+bool Allocator::touches_block(const Access& access) const {
+  return program_->buffers[access.buffer].allocation != kNone && access.mode != AccessMode::Inspect;
 }
 
 MemoryRange Allocator::range_of(std::uint32_t access) const {

@@ -2,23 +2,14 @@
 
 #include <algorithm>
 #include <map>
-#include <unordered_map>
 
 #include "checker/finding_key.hpp"
-#include "checker/memory/leftovers.hpp"
+#include "checker/memory/allocator.hpp"
 #include "checker/memory/touch_log.hpp"
 #include "model/clocks.hpp"
 
 namespace streamproof {
 namespace {
-
-// Each access of some work, with its statement. For memory, a batch is one statement.
-template <class Visit>
-void for_each_stated_access(const Program& program, CallId id, Visit visit) {
-  const Call& call = program.calls[id];
-  if (!call.is_work()) return;
-  for (const Access& access : program.accesses_of(id)) visit(call.statement, access);
-}
 
 // The findings whose pairs are wanted.
 class Watchlist {
@@ -31,10 +22,12 @@ class Watchlist {
       roles_.resize(std::max<std::size_t>({roles_.size(), key.earlier + 1, key.later + 1}));
       roles_[key.earlier].earlier |= bit(key.kind);
       roles_[key.later].later |= bit(key.kind);
+      kinds_ |= bit(key.kind);
     }
   }
 
   bool empty() const { return findings_.empty(); }
+  bool has(FindingKind kind) const { return (kinds_ & bit(kind)) != 0; }
   bool is_earlier(StatementId statement, FindingKind kind) const {
     return statement < roles_.size() && (roles_[statement].earlier & bit(kind)) != 0;
   }
@@ -53,6 +46,7 @@ class Watchlist {
   static unsigned bit(FindingKind kind) { return 1U << static_cast<unsigned>(kind); }
 
   std::multimap<FindingKey, std::uint32_t> findings_;
+  unsigned kinds_ = 0;
   std::vector<Role> roles_;  // for each statement, up to the last that has one
 };
 
@@ -64,8 +58,8 @@ class PairScan {
         memory_(limits.memory_bytes),
         clocks_(program, limits.memory_bytes),
         shadows_(program.buffers.size()),
-        statements_(program.accesses.size()),
-        freed_(program.buffers.size()) {}
+        unused_(program),
+        allocator_(program, unused_) {}
 
   std::vector<RacingPair> run() && {
     for (CallId c = 0; c < program_.calls.size(); ++c) apply(c);
@@ -77,10 +71,6 @@ class PairScan {
     StreamId stream;
     bool writes;
     TouchLog log;
-  };
-  struct BlockUse {
-    std::map<std::pair<StatementId, StreamId>, CallId> latest;
-    std::vector<StreamId> marks;
   };
 
   void log(const Access& access, bool writes, TouchLog::Entry entry) {
@@ -97,38 +87,35 @@ class PairScan {
 
   void remember(StatementId statement, const Access& access, CallId c) {
     const auto index = static_cast<std::uint32_t>(&access - program_.accesses.data());
-    statements_[index] = statement;
     const auto is = [&](FindingKind kind) { return watched_.is_earlier(statement, kind); };
     if (access.reads() && is(FindingKind::WriteAfterRead)) log(access, false, {c, index});
     if (access.writes() && (is(FindingKind::ReadAfterWrite) || is(FindingKind::WriteAfterWrite))) {
       log(access, true, {c, index});
     }
-    if (is(FindingKind::UseAfterFree) && owner(access.buffer)) {
-      blocks_[access.buffer].latest[{statement, program_.calls[c].stream}] = c;
-    }
   }
 
   void apply(CallId c) {
     const Call& call = program_.calls[c];
+    const bool follows_blocks = watched_.has(FindingKind::UseAfterFree);
     clocks_.step();
-    if (call.kind == CallKind::RecordStream) blocks_[call.operand].marks.push_back(call.stream);
-    if (call.kind == CallKind::Free) freed_[call.operand] = true;
-    if (call.releases()) retire(call.operand, c);
-    for_each_stated_access(program_, c, [&](StatementId statement, const Access& access) {
-      if (access.writes()) find_races(FindingKind::WriteAfterRead, statement, access, c);
-      if (access.reads()) find_races(FindingKind::ReadAfterWrite, statement, access, c);
-      if (access.writes()) find_races(FindingKind::WriteAfterWrite, statement, access, c);
-      find_reuses(statement, access, c);
-    });
-    for_each_stated_access(program_, c, [&](StatementId statement, const Access& access) {
-      remember(statement, access, c);
-    });
+    if (follows_blocks && call.kind >= CallKind::Allocate && call.kind <= CallKind::Release) {
+      allocator_.visit_allocator_call(c, clocks_);
+    }
+    if (!call.is_work()) return;
+    for (const Access& access : program_.accesses_of(c)) {
+      if (access.writes()) find_races(FindingKind::WriteAfterRead, call.statement, access, c);
+      if (access.reads()) find_races(FindingKind::ReadAfterWrite, call.statement, access, c);
+      if (access.writes()) find_races(FindingKind::WriteAfterWrite, call.statement, access, c);
+      find_reuses(call.statement, access, c);
+    }
+    for (const Access& access : program_.accesses_of(c)) remember(call.statement, access, c);
+    if (follows_blocks) allocator_.note_work(c);
   }
 
   void find_races(FindingKind kind, StatementId statement, const Access& access, CallId later) {
     if (!watched_.is_later(statement, kind)) return;
     const Clock clock = clocks_.of_stream(program_.calls[later].stream);
-    const auto statement_of = [&](TouchLog::Entry entry) { return statements_[entry.access]; };
+    const auto statement_of = [&](TouchLog::Entry at) { return program_.calls[at.call].statement; };
     for (Shadow& shadow : shadows_[access.buffer]) {
       if (shadow.writes == (kind == FindingKind::WriteAfterRead)) continue;
       shadow.log.find(program_, access, clock[shadow.stream], 0, statement_of, found_);
@@ -139,39 +126,13 @@ class PairScan {
   void find_reuses(StatementId statement, const Access& access, CallId later) {
     constexpr FindingKind kKind = FindingKind::UseAfterFree;
     if (!watched_.is_later(statement, kKind)) return;
-    const bool freed = freed_[access.buffer];
+    const bool freed = allocator_.is_freed(access.buffer);
     if (freed) add({kKind, statement, statement}, later, later);
-    const std::optional<StreamId> pool = owner(access.buffer);
-    if (!pool) return;
-    const Clock clock = clocks_.of_stream(program_.calls[later].stream);
-    const auto visit = [&](const Leftovers::Leftover& left, StatementId earlier) {
+    const auto visit = [&](const Allocator::Leftover& left, StatementId earlier) {
       if (!freed || earlier != statement) add({kKind, earlier, statement}, left.use, later);
     };
-    for (auto& [stream, leftovers] : pools_[*pool]) {
-      leftovers.for_each_latest(program_.buffers[access.buffer].allocation, clock[stream], visit);
-    }
-  }
-
-  void retire(BufferId block, CallId release) {
-    const auto node = blocks_.extract(block);
-    const std::optional<StreamId> pool = owner(block);
-    if (node.empty() || !pool) return;
-    BlockUse& use = node.mapped();
-    std::sort(use.marks.begin(), use.marks.end());
-    use.marks.erase(std::unique(use.marks.begin(), use.marks.end()), use.marks.end());
-    for (const auto& entry : use.latest) {
-      const StreamId stream = entry.first.second;
-      const bool covered = std::any_of(use.marks.begin(), use.marks.end(), [&](StreamId mark) {
-        return mark != *pool && clocks_.of_stream(mark).follows(stream, entry.second);
-      });
-      if (!covered) pools_[*pool][stream].add({release, entry.second}, entry.first.first);
-    }
-  }
-
-  std::optional<StreamId> owner(BufferId buffer) const {
-    const CallId allocation = program_.buffers[buffer].allocation;
-    if (allocation == kNone) return std::nullopt;
-    return program_.calls[allocation].stream;
+    allocator_.for_each_reuse(access.buffer, clocks_.of_stream(program_.calls[later].stream),
+                              visit);
   }
 
   void add(const FindingKey& key, CallId earlier, CallId later) {
@@ -186,11 +147,8 @@ class PairScan {
   Limit memory_;
   Clocks clocks_;
   std::vector<std::vector<Shadow>> shadows_;  // for each buffer, in the order of their streams
-  std::vector<StatementId> statements_;       // for each access
-  std::unordered_map<BufferId, BlockUse> blocks_;
-  std::vector<bool> freed_;
-  // By the blocks' owner, and then by the stream that used them.
-  std::map<StreamId, std::map<StreamId, Leftovers>> pools_;
+  RankFindings unused_;
+  Allocator allocator_;
   LatestTouches found_;
   std::vector<RacingPair> pairs_;
 };

@@ -240,6 +240,24 @@ program:
   CHECK(result.races.at(0).threshold == 60 * kUs);
 }
 
+TEST_CASE("a race with a member of a batch is timed as the batch's", "[simulate]") {
+  const Study result = studied(R"(
+ranks: 2
+streams: [side]
+buffers: {x: 4, y: 4}
+timing: {launch: 0us}
+program:
+  - kernel("slow", writes=y, time=100us)
+  - with side:
+      - kernel("other", time=60us)
+      - with batch():
+          - all_reduce(x)
+          - all_reduce(y)
+)");
+  CHECK(result.races.at(0).nearest.value().margin == -40 * kUs);
+  CHECK(result.races.at(0).threshold == 60 * kUs);
+}
+
 TEST_CASE("runs count how often a race fires, and each seed replays its run", "[simulate]") {
   StudyOptions options{{{{}, kMillion / 10, 7}}, true, 200};
   const Study many = studied(kLateRace, {}, options);
