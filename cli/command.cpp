@@ -79,7 +79,10 @@ ExitCode dispatch(int argc, char** argv) {
   app.require_subcommand(1);
   app.footer("Exit codes: 0 fine, 1 a fault was found, 2 bad input or usage, 3 no answer.");
   std::map<std::string, Action> actions;
+  // Declaring every command's options would take longer than checking a small spec.
+  const bool named = argc > 1 && commands().contains(argv[1]);
   for (const auto& [name, command] : commands()) {
+    if (named && name != argv[1]) continue;
     CLI::App* sub = app.add_subcommand(name, std::string(command.summary));
     sub->footer("Example:\n  " + std::string(command.example));
     Arguments arguments(*sub);
