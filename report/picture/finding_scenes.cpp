@@ -110,24 +110,30 @@ class FindingDrawer {
       return in_one_run("Where it is", "A and B, in a run that does not get as far as the fault");
     }
     std::vector<RacingPair> pairs;
+    bool every_pair = true;
     try {
       pairs = std::move(racing_pairs(run_, all, {})[run_.ranks[finding_.rank].program]);
     } catch (const InputError&) {
-      figure_.notes.emplace_back(
-          "there are too many races to put all of them in the intended order");
+      every_pair = false;
     }
     const RacingPair own{0, finding_.ops[0].call, finding_.ops[1].call};
     pairs.push_back(own);
     auto staged = staging::ordered_run(stage_, finding_.rank, pairs, cast_.direction);
     if (!staged) {
       pairs = {own};
+      every_pair = false;
       staged = staging::ordered_run(stage_, finding_.rank, pairs, cast_.direction);
     }
-    if (!staged) return;
+    if (!staged) {
+      figure_.notes.emplace_back(
+          "no intended order is drawn: if B waited for A to end, it would wait for ever");
+      return;
+    }
     Script script = cast_.script(*staged);
     script.links = missing_waits(pairs, *staged);
     studio_.draw(std::move(script), figure_, "The intended order", Mood::Good,
-                 "B starts only once A has ended");
+                 every_pair ? "B starts only once A has ended"
+                            : "B starts only once A has ended, but other races may remain");
   }
 
   // For each later call and each stream, the pair that holds it longest, where any does.

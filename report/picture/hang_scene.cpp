@@ -36,8 +36,11 @@ class HangDrawer {
     script.marks = std::move(marks_);
     script.links = std::move(links_);
     const bool went_on = run_.origin == Schedule::Origin::Profile;
-    studio_.draw(std::move(script), figure_, "Who waits for whom", Mood::Bad,
+    const bool differ = finding_.kind == FindingKind::CollectiveMismatch;
+    studio_.draw(std::move(script), figure_,
+                 differ ? "Where the ranks diverge" : "Who waits for whom", Mood::Bad,
                  went_on         ? "by the rules; the profiled run itself went on"
+                 : differ        ? "calls that meet and differ have no proper end"
                  : hang_.certain ? "the hatched calls never end"
                                  : "the hatched calls never end, unless NCCL buffers one of them");
   }

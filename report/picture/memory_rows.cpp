@@ -60,11 +60,10 @@ void draw_memory(Draft& draft, const Watch& watch) {
       bar.row = own;
       bar.kind = access.writes() ? BarKind::Write : BarKind::Read;
       bar.subtitle = bar.name;
-      bar.name =
-          draft.lexicon.text(watch.reused_by == kNone
-                                 ? std::string(verb_of(access.mode))
-                                 : fmt::format("{} {}", verb_of(access.mode),
-                                               buffer_name(draft.run, watch.rank, access.buffer)));
+      std::string words(verb_of(access.mode));
+      if (watch.reused_by != kNone)
+        words += access.buffer == watch.reused_by ? " new block" : " old block";
+      bar.name = draft.lexicon.text(words);
       scene.bars.push_back(bar);
     }
   }

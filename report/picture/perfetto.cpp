@@ -10,8 +10,8 @@
 namespace streamproof::report::picture {
 namespace {
 
-// Perfetto ties each end of a flow to the slice that is open at its time, when it gets to it. So
-// the ends stand right after their slices, with the same times, which its stable sort keeps.
+// Perfetto ties each end of a flow to the innermost slice that is open at its time. So an end
+// stands right after its slice, and a nanosecond into it, past any instant at which that begins.
 class TraceWriter {
  public:
   explicit TraceWriter(const Page& page) : page_(page) {}
@@ -131,8 +131,10 @@ class TraceWriter {
            {"ts", time},
            {"dur", bar != nullptr ? microseconds_of(bar->end - bar->begin) : 0},
            {"args", bar != nullptr ? arguments_of(*bar) : Json::object()}});
+      const Nanoseconds inside = bar != nullptr && bar->end - bar->begin > 1 ? 1 : 0;
       for (const FlowEnd& flow : slice.flows) {
-        Json event{{"cat", "order"}, {"ts", time}, {"id", flow.id}};
+        Json event{
+            {"cat", "order"}, {"ts", microseconds_of(slice.begin + inside)}, {"id", flow.id}};
         if (!flow.leaves) event["bp"] = "e";
         add(flow.leaves ? "s" : "f", tracks[slice.row], page_.texts[flow.name], std::move(event));
       }

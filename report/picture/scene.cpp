@@ -227,7 +227,7 @@ class SceneDrawer {
     for (auto& [rank, performer] : draft_.performers) {
       if (!performer.marks.contains(kNone)) continue;
       Bar bar{performer.rows[kHostStream], BarKind::Call};
-      bar.name = draft_.lexicon.text("no such call");
+      bar.name = draft_.lexicon.text("no matching call");
       queue(bar);
       performer.absence = add(bar, performer.marks.at(kNone));
     }

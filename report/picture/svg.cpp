@@ -90,8 +90,10 @@ class SvgWriter {
   }
 
   void add_prose(std::string_view classes, const std::string& text) {
-    for (const std::string& line : wrapped(text, kProseColumns))
-      add(svg_text({kSvgMargin, y_ += 18}, classes, line));
+    double indent = 0;
+    for (const std::string& line : wrapped(text, kProseColumns)) {
+      add(svg_text({kSvgMargin + std::exchange(indent, 14), y_ += 18}, classes, line));
+    }
   }
 
   void add_notes(const std::vector<std::string>& notes) {

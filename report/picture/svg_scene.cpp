@@ -53,13 +53,23 @@ class ScenePlotter {
   }
   void add(const std::string& element) { out_.markup += element + "\n"; }
 
-  // A host that does nothing but wait for all that a finding shows would only distract from it.
+  bool in_focus(const Bar& bar) const {
+    if (bar.begin == bar.end) return in_focus(bar.begin);
+    return bar.end > scene_.focus_begin && bar.begin < scene_.focus_end;
+  }
+
+  // A lane in which nothing happens, or a host that only waits, would distract from a finding.
   std::vector<bool> rows_to_skip() const {
-    std::vector<bool> skip(scene_.rows.size());
+    std::vector<bool> skip(scene_.rows.size(), !scene_.to_scale);
     for (const Bar& bar : scene_.bars) {
-      const bool idle = bar.kind == BarKind::Wait && bar.fate == Fate::Ends && !bar.marked;
-      if (idle && bar.begin <= scene_.focus_begin && bar.end > scene_.focus_end)
-        skip[bar.row] = !scene_.to_scale;
+      const bool idle = bar.kind == BarKind::Wait && bar.fate == Fate::Ends && !bar.marked &&
+                        bar.begin <= scene_.focus_begin && bar.end > scene_.focus_end;
+      if (in_focus(bar) && !idle) skip[bar.row] = false;
+    }
+    for (const Arrow& arrow : scene_.arrows) {
+      if (!in_focus(arrow.from.time) || !in_focus(arrow.to.time)) continue;
+      skip[arrow.from.row] = false;
+      skip[arrow.to.row] = false;
     }
     return skip;
   }
@@ -126,18 +136,21 @@ class ScenePlotter {
 
   // Bars too thin to tell apart become one strip, so that the size of the image has a bound.
   void plot_bars() {
-    std::vector<std::pair<double, double>> strips(scene_.rows.size(), {0, -1});
+    struct Strip {
+      double left = 0;
+      double right = 0;
+      BarKind kind = BarKind::Kernel;
+    };
+    std::vector<Strip> strips(scene_.rows.size());
     const auto flush = [&](RowId row) {
-      const auto [left, right] = std::exchange(strips[row], {0, -1});
-      if (right > left)
-        add(svg_rect({left, lanes_[row].y, right - left, lanes_[row].height}, "dense"));
+      const Strip& strip = strips[row];
+      if (strip.right == strip.left) return;
+      add(svg_rect({strip.left, lanes_[row].y, strip.right - strip.left, lanes_[row].height},
+                   fmt::format("dense {}", class_of(strip.kind))));
     };
     std::string marked;
     for (const Bar& bar : scene_.bars) {
-      const bool outside = bar.begin == bar.end
-                               ? !in_focus(bar.begin)
-                               : bar.end <= scene_.focus_begin || bar.begin >= scene_.focus_end;
-      if (outside || lanes_[bar.row].height == 0) continue;
+      if (!in_focus(bar) || lanes_[bar.row].height == 0) continue;
       Box box{x_of(bar.begin), lanes_[bar.row].y, x_of(bar.end) - x_of(bar.begin),
               lanes_[bar.row].height};
       if (bar.marked) {
@@ -146,10 +159,12 @@ class ScenePlotter {
       } else if (box.width >= kThinnest) {
         out_.markup += bar_markup(bar, box);
       } else {
-        auto& strip = strips[bar.row];
-        if (box.x > strip.second + 1) flush(bar.row);
-        if (strip.second < strip.first) strip.first = box.x;
-        strip.second = std::max(strip.second, box.x + std::max(box.width, 1.0));
+        Strip& strip = strips[bar.row];
+        if (box.x > strip.right + 0.5 || (bar.kind != strip.kind && box.x > strip.left + 6)) {
+          flush(bar.row);
+          strip = {box.x, box.x, bar.kind};
+        }
+        strip.right = std::max(strip.right, box.x + std::max(box.width, 1.0));
       }
     }
     for (RowId row = 0; row < strips.size(); ++row) flush(row);

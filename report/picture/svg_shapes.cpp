@@ -37,14 +37,18 @@ void note_bar(const Bar& bar, std::map<int, LegendEntry>& entries) {
   if (bar.start > bar.begin || bar.kind == BarKind::Wait)
     add(9, BarKind::Wait, bar.fate, "waiting");
   if (bar.kind > BarKind::Copy) return;
-  add(static_cast<int>(bar.kind), bar.kind, bar.fate,
-      word_for(bar.kind, std::array{"kernel", "communication", "copy"}));
+  add(static_cast<int>(bar.kind), bar.kind, bar.fate, class_of(bar.kind));
 }
 
 }  // namespace
 
 std::string_view class_of(Mood mood) {
   return word_for(mood, std::array{"plain", "good", "warning", "bad"});
+}
+
+std::string_view class_of(BarKind kind) {
+  return word_for(kind,
+                  std::array{"kernel", "communication", "copy", "idle", "call", "read", "write"});
 }
 
 std::string svg_patterns() {
@@ -70,12 +74,9 @@ std::string svg_text(Spot at, std::string_view classes, std::string_view text) {
 }
 
 std::string svg_bar(const Bar& bar, const Box& box) {
-  const std::string_view look =
-      bar.fate == Fate::NeverEnds ? "stuck"
-      : bar.fate == Fate::NeverStarts
-          ? "ghost"
-          : word_for(bar.kind, std::array{"kernel", "communication", "copy", "idle", "call", "read",
-                                          "write"});
+  const std::string_view look = bar.fate == Fate::NeverEnds     ? "stuck"
+                                : bar.fate == Fate::NeverStarts ? "ghost"
+                                                                : class_of(bar.kind);
   const double radius = bar.kind == BarKind::Communication ? 11
                         : bar.kind == BarKind::Kernel      ? 3
                                                            : 0;
@@ -136,8 +137,8 @@ std::vector<LegendEntry> legend_of(const Figure& figure, bool focus_only) {
       entries[place] = {
           svg_arrow(arrow.kind, {1, 7}, {LegendEntry::kWidth - 1, 7}),
           word_for(arrow.kind,
-                   std::array{"a wait", "ordered by a rule or a message", "a costly wait",
-                              "a missing wait", "waits for", "is queued behind", "differs from"})};
+                   std::array{"a wait", "a rule or a message", "a costly wait", "a missing wait",
+                              "waits for", "is queued behind", "differs from"})};
     }
   }
   std::vector<LegendEntry> legend;

@@ -22,6 +22,7 @@ struct Spot {
 };
 
 std::string_view class_of(Mood mood);
+std::string_view class_of(BarKind kind);
 
 std::string svg_patterns();  // once in a document
 std::string svg_rect(const Box& box, std::string_view classes, double radius = 0);

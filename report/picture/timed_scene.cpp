@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include "report/picture/bar_words.hpp"
@@ -34,6 +36,13 @@ void mark_firing(const TimedRun& timed, Script& script, Studio& studio, Figure& 
 }  // namespace
 
 void draw_timed_run(const TimedRun& timed, Studio& studio, Figure& figure) {
+  constexpr Nanoseconds kLongest = Nanoseconds{1}
+                                   << 52;  // so that a double holds each time exactly
+  const std::vector<Nanoseconds>& times = timed.timeline->times;
+  if (std::any_of(times.begin(), times.end(), [](Nanoseconds time) { return time > kLongest; })) {
+    figure.notes.emplace_back("not drawn: this run lasts more than 52 days");
+    return;
+  }
   const Schedule& run = *timed.run;
   const Cohorts& cohorts = timed.timeline->roster->cohorts;
   const staging::Stage* stage = studio.stage(timed.run, cohorts, figure);

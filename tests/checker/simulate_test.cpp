@@ -382,7 +382,6 @@ Nanoseconds least_margin(const Finding& race, const HappensBefore& graph,
 
 TEST_CASE("every memory fault is timed, and a race by its nearest pair", "[simulate]") {
   testing::RandomSpecOptions options{1, 1, 20};
-  options.batches = false;
   options.hangs = false;
   int races = 0;
   for (std::uint64_t seed = 0; seed < 300; ++seed) {

@@ -5,6 +5,7 @@
 
 #include "checker/simulate/study.hpp"
 #include "report/picture/album.hpp"
+#include "report/picture/figures.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/random_spec.hpp"
 #include "tests/support/specs.hpp"
@@ -141,12 +142,13 @@ TEST_CASE("picture: a call that is never made is drawn as missing", "[picture]")
   const Pictured pictured(
       "ranks: 4\nbuffers: {x: 8}\nprogram:\n  - if rank == 0:\n      - all_reduce(x)\n");
   const Scene& scene = pictured.figures().at(0).scenes.at(0);
-  CHECK(pictured.arrows(scene, ArrowKind::WaitsFor) == Strings{"all_reduce > no such call"});
+  CHECK(pictured.arrows(scene, ArrowKind::WaitsFor) == Strings{"all_reduce > no matching call"});
   CHECK(scene.rows.back().group == "ranks 1-3");
 }
 
 TEST_CASE("picture: every finding of random specs is drawn truly", "[picture]") {
   std::set<FindingKind> kinds;
+  int mended = 0;
   for (std::uint64_t seed = 0; seed < 500; ++seed) {
     const std::string spec = testing::random_spec(seed);
     INFO(spec);
@@ -163,7 +165,10 @@ TEST_CASE("picture: every finding of random specs is drawn truly", "[picture]") 
       if (!is_race(findings[f].kind)) continue;
       const Program& program = pictured.run->program_of(findings[f].rank);
       REQUIRE(at_once(lettered(scenes[0], 'A'), lettered(scenes[0], 'B')));
-      if (hangs) continue;
+      if (scenes.size() == 1)
+        REQUIRE(pictured.figures()[f].notes.back().starts_with("no intended"));
+      if (hangs || scenes.size() == 1 || scenes[1].caption.ends_with("may remain")) continue;
+      ++mended;
       REQUIRE(has_race(scenes[0], program));
       REQUIRE_FALSE(has_race(scenes.at(1), program));
     }
@@ -177,8 +182,38 @@ TEST_CASE("picture: every finding of random specs is drawn truly", "[picture]") 
       }
     }
   }
+  CHECK(mended > 100);
   kinds.insert(FindingKind::IncidentalSync);  // only recordings have it
   CHECK(kinds.size() == kFindingKindNames.size());
+}
+
+TEST_CASE("picture: past the limit, a window around the finding is drawn", "[picture]") {
+  const CheckResult result = check(testing::schedule_of(R"(
+streams: [side]
+buffers: {x: 1000}
+program:
+  - for i in range(1000):
+      - kernel(f"fill{i}", writes=x[i:i+1])
+      - if i != 700:
+          - side.wait_stream(default)
+      - with side:
+          - kernel("read", reads=x[i:i+1])
+)"));
+  Page page;
+  Studio studio(page, {.bars = 50});
+  Figure figure;
+  draw_finding(result.findings.at(0), result.findings, studio, figure);
+  REQUIRE(figure.scenes.size() == 2);
+  for (const Scene& scene : figure.scenes) {
+    require_well_formed(scene);
+    CHECK(page.texts[lettered(scene, 'A').name] == "fill700");
+    CHECK(scene.omissions ==
+          Strings{"this is a window: 50 of 2000 operations are drawn, around the marked ones"});
+    CHECK(scene.bars.size() < 56);
+    CHECK((scene.begin < scene.focus_begin && scene.focus_end < scene.end));
+    for (const Arrow& arrow : scene.arrows)
+      CHECK((scene.begin <= arrow.from.time && arrow.to.time <= scene.end));
+  }
 }
 
 TEST_CASE("picture: lanes past the limit are left out, but never a marked one", "[picture]") {

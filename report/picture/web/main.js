@@ -1,5 +1,7 @@
-// Brings each figure to life. Only those near the screen hold pixels.
+// Brings each figure to life. On a long page, only those near the screen hold pixels.
 "use strict";
+
+const MOST_ALWAYS_PAINTED = 16;
 
 class FigureView {
   constructor(page, article) {
@@ -21,7 +23,7 @@ class FigureView {
     this.select(this.plots[0], undefined);
 
     const watch = (entries) => {
-      this.near = entries.at(-1).isIntersecting;
+      this.near = entries.at(-1).isIntersecting || page.scenes.length <= MOST_ALWAYS_PAINTED;
       this.repaint();
     };
     new IntersectionObserver(watch, { rootMargin: "100%" }).observe(article);
@@ -54,7 +56,8 @@ class FigureView {
     this.select(plot, bar);
     this.viewport.reveal(bar.begin - plot.scene.focusBegin, bar.end - plot.scene.focusBegin);
     const top = plot.canvas.getBoundingClientRect().top + bar.row.y;
-    if (top < 0 || top + bar.row.height > innerHeight) scrollBy(0, top - innerHeight / 2);
+    const free = Math.min(innerHeight, this.panel.parentElement.getBoundingClientRect().top);
+    if (top < 0 || top + bar.row.height > free) scrollBy(0, top - innerHeight / 3);
   }
 
   repaintSoon() {
