@@ -1,12 +1,17 @@
 #include "traces/counterexample_validation.hpp"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include <fmt/core.h>
 
+#include "traces/counterexample_values.hpp"
+
 namespace streamproof::traces {
 namespace {
+
+constexpr std::int64_t kLargestBuffer = std::int64_t{1} << 60;  // as in a spec
 
 bool none_or_below(std::uint32_t id, std::size_t size) {
   return id == kNone || id < size;
@@ -67,6 +72,8 @@ class ProgramInspection : Inspection {
     const Program& p = program_;
     each("buffer", p.buffers, [&](const Buffer& buffer, BufferId id) {
       require(buffer.bytes >= 0, "has a negative size");
+      require(buffer.bytes <= kLargestBuffer && buffer.bytes % element_bytes(buffer.dtype) == 0,
+              "has an impossible size");
       if (buffer.allocation == kNone) return;
       require(buffer.allocation < p.calls.size() &&
                   p.calls[buffer.allocation].kind == CallKind::Allocate &&
@@ -91,6 +98,8 @@ class ProgramInspection : Inspection {
     });
     each("access", p.accesses, [&](const Access& access, std::uint32_t) {
       require(lies_in_buffer(p, access.buffer, access.begin, access.end), "is outside its buffer");
+      const std::int64_t element = element_bytes(p.buffers[access.buffer].dtype);
+      require(access.begin % element == 0 && access.end % element == 0, "splits an element");
     });
     each("delay", p.delays, [&](Nanoseconds delay, CallId) { require(delay >= 0, "is negative"); });
   }
@@ -159,11 +168,16 @@ class ProgramInspection : Inspection {
              std::equal(modes.begin(), modes.end(), accesses.begin(), accesses.end(),
                         [](AccessMode mode, const Access& a) { return a.mode == mode; });
     };
+    const auto elements = [&](const Access& access) {
+      return (access.end - access.begin) / element_bytes(program_.buffers[access.buffer].dtype);
+    };
+    const bool as_many =
+        accesses.empty() || elements(accesses.front()) == elements(accesses.back());
     switch (call.kind) {
       case CallKind::Kernel:
       case CallKind::Communication: return true;
-      case CallKind::Copy: return are({AccessMode::Read, AccessMode::Write});
-      case CallKind::Accumulate: return are({AccessMode::Read, AccessMode::Add});
+      case CallKind::Copy: return as_many && are({AccessMode::Read, AccessMode::Write});
+      case CallKind::Accumulate: return as_many && are({AccessMode::Read, AccessMode::Add});
       case CallKind::Zero: return are({AccessMode::Write});
       case CallKind::Item: return are({AccessMode::Read});
       case CallKind::AssertSum: return are({AccessMode::Inspect});
@@ -206,6 +220,7 @@ class CounterexampleInspection : Inspection {
     }
     check_ranks();
     check_measurements();
+    if (const auto obstacle = obstacle_to_sums(schedule_)) refuse_counterexample(path, *obstacle);
     at("the finding on rank", counterexample.finding.rank);
     check_finding(counterexample.finding);
     require(counterexample.invert == inversion_of(counterexample.finding),
@@ -252,6 +267,7 @@ class CounterexampleInspection : Inspection {
     each("rank", schedule_.ranks, [&](const Rank& rank, RankId id) {
       require(rank.program < used.size(), "has an unknown program");
       used[rank.program] = true;
+      require(!rank.absent || schedule_.program_of(id).calls.empty(), "is absent, and has calls");
       const std::vector<Group>& groups = schedule_.program_of(id).groups;
       require(rank.communicators.size() == groups.size(), "needs a communicator for each group");
       for (const CommunicatorId c : rank.communicators) {
@@ -261,7 +277,10 @@ class CounterexampleInspection : Inspection {
       for (const std::uint32_t earlier : rank.earlier_collectives) {
         require(earlier <= INT32_MAX, "has made too many earlier calls");
       }
+      std::map<CommunicatorId, GroupId> used_as;
       for (const auto& [group, peer] : uses[rank.program]) {
+        require(used_as.try_emplace(rank.communicators[group], group).first->second == group,
+                "uses one communicator as two groups");
         const std::vector<RankId>& in = members[rank.communicators[group]];
         require(std::binary_search(in.begin(), in.end(), id), "uses a group that it is not in");
         require(peer == kNone || std::binary_search(in.begin(), in.end(), peer),
@@ -278,6 +297,11 @@ class CounterexampleInspection : Inspection {
       const std::size_t calls = schedule_.program_of(rank).calls.size();
       require(measured.latencies.size() == calls && measured.eager.size() == calls,
               "does not cover its rank's calls");
+      const auto negative = [](Nanoseconds time) { return time < 0; };
+      require(0 <= measured.begin && measured.begin <= measured.end && 0 <= measured.overlapped &&
+                  measured.overlapped <= measured.communication &&
+                  std::none_of(measured.latencies.begin(), measured.latencies.end(), negative),
+              "has impossible times");
     });
   }
 
@@ -294,9 +318,14 @@ class CounterexampleInspection : Inspection {
     require(finding.kind == FindingKind::UseAfterFree ? finding.free < program.calls.size()
                                                       : finding.free == kNone,
             "has no valid free");
-    require(none_or_below(finding.reused_by, program.buffers.size()), "names an unknown block");
+    require(finding.reused_by == kNone || (finding.reused_by < program.buffers.size() &&
+                                           program.buffers[finding.reused_by].allocation != kNone),
+            "names an unknown block");
+    require(finding.kind != FindingKind::UseAfterFree ||
+                program.buffers[range->buffer].allocation != kNone,
+            "frees what was not allocated");
     require(finding.hang.has_value() == is_hang(finding.kind), "does not fit its kind");
-    if (finding.hang) return check_hang(*finding.hang);
+    if (finding.hang) return check_hang(finding, *finding.hang);
 
     for (const Operation& op : finding.ops) {
       const Call& named = call(op.rank, op.call);
@@ -313,7 +342,11 @@ class CounterexampleInspection : Inspection {
             "needs two different operations");
   }
 
-  void check_hang(const Hang& hang) const {
+  void check_hang(const Finding& finding, const Hang& hang) const {
+    for (const Operation& op : finding.ops) require(op.transfer != kNone, "names no transfer");
+    require(finding.kind != FindingKind::CollectiveMismatch || finding.ops.size() == 2,
+            "needs the two calls that differ");
+    require(hang.issued.empty() || hang.communicator != kNone, "diverges on no communicator");
     require(hang.communicator == kNone ? !hang.cycle.empty()
                                        : hang.communicator < schedule_.communicators.size(),
             "has neither a communicator nor a cycle");

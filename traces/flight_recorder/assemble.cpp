@@ -28,7 +28,9 @@ class DumpProgramWriter {
 
   void join(const DumpedGroup& group, CommunicatorId id, NameId name) {
     const GroupWindow& window = group.windows.at(dump_.rank);
-    groups_[{group.name, group.backend}] = {&group, program_.groups.size()};
+    if (std::binary_search(group.callers.begin(), group.callers.end(), dump_.rank)) {
+      groups_[{group.name, group.backend}] = {&group, program_.groups.size()};
+    }
     program_.groups.push_back({name, static_cast<std::uint32_t>(group.members.size())});
     rank_.communicators.push_back(id);
     rank_.earlier_collectives.push_back(window.first);

@@ -52,11 +52,16 @@ std::vector<DumpedGroup> collect_groups(const std::vector<const Dump*>& dumps,
         const auto [found, added] =
             known.try_emplace({entry.group, entry.backend, members}, groups.size());
         if (added) {
-          groups.push_back({entry.group, entry.backend, dump->groups.at(entry.group).description,
-                            members, members.empty()});
+          groups.push_back({entry.group,
+                            entry.backend,
+                            dump->groups.at(entry.group).description,
+                            members,
+                            {},
+                            members.empty()});
         }
         at->second = found->second;
         DumpedGroup& group = groups[at->second];
+        group.callers.push_back(dump->rank);
         if (group.members_guessed) group.members.push_back(dump->rank);
       }
       DumpedGroup& group = groups[at->second];

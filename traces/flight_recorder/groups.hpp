@@ -19,6 +19,9 @@ struct DumpedGroup {
   NameId backend = 0;
   NameId description = 0;
   std::vector<RankId> members;
+  // Those whose entries are calls on it, ascending. Where dumps disagree on who is in a group, a
+  // rank is a member of several of one name, and calls only the one that its own dump states.
+  std::vector<RankId> callers;
   bool members_guessed = false;
   bool has_messages = false;
   Alignment alignment = Alignment::Exact;

@@ -7,6 +7,7 @@
 #include <fmt/core.h>
 
 #include "model/matching.hpp"
+#include "traces/profiler/fields.hpp"
 #include "traces/torch_names.hpp"
 
 namespace streamproof::traces {
@@ -191,7 +192,13 @@ class CollectiveJoiner {
     }
     const auto middle = gaps.begin() + std::ssize(gaps) / 2;
     std::nth_element(gaps.begin(), middle, gaps.end());
-    joined_.clock_offsets[run.trace] = joined_.clock_offsets[reference.trace] + *middle;
+    const Nanoseconds offset = joined_.clock_offsets[reference.trace] + *middle;
+    offsets_ = {std::min(offsets_.start, offset), std::max(offsets_.end, offset)};
+    if (offsets_.end - kLatestTraceTime > offsets_.start) {
+      throw InputError({traces_[run.trace].path},
+                       "its clock is more than a hundred years from that of another rank");
+    }
+    joined_.clock_offsets[run.trace] = offset;
   }
 
   void align_clocks() {
@@ -278,6 +285,7 @@ class CollectiveJoiner {
   Symbols& symbols_;
   std::map<GroupKey, std::vector<KernelRun>> groups_;
   std::vector<bool> aligned_;
+  Interval offsets_;  // the least and the greatest
   JoinedCollectives joined_;
 };
 

@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "traces/gzip.hpp"
+#include "traces/profiler/fields.hpp"
 #include "traces/profiler/rank_program.hpp"
 #include "traces/torch_names.hpp"
 
@@ -65,6 +66,19 @@ std::uint64_t repair_times(Trace& trace) {
   return dropped;
 }
 
+// Within these bounds, and with clocks shifted by at most kLatestTraceTime, no difference
+// overflows.
+void require_plausible_times(const Trace& trace) {
+  const auto plausible = [](const Interval& time) {
+    return time.start >= -kLatestTraceTime / 100 && time.end <= kLatestTraceTime;
+  };
+  if (!std::all_of(trace.work.begin(), trace.work.end(), plausible) ||
+      !std::all_of(trace.calls.begin(), trace.calls.end(), plausible)) {
+    throw InputError({trace.path}, "an event's time is before 1969 or after 2070",
+                     "`ts` counts microseconds from `baseTimeNanoseconds`, or else from 1970");
+  }
+}
+
 class ProfileReader {
  public:
   ProfileReader(const std::string& path, const Limits& limits) : path_(path), limits_(limits) {
@@ -117,6 +131,7 @@ class ProfileReader {
     for (const std::string& file : files) {
       Trace& trace = traces_.emplace_back(parse_trace(file, *symbols_, limits_));
       dropped += repair_times(trace);
+      require_plausible_times(trace);
       work += trace.work.size();
       if (work > limits_.operations.value) limits_.operations.refuse({file});
     }

@@ -153,7 +153,8 @@ class ProfileWriter::RankWriter {
     }
     if (step.gap > kLongestLatency) {
       ++job_.gaps_.late_starts;
-      job_.gaps_.late_time += step.gap - kLongestLatency;
+      Nanoseconds& late = job_.gaps_.late_time;
+      late += std::min(step.gap - kLongestLatency, INT64_MAX - late);
     }
     const GpuWork& work = trace_.work[step.work];
     const TracedCollective* collective = collective_of_[step.work];
