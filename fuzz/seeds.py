@@ -69,7 +69,7 @@ def counterexamples(program: Path) -> Iterator[bytes]:
     with tempfile.TemporaryDirectory() as folder:
         inputs = ["specs/litmus", "specs/hangs", *map(str, ROOT.glob("tests/**/recording-v1"))]
         command = [str(program), "check", "--counterexamples", folder, *inputs]
-        subprocess.run(command, cwd=ROOT, stdout=subprocess.DEVNULL, check=False)
+        subprocess.run(command, cwd=ROOT, capture_output=True, check=False)
         written = [path.read_bytes() for path in sorted(Path(folder).iterdir())]
     if not written:
         raise RuntimeError(f"{program} wrote no counterexample")
