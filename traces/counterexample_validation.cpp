@@ -1,7 +1,6 @@
 #include "traces/counterexample_validation.hpp"
 
 #include <algorithm>
-#include <map>
 #include <set>
 
 #include <fmt/core.h>
@@ -277,10 +276,10 @@ class CounterexampleInspection : Inspection {
       for (const std::uint32_t earlier : rank.earlier_collectives) {
         require(earlier <= INT32_MAX, "has made too many earlier calls");
       }
-      std::map<CommunicatorId, GroupId> used_as;
+      require(
+          std::set(rank.communicators.begin(), rank.communicators.end()).size() == groups.size(),
+          "has one communicator as two groups");
       for (const auto& [group, peer] : uses[rank.program]) {
-        require(used_as.try_emplace(rank.communicators[group], group).first->second == group,
-                "uses one communicator as two groups");
         const std::vector<RankId>& in = members[rank.communicators[group]];
         require(std::binary_search(in.begin(), in.end(), id), "uses a group that it is not in");
         require(peer == kNone || std::binary_search(in.begin(), in.end(), peer),
