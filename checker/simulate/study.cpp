@@ -74,8 +74,8 @@ void compare_with_profile(Study& study, const Simulator& simulator) {
     if (own.end == own.begin) continue;  // it has no GPU work
     all.begin = all.end == all.begin ? own.begin : std::min(all.begin, own.begin);
     all.end = std::max(all.end, own.end);
-    all.communication += own.communication;
-    all.overlapped += own.overlapped;
+    all.communication = add_time(all.communication, own.communication);
+    all.overlapped = add_time(all.overlapped, own.overlapped);
   }
   study.accuracy = accuracy_of(plain.overall.step, all);
 }
