@@ -42,11 +42,11 @@ std::vector<Machine> survey_machines(Team& team, Seconds patience) {
       throw BackendError(machines.empty() ? parts[1]
                                           : fmt::format("rank {}: {}", machines.size(), parts[1]));
     }
-    machines.push_back({{{"cuda", parts.at(2), parts.at(3), parts.at(4)},
-                         std::stoi(parts.at(5)),
-                         parts.at(6),
-                         unbundle(parts.at(7))},
-                        static_cast<std::uint32_t>(std::stoul(parts[0]))});
+    // Not in nested braces, whose members g++ 12 destroys twice if a later initialiser throws.
+    Platform platform{"cuda", parts.at(2), parts.at(3), parts.at(4)};
+    Inventory inventory{std::move(platform), std::stoi(parts.at(5)), parts.at(6),
+                        unbundle(parts.at(7))};
+    machines.push_back({std::move(inventory), static_cast<std::uint32_t>(std::stoul(parts[0]))});
   }
   return machines;
 }
