@@ -54,7 +54,9 @@ std::string resealed(nlohmann::json document) {
 }
 
 TEST_CASE("a counterexample keeps what a spec cannot show", "[counterexample]") {
-  Counterexample original = first_counterexample(kReusedBlock);
+  // Only a spec has sums, and all of its ranks are whole.
+  Counterexample original =
+      first_counterexample(kReusedBlock.substr(0, kReusedBlock.find("  - assert_sum")));
   Schedule run = *original.finding.run;
   Program program = run.program_of(0);
   program.delays.assign(program.calls.size(), 7);
