@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <set>
 
 #include <fmt/core.h>
 
+#include "cli/console.hpp"
 #include "model/suggest.hpp"
+#include "traces/recording.hpp"
 
 namespace streamproof::cli {
 namespace {
@@ -71,6 +74,7 @@ std::vector<std::string> find_specs(const std::string& path) {
   std::error_code error;
   if (!fs::is_directory(path, error)) return {path};
   std::vector<std::string> found;
+  std::set<std::string> recordings;
   fs::recursive_directory_iterator entry(path, fs::directory_options::follow_directory_symlink,
                                          error);
   for (; !error && entry != fs::recursive_directory_iterator(); entry.increment(error)) {
@@ -83,11 +87,16 @@ std::vector<std::string> find_specs(const std::string& path) {
       const std::string target = fs::canonical(entry->path(), unreadable) / "";
       const std::string here = fs::canonical(entry->path().parent_path(), unreadable) / "";
       if (here.starts_with(target)) entry.disable_recursion_pending();  // a link back up
+      if (traces::is_recording(entry->path())) recordings.insert(entry->path());
     } else if (extension == ".yaml" || extension == ".yml") {
       found.push_back(entry->path());
     }
   }
   if (error) throw InputError({path}, "cannot search this folder: " + error.message());
+  for (const std::string& recording : recordings) {
+    print_note(fmt::format("note: {} is a recording, and is judged only if it is named\n",
+                           report::printable(recording)));
+  }
   if (found.empty())
     throw NoSpecs({path}, "this folder holds no specs",
                   "specs are files that end in .yaml or .yml");

@@ -8,6 +8,7 @@
 #include <fmt/core.h>
 
 #include "cli/console.hpp"
+#include "cli/stored_input.hpp"
 #include "model/files.hpp"
 #include "report/ci/reviewer.hpp"
 #include "report/describe.hpp"
@@ -75,6 +76,7 @@ std::vector<Output> Outputs::open() const {
     if (!files.insert(std::filesystem::path(file).lexically_normal()).second) {
       throw InputError({}, fmt::format("two reports would go to `{}`", file));
     }
+    require_room_for_report(file);
     outputs.emplace_back(format, file);
   }
   return outputs;

@@ -6,6 +6,7 @@
 #include "cli/console.hpp"
 #include "cli/guide.hpp"
 #include "model/suggest.hpp"
+#include "report/ci/rules.hpp"
 #include "report/table.hpp"
 
 namespace streamproof::cli {
@@ -44,6 +45,14 @@ std::string explanation_of(FindingKind kind, const report::Style& style) {
                      set_in(guide.bad), style(Tone::Good, "Good:"), set_in(guide.good));
 }
 
+// What a report for CI can name besides findings, such as `lost-overlap`.
+const report::Rule* other_rule(std::string_view name) {
+  for (const report::Rule& rule : report::ci_rules()) {
+    if (rule.id == name && !parse_finding_kind(name)) return &rule;
+  }
+  return nullptr;
+}
+
 struct ExplainCommand {
   std::string name;
   std::string show;
@@ -51,6 +60,9 @@ struct ExplainCommand {
   ExitCode run() const {
     if (name.empty() && show == "all") {
       print(list_of_kinds());
+    } else if (const report::Rule* rule = other_rule(name); rule != nullptr && show == "all") {
+      print(fmt::format("{}[{}]: {}\n\n{}\n{}\n", rule->level, rule->id, rule->title,
+                        rule->description, rule->help));
     } else if (show == "all") {
       print(explanation_of(kind(), output_style()));
     } else {

@@ -5,6 +5,7 @@
 #include "cli/editing.hpp"
 #include "cli/inputs.hpp"
 #include "cli/share.hpp"
+#include "cli/stored_input.hpp"
 #include "model/files.hpp"
 #include "model/suggest.hpp"
 #include "report/picture/album.hpp"
@@ -66,6 +67,7 @@ ExitCode run_simulate(const SimulateArguments& arguments) {
       (!arguments.perfetto.empty() && arguments.perfetto[0].empty())) {
     throw InputError({}, "--perfetto takes one file");
   }
+  for (const std::string& file : arguments.perfetto) require_room_for_report(file);
   std::optional<Album> pictures;
   std::optional<Album> trace;
   if (const auto medium = report::picture::medium_of(arguments.format))

@@ -51,6 +51,10 @@ TEST_CASE("explain suggests a kind for a misspelt one", "[guide]") {
   CHECK(run_streamproof({"explain", "--show", "bad"}).exit_code == 2);
 }
 
+TEST_CASE("explain knows the other names in reports for CI", "[guide]") {
+  CHECK(run_streamproof({"explain", "lost-overlap"}).out.starts_with("error[lost-overlap]: "));
+}
+
 TEST_CASE("the starter spec is safe, and needs both of its waits", "[guide]") {
   const Scratch scratch;
   CHECK(run_streamproof({"init"}, scratch.path()).out == "wrote schedule.yaml\n");
