@@ -45,7 +45,7 @@ def other_cases(program: str) -> Iterator[tuple[str, ...]]:
     ]:
         spec = ROOT / f"specs/{name}.yaml"
         done = best(command(program, spec, settings))
-        yield f"`{spec.stem}`", f"`{settings}`", duration(done.seconds), f"{done.mebibytes:.0f} MiB"
+        yield f"`{spec.stem}`", f"`{settings}`", *cost(done)
 
 
 def beside_sanitizer(program: str) -> None:
@@ -76,7 +76,8 @@ def beside_sanitizer(program: str) -> None:
 
 
 def cost(done: Run) -> tuple[str, str]:
-    return f"{done.seconds:.2f} s", f"{done.mebibytes:.0f} MiB"
+    time = duration(done.seconds) if done.seconds < 0.1 else f"{done.seconds:.2f} s"
+    return time, f"{done.mebibytes:.0f} MiB"
 
 
 def distinct_ranks(program: str) -> None:
@@ -106,20 +107,27 @@ def distinct_ranks(program: str) -> None:
     )
 
 
-def like_ranks(program: str) -> Iterator[tuple[str, ...]]:
-    for buckets, runs in [(1000, SHORT_RUNS), (100_000, LONG_RUNS)]:
-        two, many = (
+def like_ranks(program: str) -> None:
+    times = {
+        buckets: [
             quickest(command(program, ZERO2, f"buckets={buckets} ranks={ranks}"), runs)
             for ranks in (2, 16_384)
-        )
-        yield f"{buckets:,}", *(f"{time * 1e3:.1f} ms" for time in (two, many, many - two))
+        ]
+        for buckets, runs in [(1000, SHORT_RUNS), (100_000, 2 * LONG_RUNS)]
+    }
+    table(
+        ["buckets", "2 like ranks", "16,384 like ranks"],
+        [(f"{buckets:,}", *map(duration, pair)) for buckets, pair in times.items()],
+    )
+    two, many = times[100_000]
+    print(f"At most a quarter more, with 100,000 buckets: {judge(many <= 1.25 * two)}.\n")
 
 
 def main() -> None:
     program = sys.argv[1] if len(sys.argv) > 1 else PROGRAM
     beside_sanitizer(program)
     distinct_ranks(program)
-    table(["buckets", "2 like ranks", "16,384 like ranks", "difference"], like_ranks(program))
+    like_ranks(program)
     catalogue(program)
     table(["spec", "settings", "time", "memory"], other_cases(program))
 
