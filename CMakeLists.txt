@@ -3,10 +3,11 @@ project(streamproof VERSION 0.1.0 LANGUAGES CXX)
 
 option(STREAMPROOF_TESTS "Build the tests" OFF)
 option(STREAMPROOF_WERROR "Treat compiler warnings as errors" OFF)
-option(STREAMPROOF_BUNDLE "Install a program that needs none of the build's libraries" ${SKBUILD})
 if(SKBUILD)
+  option(STREAMPROOF_BUNDLE "Install a program that needs none of the build's libraries" ON)
   set(STREAMPROOF_DOWNLOAD missing CACHE STRING "Libraries to download: none, missing or all")
 else()
+  option(STREAMPROOF_BUNDLE "Install a program that needs none of the build's libraries" OFF)
   set(STREAMPROOF_DOWNLOAD none CACHE STRING "Libraries to download: none, missing or all")
 endif()
 
