@@ -5,6 +5,8 @@
 
 #include <fmt/core.h>
 
+#include "report/loop_turn.hpp"
+
 namespace streamproof::report {
 
 std::string file_and_line(std::string_view file, std::uint32_t line) {
@@ -34,13 +36,10 @@ OperationView describe(const Schedule& run, const Operation& op) {
   view.site = describe_site(run, member != nullptr ? member->statement : call.statement);
   for (FrameId f = call.frame; f != kNone; f = program.frames[f].parent) {
     const Frame& frame = program.frames[f];
-    const std::string_view name = frame.name == 0 ? "turn" : run.text(frame.name);
     if (frame.kind == Frame::Kind::Function) {
       view.callers.push_back(describe_site(run, frame.statement));
-    } else if (frame.kind == Frame::Kind::Loop) {
-      view.loops.push_back(fmt::format("{}={}", name, frame.value));
     } else {
-      view.loops.push_back(fmt::format("{}={}", name, run.text(static_cast<NameId>(frame.value))));
+      view.loops.push_back(describe_turn(run, frame));
     }
   }
   std::reverse(view.loops.begin(), view.loops.end());

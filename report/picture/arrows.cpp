@@ -100,7 +100,7 @@ class WaitArrows {
       name = "the costly wait";
     }
     arrow.name = draft_.lexicon.text(name);
-    arrow.source = draft_.lexicon.source(describe_site(draft_.run, call_at(target).statement));
+    arrow.source = draft_.lexicon.source(draft_.run, call_at(target).statement);
     draft_.scene.arrows.push_back(arrow);
   }
 

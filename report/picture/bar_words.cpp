@@ -4,12 +4,13 @@
 
 #include <fmt/core.h>
 
-#include "report/finding_line.hpp"
+#include "report/loop_turn.hpp"
 
 namespace streamproof::report::picture {
 namespace {
 
 constexpr std::size_t kMostDetailsOfAKind = 6;
+constexpr std::size_t kMostFrames = 8;
 
 BarKind bar_kind_of(const Call& call) {
   if (call.kind == CallKind::Kernel) return BarKind::Kernel;
@@ -53,6 +54,26 @@ void add_details(const Items& items, std::vector<std::string>& lines, Describe d
   }
 }
 
+// The innermost loops and callers. `describe` gives them all, which is too much for every call.
+void add_context(const Schedule& run, const Program& program, FrameId innermost,
+                 std::vector<std::string>& lines) {
+  std::vector<std::string> loops;
+  std::vector<std::string> callers;
+  FrameId f = innermost;
+  for (; f != kNone && loops.size() + callers.size() < kMostFrames; f = program.frames[f].parent) {
+    const Frame& frame = program.frames[f];
+    if (frame.kind == Frame::Kind::Function) {
+      const Statement& caller = run.symbols->statement(frame.statement);
+      callers.push_back("called from " + file_and_line(run.text(caller.file), caller.line));
+    } else {
+      loops.insert(loops.begin(), describe_turn(run, frame));
+    }
+  }
+  if (!loops.empty()) lines.push_back(join(loops, ", "));
+  lines.insert(lines.end(), callers.begin(), callers.end());
+  if (f != kNone) lines.emplace_back("and so on outwards");
+}
+
 }  // namespace
 
 std::string_view verb_of(AccessMode mode) {
@@ -73,7 +94,7 @@ std::string name_of(const Schedule& run, CallRef call) {
 
 Bar bar_for(const Schedule& run, CallRef call, Lexicon& lexicon) {
   const Program& program = run.program_of(call.rank);
-  const OperationView view = describe(run, {call.rank, call.call});
+  const Call& made = program.calls[call.call];
   std::vector<std::string> lines;
   add_details(program.transfers_of(call.call), lines, [&](const Transfer& transfer) {
     return fmt::format("{} on {}", describe_transfer(run, transfer),
@@ -82,16 +103,15 @@ Bar bar_for(const Schedule& run, CallRef call, Lexicon& lexicon) {
   add_details(program.accesses_of(call.call), lines, [&](const Access& access) {
     return fmt::format("{} {}", verb_of(access.mode), memory_of_access(run, call.rank, access));
   });
-  if (!view.loops.empty()) lines.push_back(join(view.loops, ", "));
-  add_details(view.callers, lines,
-              [](const Site& caller) { return "called from " + place_of(caller); });
+  add_context(run, program, made.frame, lines);
 
   Bar bar;
-  bar.kind = bar_kind_of(program.calls[call.call]);
-  bar.name = lexicon.text(name_of(run, call));
+  bar.kind = bar_kind_of(made);
+  bar.name = made.kind == CallKind::Abort ? lexicon.text(name_of(run, call))
+                                          : lexicon.name(run, made.name);
   bar.subtitle = lexicon.text(subtitle_of(run, call));
   bar.details = lexicon.lines(lines);
-  bar.source = lexicon.source(view.site);
+  bar.source = lexicon.source(run, made.statement);
   bar.call = call.call;
   return bar;
 }

@@ -42,6 +42,27 @@ TextId Lexicon::lines(const std::vector<std::string>& raw) {
   return keep(join(shown, "\n"));
 }
 
+void Lexicon::turn_to(const Schedule& run) {
+  if (symbols_ == run.symbols) return;
+  symbols_ = run.symbols;
+  names_.clear();
+  statements_.clear();
+}
+
+TextId Lexicon::name(const Schedule& run, NameId id) {
+  turn_to(run);
+  const auto [place, fresh] = names_.try_emplace(id);
+  if (fresh) place->second = text(run.text(id));
+  return place->second;
+}
+
+SourceId Lexicon::source(const Schedule& run, StatementId statement) {
+  turn_to(run);
+  const auto [place, fresh] = statements_.try_emplace(statement);
+  if (fresh) place->second = source(describe_site(run, statement));
+  return place->second;
+}
+
 SourceId Lexicon::source(const Site& site) {
   constexpr std::uint32_t kAround = 3;
   if (site.line == 0) return kNone;

@@ -16,6 +16,8 @@ class Lexicon {
 
   TextId text(std::string_view raw);
   TextId lines(const std::vector<std::string>& raw);
+  TextId name(const Schedule& run, NameId id);
+  SourceId source(const Schedule& run, StatementId statement);
   SourceId source(const Site& site);
 
   // Sources in this file then come with the lines around them.
@@ -23,11 +25,16 @@ class Lexicon {
 
  private:
   TextId keep(std::string text);
+  void turn_to(const Schedule& run);
 
   Page* page_;
   std::unordered_map<std::string, TextId> texts_{{"", 0}};
   std::map<std::pair<std::string, std::string>, SourceId> sources_;
   std::map<std::string, std::vector<std::string>> files_;
+  // Of the latest run's symbols, so that a long text is read once however many calls have it.
+  std::shared_ptr<const Symbols> symbols_;
+  std::unordered_map<NameId, TextId> names_;
+  std::unordered_map<StatementId, SourceId> statements_;
 };
 
 // Printable, and cut with an ellipsis where it is too long for any picture.

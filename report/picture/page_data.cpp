@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
 #include "report/json.hpp"
@@ -13,8 +15,20 @@ std::int64_t index_or_none(std::uint32_t id) {
   return id == kNone ? -1 : std::int64_t{id};
 }
 
+// Only `<` can end a script element or begin a comment in it, and in JSON it is always in a string.
+std::string dump_for_script(const Json& json) {
+  const std::string plain = json.dump();
+  std::string safe;
+  std::size_t from = 0;
+  for (std::size_t at = plain.find('<'); at != std::string::npos; at = plain.find('<', from)) {
+    safe.append(plain, from, at - from).append("\\u003c");
+    from = at + 1;
+  }
+  return safe.append(plain, from);
+}
+
 // Bars and arrows are flat lists of numbers, which are a fraction of the size of objects.
-Json scene_data(const Scene& scene) {
+std::string scene_data(const Scene& scene) {
   std::vector<std::int64_t> bars;
   for (const Bar& bar : scene.bars) {
     bars.insert(bars.end(), {bar.row, static_cast<int>(bar.kind), static_cast<int>(bar.fate),
@@ -29,15 +43,10 @@ Json scene_data(const Scene& scene) {
                                  index_or_none(arrow.to.bar), arrow.name, arrow.labelled ? 1 : 0,
                                  index_or_none(arrow.source)});
   }
-  Json data{{"toScale", scene.to_scale},
-            {"begin", scene.begin},
-            {"end", scene.end},
-            {"focusBegin", scene.focus_begin},
-            {"focusEnd", scene.focus_end},
-            {"rows", Json::array()},
-            {"bands", Json::array()},
-            {"bars", bars},
-            {"arrows", arrows}};
+  Json data{
+      {"toScale", scene.to_scale},       {"begin", scene.begin},        {"end", scene.end},
+      {"focusBegin", scene.focus_begin}, {"focusEnd", scene.focus_end}, {"rows", Json::array()},
+      {"bands", Json::array()}};
   for (const Row& row : scene.rows) {
     data["rows"].push_back({{"group", row.group}, {"name", row.name}, {"memory", row.memory}});
   }
@@ -47,7 +56,8 @@ Json scene_data(const Scene& scene) {
                              {"firstRow", band.first_row},
                              {"label", band.label}});
   }
-  return data;
+  return fmt::format(R"({{"bars":[{}],"arrows":[{}],{})", fmt::join(bars, ","),
+                     fmt::join(arrows, ","), dump_for_script(data).substr(1));
 }
 
 }  // namespace
@@ -61,22 +71,16 @@ std::string page_data(const Page& page) {
                        {"firstLine", source.first_line},
                        {"listing", source.listing}});
   }
-  std::string json =
-      "{\"texts\":" + Json(page.texts).dump() + ",\"sources\":" + sources.dump() + ",\"scenes\":[";
+  std::string json = "{\"texts\":" + dump_for_script(page.texts) +
+                     ",\"sources\":" + dump_for_script(sources) + ",\"scenes\":[";
   const char* comma = "";
   for (const Section& section : page.sections) {
     for (const Figure& figure : section.figures) {
       for (const Scene& scene : figure.scenes)
-        json += std::exchange(comma, ",") + scene_data(scene).dump();
+        json += std::exchange(comma, ",") + scene_data(scene);
     }
   }
-  // Only `<` can end a script element or begin a comment in it, and in JSON it is always in a
-  // string.
-  std::string safe;
-  safe.reserve(json.size());
-  for (const char byte : json)
-    safe += byte == '<' ? std::string_view("\\u003c") : std::string_view(&byte, 1);
-  return safe + "]}";
+  return json + "]}";
 }
 
 }  // namespace streamproof::report::picture

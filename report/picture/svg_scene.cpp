@@ -223,12 +223,13 @@ class ScenePlotter {
       if (!arrow->labelled) continue;
       const std::string& label = page_.texts[arrow->name];
       const double x = (from.x + to.x) / 2;
-      const bool fits = x + 10 + 7.8 * static_cast<double>(display_width(label)) < kPlotRight;
+      const double gap = !goes_sideways(arrow->kind) && from.y < to.y ? 34 : 10;  // past a letter
+      const bool fits = x + gap + 7.8 * static_cast<double>(display_width(label)) < kPlotRight;
       // Beside the head, where it lies between two lanes.
       const double y =
           goes_sideways(arrow->kind) ? (from.y + to.y) / 2 : to.y + (from.y > to.y ? 13 : -12);
       badges_ +=
-          svg_text({x + (fits ? 10 : -10), y + 4},
+          svg_text({x + (fits ? gap : -10), y + 4},
                    fmt::format("callout {}{}", arrow->kind == ArrowKind::Missing ? "good" : "bad",
                                fits ? "" : " right"),
                    label) +

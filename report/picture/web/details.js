@@ -41,18 +41,24 @@ function barFacts(scene, bar) {
   if (bar.fate !== "ends") {
     facts.unshift(`it ${bar.fate}`);
   } else if (scene.toScale) {
-    const idle = bar.start > bar.begin ? `, after ${formatTime(bar.start - bar.begin)} for its peers` : "";
-    facts.unshift(`starts at ${formatTime(bar.start, 9)} and takes ${formatTime(bar.end - bar.start)}${idle}`);
+    if (bar.start > bar.begin) facts.unshift(`waits ${formatTime(bar.start - bar.begin)} for peers`);
+    const length = formatTime(bar.end - bar.start);
+    facts.unshift(`starts at ${formatTime(bar.start, 9)} and takes ${length}`);
   }
   const arrows = scene.arrows.filter(({ from, to }) => from.bar === bar || to.bar === bar);
   for (const arrow of arrows.slice(0, MOST_ARROWS_LISTED)) {
-    const [words, other] =
-      arrow.to.bar === bar ? [ARROW_WORDS[arrow.kind][0], arrow.from] : [ARROW_WORDS[arrow.kind][1], arrow.to];
+    const [atHead, atTail] = ARROW_WORDS[arrow.kind];
+    const [words, other] = arrow.to.bar === bar ? [atHead, arrow.from] : [atTail, arrow.to];
     const through = arrow.source ? `, through ${arrow.name} at ${arrow.source.place}` : "";
     facts.push(`${words} ${nameOfEnd(other)}${through}`);
   }
-  if (arrows.length > MOST_ARROWS_LISTED) facts.push(`and ${arrows.length - MOST_ARROWS_LISTED} more`);
+  const unlisted = arrows.length - MOST_ARROWS_LISTED;
+  if (unlisted > 0) facts.push(`and ${unlisted} more`);
   return facts;
+}
+
+function titleOf({ letter, name, subtitle, row }) {
+  return `${letter && `${letter}: `}${row.memory ? subtitle : name} on ${row.name} (${row.group})`;
 }
 
 function showDetails(panel, scene, item) {
@@ -62,7 +68,7 @@ function showDetails(panel, scene, item) {
   }
   const isBar = item.row !== undefined;
   const title = isBar
-    ? `${item.letter && `${item.letter}: `}${item.row.memory ? item.subtitle : item.name} on ${item.row.name} (${item.row.group})`
+    ? titleOf(item)
     : `${nameOfEnd(item.to)} ${ARROW_WORDS[item.kind][0]} ${nameOfEnd(item.from)}`;
   const facts = isBar ? barFacts(scene, item) : [];
   panel.replaceChildren(

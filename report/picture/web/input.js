@@ -74,7 +74,8 @@ function listenToKeys(figure, plot) {
     if (event.ctrlKey || event.metaKey || event.altKey) return;
     const bar = figure.selectedIn(plot)?.row ? figure.selectedIn(plot) : undefined;
     const go = (next) => figure.goTo(plot, next);
-    const sideways = (way) => (event.shiftKey ? viewport.pan(way / 4) : go(neighbourOf(plot, bar, way, 0)));
+    const sideways = (way) =>
+      event.shiftKey ? viewport.pan(way / 4) : go(neighbourOf(plot, bar, way, 0));
     const pivot = bar ? plot.share(plot.x((bar.begin + bar.end) / 2)) : 0.5;
     const zoom = (factor) => viewport.zoom(factor, pivot >= 0 && pivot <= 1 ? pivot : 0.5);
     const actions = {

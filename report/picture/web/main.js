@@ -80,7 +80,8 @@ class FigureView {
 const figures = (() => {
   const page = JSON.parse(document.getElementById("data").textContent);
   const articles = [...document.querySelectorAll("article")];
-  return articles.filter((one) => one.querySelector("canvas")).map((one) => new FigureView(page, one));
+  const drawn = articles.filter((article) => article.querySelector("canvas"));
+  return drawn.map((article) => new FigureView(page, article));
 })();
 
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => {

@@ -108,9 +108,10 @@ function paintArrowLabel(plot, brush, arrow) {
   const x = (from.x + to.x) / 2;
   if (x < plot.left || x > plot.right) return;
   const y = goesSideways(arrow) ? (from.y + to.y) / 2 : to.y + (from.y > to.y ? 13 : -12);
-  const fits = x + 10 + brush.widthOf(arrow.name, CALLOUT) < plot.right;
+  const gap = !goesSideways(arrow) && from.y < to.y ? 34 : 10; // past a letter
+  const fits = x + gap + brush.widthOf(arrow.name, CALLOUT) < plot.right;
   const look = { ...CALLOUT, colour: ARROW_LOOKS[arrow.kind].colour, align: fits ? "left" : "right" };
-  brush.text(arrow.name, x + (fits ? 10 : -10), y + 4, look);
+  brush.text(arrow.name, x + (fits ? gap : -10), y + 4, look);
 }
 
 function paintSelection(plot, brush, bar) {
