@@ -31,15 +31,22 @@ def run(
 ) -> Run:
     """One whole process, which must exit with one of `codes`.
 
-    A child's peak memory starts at its parent's, so to weigh it, GNU time starts it, which is small.
-    That adds a millisecond. Without `weigh`, the memory is given as zero.
+    A child's peak memory starts at its parent's, so to weigh it, the small GNU time starts it. That
+    adds a millisecond. Without `weigh`, the memory is given as zero.
     """
-    with tempfile.TemporaryFile() as output, tempfile.NamedTemporaryFile() as peak:
+    with (
+        tempfile.TemporaryFile() as output,
+        tempfile.TemporaryFile() as errors,
+        tempfile.NamedTemporaryFile() as peak,
+    ):
         timer = ["/usr/bin/time", "--quiet", "--format=%M", f"--output={peak.name}"]
-        child = subprocess.Popen([*timer, *words] if weigh else words, stdout=output, cwd=cwd)
+        command = [*timer, *words] if weigh else words
+        child = subprocess.Popen(command, stdout=output, stderr=errors, cwd=cwd)
         _, status, usage = os.wait4(child.pid, 0)
         child.returncode = os.waitstatus_to_exitcode(status)
         if child.returncode not in codes:
+            errors.seek(0)
+            sys.stderr.buffer.write(errors.read())
             sys.exit(f"{' '.join(words)} exited with {child.returncode}")
         output.seek(0)
         seconds = usage.ru_utime + usage.ru_stime

@@ -87,32 +87,66 @@ std::string list_races(const RankFindings& findings) {
   return text;
 }
 
+// Returns the number of findings.
+std::size_t require_same_races(const std::string& text) {
+  const auto schedule = schedule_of(text);
+  const Program& program = schedule->program_of(0);
+  RankFindings found(program);
+  RankFindings expected(program);
+  RaceDetector detector(program, found);
+  Clocks clocks(program);
+  for (CallId later = 0; later < program.calls.size(); ++later) {
+    clocks.step();
+    if (!program.calls[later].is_work()) continue;
+    const Clock clock = clocks.of_stream(program.calls[later].stream);
+    detector.visit(later, clock, clocks.of_stream(kHostStream));
+    for (CallId earlier = 0; earlier < later; ++earlier) {
+      if (clock.follows(program.calls[earlier].stream, earlier)) continue;
+      add_plain_race(program, earlier, later, expected);
+    }
+  }
+  INFO(text);
+  REQUIRE(list_races(found) == list_races(expected));
+  return expected.all().size();
+}
+
 TEST_CASE("the race detector agrees with a comparison of all pairs in long programs") {
   std::size_t races = 0;
   for (unsigned seed = 0; seed < 150; ++seed) {
     IndexDice dice(seed);
-    const std::string text = long_racy_spec(dice);
-    const auto schedule = schedule_of(text);
-    const Program& program = schedule->program_of(0);
-    RankFindings found(program);
-    RankFindings expected(program);
-    RaceDetector detector(program, found);
-    Clocks clocks(program);
-    for (CallId later = 0; later < program.calls.size(); ++later) {
-      clocks.step();
-      if (!program.calls[later].is_work()) continue;
-      const Clock clock = clocks.of_stream(program.calls[later].stream);
-      detector.visit(later, clock, clocks.of_stream(kHostStream));
-      for (CallId earlier = 0; earlier < later; ++earlier) {
-        if (clock.follows(program.calls[earlier].stream, earlier)) continue;
-        add_plain_race(program, earlier, later, expected);
-      }
-    }
-    INFO(text);
-    REQUIRE(list_races(found) == list_races(expected));
-    races += expected.all().size();
+    races += require_same_races(long_racy_spec(dice));
   }
   CHECK(races > 500);
+}
+
+// In each, only the first call of `fill` gives a write-after-write, and only with the second
+// `clear`.
+TEST_CASE("a fruitless search for an older call is made again for another range") {
+  CHECK(require_same_races(R"(
+streams: [s]
+buffers: {a: 32, b: 2}
+program:
+  - for i in range(32):
+      - kernel("fill", reads=a[0:i], writes=b if i else b[1])
+  - with s:
+      - for j in range(2):
+          - kernel("clear", writes=[a, b[j]])
+)") == 2);
+}
+
+TEST_CASE("a fruitless search for an older call is made again for a stream that waited less") {
+  CHECK(require_same_races(R"(
+streams: [s, t]
+buffers: {a: 32, b: 2}
+program:
+  - for i in range(32):
+      - kernel("fill", reads=a[0:i], writes=b)
+      - if i == 0:
+          - s.wait_stream(default)
+  - for stream in [s, t]:
+      - with stream:
+          - kernel("clear", writes=[a, b])
+)") == 3);
 }
 
 TEST_CASE("the touch index gives the latest call of each label") {
