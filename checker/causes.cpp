@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <tuple>
 
 #include <boost/pending/disjoint_sets.hpp>
@@ -95,6 +96,15 @@ void group_by_cause(std::vector<Finding>& findings) {
   }
   std::stable_sort(findings.begin(), findings.end(),
                    [](const Finding& a, const Finding& b) { return a.cause < b.cause; });
+}
+
+std::vector<Finding> first_error_of_each_cause(const std::vector<Finding>& findings) {
+  std::vector<Finding> firsts;
+  std::set<std::uint32_t> causes;
+  for (const Finding& finding : findings) {
+    if (is_error(finding.kind) && causes.insert(finding.cause).second) firsts.push_back(finding);
+  }
+  return firsts;
 }
 
 }  // namespace streamproof

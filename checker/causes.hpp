@@ -11,4 +11,6 @@ namespace streamproof {
 // failed assertion that it waits behind.
 void group_by_cause(std::vector<Finding>& findings);
 
+std::vector<Finding> first_error_of_each_cause(const std::vector<Finding>& findings);
+
 }  // namespace streamproof

@@ -1,8 +1,8 @@
 #include "checker/check.hpp"
 
 #include <algorithm>
-#include <tuple>
 
+#include "checker/best_examples.hpp"
 #include "checker/causes.hpp"
 #include "checker/choices/runs.hpp"
 #include "checker/incidental_syncs.hpp"
@@ -21,11 +21,7 @@ class ResultBuilder {
     }
     result_.has_choices = result_.has_choices || run.has_choices();
     useful_waits_.insert(report.useful_waits.begin(), report.useful_waits.end());
-    for (Finding& finding : report.findings) {
-      const auto [place, fresh] = findings_.try_emplace(key_of(run, finding));
-      if (fresh || rank_as_example(finding) < rank_as_example(place->second))
-        place->second = std::move(finding);
-    }
+    for (Finding& finding : report.findings) examples_.offer(run, std::move(finding));
   }
 
   CheckResult finish(RankId ranks, bool exhaustive, std::vector<Caveat> caveats) {
@@ -34,7 +30,7 @@ class ResultBuilder {
     result_.caveats = std::move(caveats);
     const bool partial = !is_complete(result_);
     result_.verdict = partial ? Verdict::Incomplete : Verdict::Safe;
-    for (auto& [key, finding] : findings_) {
+    for (auto& [key, finding] : examples_.take()) {
       // A wait may be needed in a part that was not seen.
       if (key.kind == FindingKind::RedundantSync && (partial || useful_waits_.contains(key.later)))
         continue;
@@ -46,12 +42,7 @@ class ResultBuilder {
   }
 
  private:
-  // The best example is certain, on the lowest rank, and there as frequent as any.
-  static std::tuple<bool, RankId, std::uint64_t> rank_as_example(const Finding& finding) {
-    return {finding.hang && !finding.hang->certain, finding.rank, ~finding.count};
-  }
-
-  std::map<FindingKey, Finding> findings_;
+  BestExamples examples_;
   std::set<StatementId> useful_waits_;
   CheckResult result_;
 };

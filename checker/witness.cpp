@@ -1,11 +1,11 @@
 #include "checker/witness.hpp"
 
 #include <algorithm>
-#include <set>
 #include <stdexcept>
 
 #include <fmt/core.h>
 
+#include "checker/causes.hpp"
 #include "checker/explore/assertions.hpp"
 #include "checker/explore/driver.hpp"
 #include "checker/explore/hazards.hpp"
@@ -195,9 +195,7 @@ std::vector<Counterexample> make_counterexamples(const std::vector<Finding>& fin
                                                  const std::string& input,
                                                  const spec::Settings& settings) {
   std::vector<Counterexample> counterexamples;
-  std::set<std::uint32_t> causes;
-  for (const Finding& finding : findings) {
-    if (!is_error(finding.kind) || !causes.insert(finding.cause).second) continue;
+  for (const Finding& finding : first_error_of_each_cause(findings)) {
     counterexamples.push_back(make_counterexample(finding, input, settings));
   }
   return counterexamples;

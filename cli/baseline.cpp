@@ -4,7 +4,7 @@
 
 #include "cli/console.hpp"
 #include "model/files.hpp"
-#include "report/describe.hpp"
+#include "model/text.hpp"
 #include "report/explanation.hpp"
 #include "traces/baseline_file.hpp"
 
@@ -73,7 +73,7 @@ std::vector<StaleEntry> BaselineRun::finish() const {
   write_file(written_, traces::baseline_json(baseline));
   std::uint64_t findings = 0;
   for (const BaselineEntry& entry : baseline) findings += entry.count;
-  print_note(fmt::format("wrote a baseline of {} to {}\n", report::counted(findings, "finding"),
+  print_note(fmt::format("wrote a baseline of {} to {}\n", counted(findings, "finding"),
                          report::printable(written_)));
   return {};
 }

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "model/cleanup.hpp"
+#include "model/descriptor.hpp"
 #include "model/error.hpp"
 
 namespace streamproof::cli {
@@ -21,32 +22,21 @@ namespace {
   throw InputError({}, fmt::format("cannot run {}: {}", program, std::strerror(error)));
 }
 
-class CapturePipe {
- public:
+struct CapturePipe {
   explicit CapturePipe(const std::string& program) {
-    if (pipe2(ends_.data(), O_CLOEXEC) != 0) refuse_to_start(program, errno);
-  }
-  CapturePipe(const CapturePipe&) = delete;
-  CapturePipe& operator=(const CapturePipe&) = delete;
-  ~CapturePipe() {
-    close(ends_[0]);
-    close_writer();
+    std::array<int, 2> ends{};
+    if (pipe2(ends.data(), O_CLOEXEC) != 0) refuse_to_start(program, errno);
+    reader = Descriptor(ends[0]);
+    writer = Descriptor(ends[1]);
   }
 
-  int reader() const { return ends_[0]; }
-  int writer() const { return ends_[1]; }
-  void close_writer() {
-    if (ends_[1] >= 0) close(ends_[1]);
-    ends_[1] = -1;
-  }
-
- private:
-  std::array<int, 2> ends_{};
+  Descriptor reader;
+  Descriptor writer;
 };
 
 // Both at once, or the child could block on the one that is not being read.
 void drain(const CapturePipe& out, const CapturePipe& err, Captured& result) {
-  std::array<pollfd, 2> open{{{out.reader(), POLLIN, 0}, {err.reader(), POLLIN, 0}}};
+  std::array<pollfd, 2> open{{{out.reader.get(), POLLIN, 0}, {err.reader.get(), POLLIN, 0}}};
   std::array<char, 65536> chunk{};
   while (open[0].fd >= 0 || open[1].fd >= 0) {
     if (poll(open.data(), open.size(), -1) < 0) continue;
@@ -98,14 +88,14 @@ Captured capture(std::vector<std::string> words, std::string_view hidden) {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  posix_spawn_file_actions_adddup2(&actions, out.writer(), STDOUT_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, err.writer(), STDERR_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, out.writer.get(), STDOUT_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, err.writer.get(), STDERR_FILENO);
   pid_t child = 0;
   const int error = start_noted(child, actions, arguments.data(), environment.data());
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) refuse_to_start(words.front(), error);
-  out.close_writer();
-  err.close_writer();
+  out.writer = Descriptor();
+  err.writer = Descriptor();
 
   Captured result;
   drain(out, err, result);

@@ -8,13 +8,6 @@
 namespace streamproof::cli {
 namespace {
 
-std::string_view guide_file(std::string_view path) {
-  for (const EmbeddedFile& file : guide_files()) {
-    if (file.path == path) return file.content;
-  }
-  throw std::logic_error(fmt::format("guide/{} is missing", path));
-}
-
 // Gives what stands before `mark`, and leaves what follows it.
 std::string_view take_until(std::string_view& text, std::string_view mark) {
   const std::size_t at = text.find(mark);
@@ -27,11 +20,11 @@ std::string_view take_until(std::string_view& text, std::string_view mark) {
 }  // namespace
 
 std::string_view starter_spec() {
-  return guide_file("starter.yaml");
+  return content_of(guide_files(), "starter.yaml");
 }
 
 KindGuide guide_to(FindingKind kind) {
-  std::string_view text = guide_file(fmt::format("kinds/{}.txt", to_string(kind)));
+  std::string_view text = content_of(guide_files(), fmt::format("kinds/{}.txt", to_string(kind)));
   KindGuide guide;
   guide.summary = take_until(text, "\n\n");
   guide.prose = take_until(text, "--- bad\n");

@@ -1,13 +1,17 @@
 #include "cli/inputs.hpp"
 
 #include <algorithm>
+#include <array>
 #include <filesystem>
 #include <set>
 
 #include <fmt/core.h>
 
 #include "cli/console.hpp"
+#include "model/spec/file_names.hpp"
 #include "model/suggest.hpp"
+#include "traces/counterexample_file.hpp"
+#include "traces/profiler/profile.hpp"
 #include "traces/recording.hpp"
 
 namespace streamproof::cli {
@@ -15,28 +19,36 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::vector<Reader>& readers() {
-  static std::vector<Reader> all;
-  return all;
+// A kind of input other than specs.
+struct Reader {
+  bool (*recognises)(const std::string& path);  // a file or a folder; looks at little of it
+  Schedule (*read)(const std::string& path, const Limits& limits);
+};
+
+Schedule read_counterexample_run(const std::string& path, const Limits& limits) {
+  return *traces::read_counterexample(path, limits).finding.run;
 }
+
+// The first that recognises a path reads it.
+constexpr std::array kReaders{Reader{traces::is_counterexample, read_counterexample_run},
+                              Reader{traces::looks_like_profile, traces::read_profile},
+                              Reader{traces::is_recording, traces::read_recording}};
 
 // A pipe can be read only once, so it is taken to hold a spec.
 const Reader* reader_for(const std::string& path) {
   std::error_code error;
   if (!fs::is_regular_file(path, error) && !fs::is_directory(path, error)) return nullptr;
-  const auto found = std::find_if(readers().begin(), readers().end(),
-                                  [&](const Reader& reader) { return reader.recognises(path); });
-  return found == readers().end() ? nullptr : &*found;
+  for (const Reader& reader : kReaders) {
+    if (reader.recognises(path)) return &reader;
+  }
+  return nullptr;
 }
 
 }  // namespace
 
 void InputOptions::declare(Arguments& arguments) {
   arguments.add("--set", sets, "NAME=VALUE: override a param, or `ranks`");
-  for (Limit* limit : limits.all()) {
-    arguments.add(std::string(limit->flag), limit->value, fmt::format("the most {}", limit->what),
-                  1, limit->ceiling, "Limits");
-  }
+  for (Limit* limit : limits.all()) declare_limit(arguments, *limit);
 }
 
 spec::Settings InputOptions::settings() const {
@@ -52,6 +64,11 @@ spec::Settings InputOptions::settings() const {
     all.push_back(std::move(setting));
   }
   return all;
+}
+
+void declare_limit(Arguments& arguments, Limit& limit) {
+  arguments.add(std::string(limit.flag), limit.value, fmt::format("the most {}", limit.what), 1,
+                limit.ceiling, "Limits");
 }
 
 void declare_budget(Arguments& arguments, CheckOptions& options) {
@@ -78,8 +95,6 @@ std::vector<std::string> find_specs(const std::string& path) {
   fs::recursive_directory_iterator entry(path, fs::directory_options::follow_directory_symlink,
                                          error);
   for (; !error && entry != fs::recursive_directory_iterator(); entry.increment(error)) {
-    std::string extension = entry->path().extension();
-    for (char& c : extension) c = static_cast<char>(c >= 'A' && c <= 'Z' ? c + ('a' - 'A') : c);
     std::error_code unreadable;  // reading the file will say why
     if (entry->path().filename().string().starts_with('.')) {
       entry.disable_recursion_pending();
@@ -88,7 +103,7 @@ std::vector<std::string> find_specs(const std::string& path) {
       const std::string here = fs::canonical(entry->path().parent_path(), unreadable) / "";
       if (here.starts_with(target)) entry.disable_recursion_pending();  // a link back up
       if (traces::is_recording(entry->path())) recordings.insert(entry->path());
-    } else if (extension == ".yaml" || extension == ".yml") {
+    } else if (spec::is_named_like_spec(entry->path())) {
       found.push_back(entry->path());
     }
   }
@@ -148,10 +163,6 @@ std::vector<Subject> load_subjects(const std::vector<std::string>& paths,
   }
   require_known(settings, specs);
   return subjects;
-}
-
-ReaderRegistration::ReaderRegistration(const Reader& reader) {
-  readers().push_back(reader);
 }
 
 }  // namespace streamproof::cli

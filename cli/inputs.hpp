@@ -22,6 +22,7 @@ struct InputOptions {
   spec::Settings settings() const;
 };
 
+void declare_limit(Arguments& arguments, Limit& limit);
 void declare_budget(Arguments& arguments, CheckOptions& options);
 
 // One combination of a spec's sweep, or a schedule that was read from other files.
@@ -49,15 +50,5 @@ void require_known(const spec::Settings& settings, const std::vector<spec::Spec>
 
 std::vector<Subject> load_subjects(const std::vector<std::string>& paths,
                                    const InputOptions& options);
-
-// A kind of input other than specs. A file of readers/ adds one with a ReaderRegistration.
-struct Reader {
-  bool (*recognises)(const std::string& path);  // a file or a folder; looks at little of it
-  Schedule (*read)(const std::string& path, const Limits& limits);
-};
-
-struct ReaderRegistration {
-  explicit ReaderRegistration(const Reader& reader);
-};
 
 }  // namespace streamproof::cli

@@ -10,8 +10,8 @@
 #include "cli/console.hpp"
 #include "cli/stored_input.hpp"
 #include "model/files.hpp"
+#include "model/text.hpp"
 #include "report/ci/reviewer.hpp"
-#include "report/describe.hpp"
 
 namespace streamproof::cli {
 namespace {
@@ -70,7 +70,7 @@ std::vector<Output> Outputs::open() const {
     const std::string format = request.substr(0, equals);
     if (equals + 1 >= request.size() || std::count(formats_.begin(), formats_.end(), format) == 0) {
       throw InputError({}, fmt::format("--report takes FORMAT=FILE, not `{}`", request),
-                       "the formats are " + report::join(formats_, ", "));
+                       "the formats are " + join(formats_, ", "));
     }
     const std::string file = request.substr(equals + 1);
     if (!files.insert(std::filesystem::path(file).lexically_normal()).second) {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <set>
 #include <utility>
 
+#include "checker/causes.hpp"
 #include "traces/counterexample_file.hpp"
 
 namespace streamproof::cli {
@@ -36,14 +36,8 @@ std::vector<std::string> find_counterexamples(const std::string& path) {
 
 Accused accuse(const Subject& subject, const CheckOptions& options) {
   const CheckResult checked = subject.check(options);
-  Accused accused{subject, subject.heading.settings, {}, checked.verdict == Verdict::Incomplete};
-  std::set<std::uint32_t> causes;
-  for (const Finding& finding : checked.findings) {
-    if (is_error(finding.kind) && causes.insert(finding.cause).second) {
-      accused.findings.push_back(finding);
-    }
-  }
-  return accused;
+  return {subject, subject.heading.settings, first_error_of_each_cause(checked.findings),
+          checked.verdict == Verdict::Incomplete};
 }
 
 class JobLoader {

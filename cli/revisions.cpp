@@ -1,7 +1,6 @@
 #include "cli/revisions.hpp"
 
 #include <algorithm>
-#include <cctype>
 #include <filesystem>
 #include <functional>
 #include <map>
@@ -12,6 +11,7 @@
 #include "cli/git.hpp"
 #include "model/cleanup.hpp"
 #include "model/files.hpp"
+#include "model/spec/file_names.hpp"
 
 namespace streamproof::cli {
 namespace {
@@ -54,12 +54,6 @@ std::string_view kind_of_input(const Subject& subject) {
   }
 }
 
-bool named_like_spec(const fs::path& place) {
-  std::string extension = place.extension().string();
-  for (char& c : extension) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return extension == ".yaml" || extension == ".yml";
-}
-
 // Inputs on their way to being paired.
 struct Matching {
   struct Match {
@@ -81,7 +75,7 @@ void match_by(Matching& matching, const std::function<std::string(const Revision
   std::vector<std::string> keys;
   std::map<std::string, std::size_t> holders;
   for (const RevisionInput& old : matching.left) {
-    ++holders[keys.emplace_back(named_like_spec(old.place) ? key_of(old) : "")];
+    ++holders[keys.emplace_back(spec::is_named_like_spec(old.place) ? key_of(old) : "")];
   }
   std::vector<RevisionInput> left;
   for (std::size_t i = 0; i < keys.size(); ++i) {
@@ -179,7 +173,7 @@ RevisionInputs inputs_at_commit(const std::string& ref, const std::string& path,
     if (!file.name.empty() && !now.contains(file.name)) {
       std::error_code ignored;
       // No search for specs would find it.
-      if (!named_like_spec(place) || fs::exists(place, ignored)) continue;
+      if (!spec::is_named_like_spec(place) || fs::exists(place, ignored)) continue;
     }
     const std::string label = ref + ":" + place;
     inputs[file.name] = {label, place, [=] { return spec_at_commit(git, file, label, limits); }};
@@ -214,7 +208,7 @@ void match_by_git(Matching& matching, const std::string& ref, const std::string&
   for (Matching::Match& match : matching.matches) {
     const auto source = sources.find(real_place(match.after.place));
     if (!seeks(match) || source == sources.end()) continue;
-    if (taken.contains(source->second) || !named_like_spec(source->second)) continue;
+    if (taken.contains(source->second) || !spec::is_named_like_spec(source->second)) continue;
     std::error_code ignored;
     const RevisionInputs old =
         inputs_at_commit(ref, fs::proximate(source->second, ignored).string(), {}, limits);

@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "model/error.hpp"
+#include "model/spec/file_names.hpp"
 #include "model/spec/spec.hpp"
 #include "traces/baseline_file.hpp"
 #include "traces/counterexample_file.hpp"
@@ -34,7 +35,7 @@ bool is_simulated_trace(const std::string& path) {
 }
 
 std::string_view stored_kind(const std::string& path) {
-  if (path.ends_with(".yaml") || path.ends_with(".yml")) return "a spec";
+  if (spec::is_named_like_spec(path)) return "a spec";
   if (traces::is_counterexample(path)) return "a counterexample";
   if (traces::is_recording(path)) return "a recording";
   if (is_simulated_trace(path)) return {};

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <span>
+#include <stdexcept>
+#include <string>
 #include <string_view>
 
 namespace streamproof {
@@ -12,5 +14,13 @@ struct EmbeddedFile {
 };
 
 using EmbeddedFiles = std::span<const EmbeddedFile>;
+
+// The build decides which files there are, so a missing one is a fault of the program.
+inline std::string_view content_of(EmbeddedFiles files, std::string_view path) {
+  for (const EmbeddedFile& file : files) {
+    if (file.path == path) return file.content;
+  }
+  throw std::logic_error(std::string(path) + " is not built in");
+}
 
 }  // namespace streamproof

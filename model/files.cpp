@@ -10,24 +10,10 @@
 #include <unistd.h>
 
 #include "model/cleanup.hpp"
+#include "model/descriptor.hpp"
 
 namespace streamproof {
 namespace {
-
-class Descriptor {
- public:
-  explicit Descriptor(int number) : number_(number) {}
-  Descriptor(const Descriptor&) = delete;
-  Descriptor& operator=(const Descriptor&) = delete;
-  ~Descriptor() {
-    if (number_ >= 0) ::close(number_);
-  }
-
-  int get() const { return number_; }
-
- private:
-  int number_;
-};
 
 [[noreturn]] void fail(const std::string& path, const std::string& verb, int error) {
   throw InputError({path}, "cannot " + verb + " it: " + std::generic_category().message(error));

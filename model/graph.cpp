@@ -6,6 +6,8 @@
 #include <boost/graph/filtered_graph.hpp>
 #include <boost/graph/strong_components.hpp>
 
+#include "model/points.hpp"
+
 namespace streamproof {
 namespace {
 
@@ -22,51 +24,12 @@ struct EdgeList {
   }
 };
 
-// Turns one rank's ordering into edges.
-class EdgeSink {
- public:
-  EdgeSink(const Program& program, Vertex first, EdgeList& list)
-      : list_(list),
-        next_(first),
-        latest_(program.streams.size(), kNone),
-        groups_(program.groups.size(), kNone) {}
-
-  void wait_for_stream(StreamId waiter, StreamId source, Reason reason) {
-    if (waiter != source) await(latest_[source], reason);
-  }
-  void wait_for_event(StreamId /*waiter*/, EventId event, Reason reason) {
-    await(events_[event], reason);
-  }
-  void wait_for_group(StreamId /*waiter*/, GroupId group) {
-    await(groups_[group], Reason::Communicator);
-  }
-
-  // Phases come in the order of their vertices.
-  void reach(StreamId stream, Phase /*phase*/) {
-    await(latest_[stream], Reason::Sequence);
-    for (const auto& [source, reason] : awaited_) list_.add(source, next_, reason);
-    awaited_.clear();
-    latest_[stream] = next_++;
-  }
-
-  void record_event(EventId event, StreamId stream) {
-    if (event >= events_.size()) events_.resize(event + 1, kNone);
-    events_[event] = latest_[stream];
-  }
-  void record_group(GroupId group, StreamId stream) { groups_[group] = latest_[stream]; }
-
- private:
-  void await(Vertex source, Reason reason) {
-    if (source != kNone) awaited_.emplace_back(source, reason);
-  }
-
-  EdgeList& list_;
-  Vertex next_;
-  std::vector<Vertex> latest_;  // for each stream
-  std::vector<Vertex> groups_;
-  std::vector<Vertex> events_;
-  std::vector<std::pair<Vertex, Reason>> awaited_;
-};
+void add_program(const Program& program, Vertex first, EdgeList& list) {
+  const auto link = [&](StreamId, Vertex point, Vertex earlier, Reason reason) {
+    list.add(first + earlier, first + point, reason);
+  };
+  for_each_point(program, link, [](StreamId, Vertex) {});
+}
 
 // Across ranks only data orders. Calls that do not match never end, so all of their waits are real.
 void add_meeting(const HappensBefore& graph, MeetingId id, EdgeList& list) {
@@ -123,10 +86,7 @@ HappensBefore::HappensBefore(const Schedule& schedule, const Matching& matching,
   list.ends.reserve(5 * calls);
   list.edges.reserve(5 * calls);
   for (std::size_t c = 0; c < cohorts.size(); ++c) {
-    const Program& program = schedule.program_of(cohorts.leader(c));
-    const Ordering ordering(program);
-    EdgeSink sink(program, first_vertex_[c], list);
-    for (const Call& call : program.calls) ordering.apply(call, sink);
+    add_program(schedule.program_of(cohorts.leader(c)), first_vertex_[c], list);
   }
   for (MeetingId m = 0; m < matching.meetings().size(); ++m) add_meeting(*this, m, list);
 

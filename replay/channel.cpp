@@ -2,11 +2,9 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <utility>
 
 #include <poll.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
 namespace streamproof::replay {
 namespace {
@@ -24,22 +22,11 @@ Deadline after(Seconds wait) {
   return std::chrono::steady_clock::now() + std::chrono::duration_cast<Deadline::duration>(wait);
 }
 
-Descriptor::Descriptor(Descriptor&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
-
-Descriptor& Descriptor::operator=(Descriptor&& other) noexcept {
-  std::swap(fd_, other.fd_);
-  return *this;
-}
-
-Descriptor::~Descriptor() {
-  if (fd_ >= 0) close(fd_);
-}
-
-bool Descriptor::await(short events, Deadline deadline) const {
+bool await_ready(const Descriptor& file, short events, Deadline deadline) {
   while (true) {
     const auto left =
         std::chrono::ceil<std::chrono::milliseconds>(deadline - std::chrono::steady_clock::now());
-    pollfd entry{fd_, events, 0};
+    pollfd entry{file.get(), events, 0};
     const auto wait = std::clamp<std::int64_t>(left.count(), 0, 60'000);
     if (poll(&entry, 1, static_cast<int>(wait)) > 0) return true;
     if (wait == 0) return false;
@@ -71,7 +58,8 @@ std::optional<std::string> Channel::receive(Deadline deadline, std::uint64_t mos
 void Channel::write(std::uint64_t header, std::string_view message, Deadline deadline) {
   const std::string bytes = to_bytes<std::uint64_t>({header}).append(message);
   for (std::string_view rest = bytes; !rest.empty();) {
-    if (!socket_.await(POLLOUT, deadline)) throw BackendError(peer_ + " has stopped listening");
+    if (!await_ready(socket_, POLLOUT, deadline))
+      throw BackendError(peer_ + " has stopped listening");
     const ssize_t sent =
         ::send(socket_.get(), rest.data(), rest.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
     if (sent < 0 && !should_retry()) throw BackendError(peer_ + " ended unexpectedly");
@@ -81,7 +69,7 @@ void Channel::write(std::uint64_t header, std::string_view message, Deadline dea
 
 bool Channel::read(char* to, std::size_t size, Deadline deadline) {
   for (std::size_t have = 0; have < size;) {
-    if (!socket_.await(POLLIN, deadline)) return false;
+    if (!await_ready(socket_, POLLIN, deadline)) return false;
     const ssize_t got = recv(socket_.get(), to + have, size - have, MSG_DONTWAIT);
     if (got == 0 || (got < 0 && !should_retry())) throw BackendError(peer_ + " ended unexpectedly");
     if (got > 0) have += static_cast<std::size_t>(got);

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "model/descriptor.hpp"
 #include "replay/backend.hpp"
 
 namespace streamproof::replay {
@@ -16,19 +17,8 @@ using Deadline = std::chrono::steady_clock::time_point;
 inline constexpr Deadline kNever = Deadline::max();
 Deadline after(Seconds wait);
 
-class Descriptor {
- public:
-  explicit Descriptor(int fd = -1) : fd_(fd) {}
-  Descriptor(Descriptor&& other) noexcept;
-  Descriptor& operator=(Descriptor&& other) noexcept;
-  ~Descriptor();
-
-  int get() const { return fd_; }
-  bool await(short events, Deadline deadline) const;  // as poll(2); false once it is too late
-
- private:
-  int fd_;
-};
+// As poll(2); false once it is too late.
+bool await_ready(const Descriptor& file, short events, Deadline deadline);
 
 // Its functions throw a BackendError if the other end has gone, or has sent a failure.
 class Channel {

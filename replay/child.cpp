@@ -66,7 +66,7 @@ void Child::dismiss() {
 }
 
 void Child::await_end(Deadline deadline) {
-  channel_.socket().await(POLLRDHUP, deadline);
+  await_ready(channel_.socket(), POLLRDHUP, deadline);
 }
 
 }  // namespace streamproof::replay

@@ -2,17 +2,13 @@
 
 #include <algorithm>
 
+#include "model/transfer_rules.hpp"
+
 namespace streamproof::replay {
 namespace {
 
 // 32 MiB: past all of NCCL's buffering.
 constexpr std::uint64_t kLongestScaledMessage = 1U << 22;
-
-bool names_peer(TransferKind kind) {
-  using enum TransferKind;
-  return kind == Broadcast || kind == Reduce || kind == Gather || kind == Scatter || kind == Send ||
-         kind == Recv;
-}
 
 }  // namespace
 

@@ -6,6 +6,7 @@
 #include "report/audit_report.hpp"
 #include "report/fix_report.hpp"
 #include "report/json.hpp"
+#include "report/json_or_null.hpp"
 #include "report/quantities.hpp"
 
 namespace streamproof::report {
@@ -94,8 +95,8 @@ std::string fix_json(const FixReport& report) {
     Json result = unedited_json(report.headings[c], found.checks[c], found.usages, c);
     result["status"] = name_in(kFixStatusNames, found.status);
     result["fix"] = found.cure ? cure_json(*found.cure, c) : Json();
-    result["patch"] = report.patch.empty() ? Json() : Json(report.patch);
-    result["written"] = report.written.empty() ? Json() : Json(report.written);
+    result["patch"] = or_null(report.patch);
+    result["written"] = or_null(report.written);
     result["alternatives"] = Json::array();
     for (const fix::Cure& other : found.alternatives) {
       result["alternatives"].push_back(cure_json(other, c));

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "report/describe.hpp"
+#include "report/severity.hpp"
 
 namespace streamproof::report {
 
@@ -48,16 +49,11 @@ std::string unfinished_note(const CheckResult& result) {
 
 std::string check_text(const Heading& heading, const CheckResult& result, const Style& style,
                        const AdviceByCause& advice) {
-  const Tone tone = result.verdict == Verdict::Safe     ? Tone::Good
-                    : result.verdict == Verdict::Unsafe ? Tone::Error
-                                                        : Tone::Warning;
   std::string text = findings_text(result.findings, style, advice);
   text += fmt::format("{}: {}: {}\n", printable(to_string(heading)),
-                      style(tone, to_string(result.verdict)), check_summary(result));
+                      verdict_label(result.verdict, style), check_summary(result));
   if (!result.exhaustive) text += fmt::format("  note: {}\n", unfinished_note(result));
-  for (const Caveat& caveat : result.caveats)
-    text += fmt::format("  note: {}\n", printable(caveat.text));
-  return text;
+  return text + caveats_text(result.caveats);
 }
 
 Json check_json(const Heading& heading, const CheckResult& result, const AdviceByCause& advice) {
@@ -74,6 +70,12 @@ Json check_json(const Heading& heading, const CheckResult& result, const AdviceB
     if (known != advice.end() && !known->second.help.empty()) finding["help"] = known->second.help;
   }
   return json;
+}
+
+std::string caveats_text(const std::vector<Caveat>& caveats) {
+  std::string text;
+  for (const Caveat& caveat : caveats) text += "  note: " + printable(caveat.text) + "\n";
+  return text;
 }
 
 }  // namespace streamproof::report

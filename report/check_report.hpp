@@ -19,4 +19,7 @@ std::string unfinished_note(const CheckResult& result);  // why it is not exhaus
 Json check_json(const Heading& heading, const CheckResult& result,
                 const AdviceByCause& advice = {});
 
+// A line for each, to stand under a verdict.
+std::string caveats_text(const std::vector<Caveat>& caveats);
+
 }  // namespace streamproof::report

@@ -52,12 +52,18 @@ std::string buffer_name(const Schedule& run, RankId rank, BufferId buffer) {
   return fmt::format("{}[{}]", run.text(named.name), named.copy);
 }
 
+std::pair<std::int64_t, std::int64_t> element_range(const Schedule& run, RankId rank,
+                                                    const MemoryRange& range) {
+  const std::int64_t element = element_bytes(run.program_of(rank).buffers[range.buffer].dtype);
+  return {range.begin / element, (range.end - 1) / element + 1};
+}
+
 std::string range_name(const Schedule& run, RankId rank, const MemoryRange& range) {
   const Buffer& buffer = run.program_of(rank).buffers[range.buffer];
   std::string name = buffer_name(run, rank, range.buffer);
   if (range.begin == 0 && range.end == buffer.bytes) return name;
-  const std::int64_t element = element_bytes(buffer.dtype);
-  return fmt::format("{}[{}:{}]", name, range.begin / element, (range.end - 1) / element + 1);
+  const auto [begin, end] = element_range(run, rank, range);
+  return fmt::format("{}[{}:{}]", name, begin, end);
 }
 
 std::string describe_transfer(const Schedule& run, const Transfer& transfer) {
@@ -74,6 +80,10 @@ std::string describe_transfer(const Schedule& run, const Transfer& transfer) {
   }
   if (transfer.tag != kNone) text += fmt::format(" tagged {}", run.text(transfer.tag));
   return text;
+}
+
+std::string describe_transfer(const Schedule& run, const Operation& op) {
+  return describe_transfer(run, run.program_of(op.rank).transfers[op.transfer]);
 }
 
 std::string describe_ranks(std::span<const RankId> ascending) {
@@ -101,19 +111,6 @@ std::string format_duration(Nanoseconds time) {
   while (number.back() == '0') number.pop_back();
   if (number.back() == '.') number.pop_back();
   return number + (seconds ? " s" : millis ? " ms" : " us");
-}
-
-std::string counted(std::uint64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
-std::string join(const std::vector<std::string>& parts, std::string_view separator) {
-  std::string text;
-  for (const std::string& part : parts) {
-    if (&part != parts.data()) text += separator;
-    text += part;
-  }
-  return text;
 }
 
 }  // namespace streamproof::report

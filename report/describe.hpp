@@ -3,9 +3,11 @@
 
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "model/finding.hpp"
+#include "model/text.hpp"
 
 namespace streamproof::report {
 
@@ -32,13 +34,16 @@ std::string file_and_line(std::string_view file, std::uint32_t line, std::string
 Site describe_site(const Schedule& run, StatementId statement);
 OperationView describe(const Schedule& run, const Operation& op);
 
+// The first element that the range touches, and one past the last.
+std::pair<std::int64_t, std::int64_t> element_range(const Schedule& run, RankId rank,
+                                                    const MemoryRange& range);
+
 std::string buffer_name(const Schedule& run, RankId rank, BufferId buffer);          // `ipg[0]`
 std::string range_name(const Schedule& run, RankId rank, const MemoryRange& range);  // `shard[0:8]`
 std::string describe_transfer(const Schedule& run,
-                              const Transfer& transfer);          // `all_reduce of 8 f32`
-std::string describe_ranks(std::span<const RankId> ascending);    // `ranks 0-3, 7`
-std::string format_duration(Nanoseconds time);                    // `26.1 ms`
-std::string counted(std::uint64_t count, std::string_view noun);  // `1 rank`, `2 ranks`
-std::string join(const std::vector<std::string>& parts, std::string_view separator);
+                              const Transfer& transfer);                  // `all_reduce of 8 f32`
+std::string describe_transfer(const Schedule& run, const Operation& op);  // which names one
+std::string describe_ranks(std::span<const RankId> ascending);            // `ranks 0-3, 7`
+std::string format_duration(Nanoseconds time);                            // `26.1 ms`
 
 }  // namespace streamproof::report

@@ -5,6 +5,7 @@
 #include "report/describe.hpp"
 #include "report/diagnosis.hpp"
 #include "report/diagnosis_words.hpp"
+#include "report/severity.hpp"
 
 namespace streamproof::report {
 namespace {
@@ -39,8 +40,8 @@ std::string dumped_stack_text(const HungJob& job, const Operation& op) {
 std::string fault_text(const HungJob& job, const Fault& fault, const Style& style) {
   constexpr std::size_t kMostStacks = 4;
   const Explanation words = explain_fault(job, fault);
-  const std::string label = fmt::format("error[{}]", to_string(to_finding(job, fault).kind));
-  std::string text = fmt::format("{}: {}\n", style(Tone::Error, label),
+
+  std::string text = fmt::format("{}: {}\n", finding_label(to_finding(job, fault).kind, style),
                                  style(Tone::Strong, printable(words.headline)));
   text += shortened_list(words.notes, "  ");
   for (std::size_t p = 0; p < std::min(fault.parties.size(), kMostStacks); ++p) {

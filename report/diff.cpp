@@ -4,6 +4,8 @@
 
 #include <fmt/core.h>
 
+#include "model/text.hpp"
+
 namespace streamproof::report {
 namespace {
 
@@ -32,8 +34,8 @@ std::string diff_name(const std::string& path) {
 
 std::vector<DiffLine> align_lines(std::string_view before, std::string_view after,
                                   const std::vector<fix::Splice>& splices) {
-  const std::vector<std::string_view> old_lines = fix::split_lines(before);
-  const std::vector<std::string_view> new_lines = fix::split_lines(after);
+  const std::vector<std::string_view> old_lines = split_lines(before);
+  const std::vector<std::string_view> new_lines = split_lines(after);
   std::vector<DiffLine> lines;
   std::size_t old_at = 0;
   std::size_t new_at = 0;

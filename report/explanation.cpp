@@ -86,7 +86,8 @@ class Explainer {
   Explanation mismatch() const {
     return {
         fmt::format("rank {} issues {} where rank {} issues {}", finding_.ops[0].rank,
-                    transfer(finding_.ops[0]), finding_.ops[1].rank, transfer(finding_.ops[1])),
+                    describe_transfer(run_, finding_.ops[0]), finding_.ops[1].rank,
+                    describe_transfer(run_, finding_.ops[1])),
         {"NCCL matches calls by their order alone, so this may hang, crash or mix the wrong data"}};
   }
 
@@ -149,10 +150,6 @@ class Explainer {
   std::string place_of(CallId call) const {
     const Site site = describe_site(run_, program_.calls[call].statement);
     return file_and_line(site.file, site.line, second_.site.file);
-  }
-
-  std::string transfer(const Operation& op) const {
-    return describe_transfer(run_, run_.program_of(op.rank).transfers[op.transfer]);
   }
 
   const Finding& finding_;

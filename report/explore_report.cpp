@@ -6,9 +6,12 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
+#include "report/check_report.hpp"
 #include "report/describe.hpp"
 #include "report/finding_text.hpp"
 #include "report/json.hpp"
+#include "report/json_or_null.hpp"
+#include "report/severity.hpp"
 
 namespace streamproof::report {
 namespace {
@@ -70,10 +73,6 @@ std::string outcome_text(const Outcome& outcome, std::size_t number) {
   return fmt::format("  {:>2}. {}\n", number, join(lines, "\n      "));
 }
 
-std::string classes_text(std::uint64_t count) {
-  return fmt::format("{} {}", count, count == 1 ? "class" : "classes");
-}
-
 // A count can have thousands of digits. JSON has them all.
 std::string interleavings_text(const std::string& digits) {
   constexpr std::size_t kMostDigits = 40;
@@ -84,7 +83,7 @@ std::string interleavings_text(const std::string& digits) {
 }
 
 std::string coverage_text(const ExploreResult& result) {
-  const std::string classes = classes_text(result.classes_met);
+  const std::string classes = counted(result.classes_met, "class", "classes");
   if (result.interleavings) return interleavings_text(*result.interleavings) + " in " + classes;
   if (result.classes) return "too many interleavings to count, in " + classes;
   std::string text = "visited ";
@@ -103,13 +102,12 @@ Json outcome_json(const Outcome& outcome) {
   Json list = Json::array();
   for (const Damage& damage : outcome.damage) {
     const RankId rank = damage.ranks.front();
-    const std::int64_t element =
-        element_bytes(outcome.run->program_of(rank).buffers[damage.range.buffer].dtype);
+    const auto [begin, end] = element_range(*outcome.run, rank, damage.range);
     Json entry{{"text", damage_text(*outcome.run, damage)},
                {"ranks", damage.ranks},
                {"buffer", buffer_name(*outcome.run, rank, damage.range.buffer)},
-               {"begin", damage.range.begin / element},
-               {"end", (damage.range.end - 1) / element + 1}};
+               {"begin", begin},
+               {"end", end}};
     if (damage.work != kNone) entry["op"] = to_json(*outcome.run, Operation{rank, damage.work});
     list.push_back(std::move(entry));
   }
@@ -120,7 +118,7 @@ Json outcome_json(const Outcome& outcome) {
 
 Json explored_json(const Explored& explored) {
   const ExploreResult& result = explored.result;
-  const auto or_null = [](const auto& count) { return count ? Json(*count) : Json(nullptr); };
+
   Json json = to_json(explored.heading);
   json["verdict"] = to_string(result.verdict);
   json["findings"] = to_json(result.findings);
@@ -150,19 +148,16 @@ std::string explore_text(const Explored& explored, const Style& style) {
     }
     text += '\n';
   }
-  const Tone tone = result.verdict == Verdict::Safe     ? Tone::Good
-                    : result.verdict == Verdict::Unsafe ? Tone::Error
-                                                        : Tone::Warning;
+
   text +=
       fmt::format("{}: {}: {}, {} {}\n", printable(to_string(explored.heading)),
-                  style(tone, to_string(result.verdict)), coverage_text(result),
+                  verdict_label(result.verdict, style), coverage_text(result),
                   result.corrupt == 0 ? "none" : std::to_string(result.corrupt),
                   result.unit == ExploreResult::Unit::Sample ? "in a corrupt class" : "corrupt");
   if (result.ending != explorer::Ending::Finished) {
     text += fmt::format("  note: {}\n", words_for(result.ending).reason);
   }
-  for (const Caveat& caveat : result.caveats) text += "  note: " + printable(caveat.text) + "\n";
-  return text;
+  return text + caveats_text(result.caveats);
 }
 
 std::string explore_json(const std::vector<Explored>& explored) {

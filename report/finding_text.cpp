@@ -7,6 +7,7 @@
 
 #include "report/describe.hpp"
 #include "report/explanation.hpp"
+#include "report/severity.hpp"
 
 namespace streamproof::report {
 namespace {
@@ -25,7 +26,7 @@ class Paragraph {
     const Operation& shown = is_memory_fault(main_.kind) ? main_.ops.back() : main_.ops.front();
     const Site site = describe(run_, shown).site;
     file_ = site.file;
-    text_ = fmt::format("{}: {}\n", label(main_),
+    text_ = fmt::format("{}: {}\n", finding_label(main_.kind, style_),
                         style_(Tone::Strong, printable(explanation.headline)));
     line(fmt::format("--> {}  ({})", file_and_line(site.file, site.line), extent()));
     add_sources();
@@ -44,12 +45,6 @@ class Paragraph {
 
  private:
   void line(std::string_view text) { text_ += "  " + printable(text) + "\n"; }
-
-  std::string label(const Finding& finding) const {
-    const bool error = is_error(finding.kind);
-    return style_(error ? Tone::Error : Tone::Warning,
-                  fmt::format("{}[{}]", error ? "error" : "warning", to_string(finding.kind)));
-  }
 
   std::string extent() const {
     std::string text = fmt::format("rank {}", main_.rank);
@@ -109,9 +104,7 @@ class Paragraph {
   std::string call_at(const Operation& op) const {
     const OperationView view = describe(run_, op);
     const std::string what =
-        op.transfer == kNone
-            ? "`" + view.site.text + "`"
-            : describe_transfer(run_, run_.program_of(op.rank).transfers[op.transfer]);
+        op.transfer == kNone ? "`" + view.site.text + "`" : describe_transfer(run_, op);
     return fmt::format("{} ({}{})", what, place(view.site), with_loops(view));
   }
 

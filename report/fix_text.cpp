@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "model/text.hpp"
 #include "report/change_words.hpp"
 #include "report/describe.hpp"
 #include "report/fix_report.hpp"
@@ -44,7 +45,7 @@ std::string fix_outcome(const fix::FixResult& result, const Style& style) {
 
 std::string shown_patch(std::string_view patch, const Style& style) {
   std::string text;
-  for (std::string_view line : fix::split_lines(patch)) {
+  for (std::string_view line : split_lines(patch)) {
     line = line.substr(0, line.find_last_not_of("\r\n") + 1);
     const std::string shown = printable(line);
     text += line.starts_with('+')   ? style(Tone::Good, shown)

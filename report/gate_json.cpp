@@ -1,6 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include "report/gate_report.hpp"
+#include "report/json_or_null.hpp"
 #include "report/quantities.hpp"
 
 namespace streamproof::report {
@@ -38,7 +39,7 @@ Json gate_entry_json(const GateEntry& entry, const GateOptions& options) {
   json["fixed"] = to_json(judgement.findings.fixed);
   json["before"] = judgement.before ? revision_json(entry.old_input, *judgement.before) : Json();
   json["after"] = revision_json(entry.heading.input, judgement.after);
-  json["slowdown"] = judgement.slowdown ? Json(*judgement.slowdown) : Json();
+  json["slowdown"] = or_null(judgement.slowdown);
   json["slower"] = judgement.slower;
   json["lost_overlap"] = judgement.lost_overlap;
   json["blamed_waits"] = Json::array();

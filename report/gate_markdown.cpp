@@ -6,6 +6,7 @@
 #include "report/finding_line.hpp"
 #include "report/gate_report.hpp"
 #include "report/markdown.hpp"
+#include "report/severity.hpp"
 
 namespace streamproof::report {
 namespace {
@@ -31,9 +32,8 @@ std::string markdown_list(std::string_view title, const std::vector<Item>& items
 }
 
 std::string finding_markdown(const Finding& finding) {
-  return fmt::format("{} {}: {}{}", is_error(finding.kind) ? "error" : "warning",
-                     to_string(finding.kind), markdown_code(explain(finding).headline),
-                     at_place(place_of(finding)));
+  return fmt::format("{} {}: {}{}", severity_of(finding.kind), to_string(finding.kind),
+                     markdown_code(explain(finding).headline), at_place(place_of(finding)));
 }
 
 std::string remarks_markdown(const GateEntry& entry, const GateOptions& options) {
@@ -75,13 +75,7 @@ std::string gate_entry_markdown(const GateEntry& entry, const GateOptions& optio
 }  // namespace
 
 std::string gate_markdown(const GateReport& report) {
-  std::vector<const GateEntry*> shown;
-  for (const GateEntry& entry : report.entries) {
-    if (report.entries.size() == 1 || !is_unremarkable(entry)) shown.push_back(&entry);
-  }
-  std::stable_sort(shown.begin(), shown.end(), [](const GateEntry* a, const GateEntry* b) {
-    return a->judgement.outcome > b->judgement.outcome;
-  });
+  const std::vector<const GateEntry*> shown = gravest_entries(report);
 
   std::string text = fmt::format("## streamproof gate: {}\n\n{}.\n", to_string(report.outcome()),
                                  gate_summary(report));

@@ -54,4 +54,7 @@ std::string gate_summary(const GateReport& report);   // `1 passed, 2 failed`
 // Whether it passes with nothing to tell, so that among many it need only be counted.
 bool is_unremarkable(const GateEntry& entry);
 
+// The entries to show, with those that fail first.
+std::vector<const GateEntry*> gravest_entries(const GateReport& report);
+
 }  // namespace streamproof::report

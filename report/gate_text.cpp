@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "report/check_report.hpp"
 #include "report/finding_line.hpp"
 #include "report/finding_text.hpp"
 #include "report/gate_report.hpp"
@@ -62,9 +63,7 @@ std::string gate_entry_text(const GateEntry& entry, const GateOptions& options,
   for (const GateRemark& remark : gate_remarks(entry, options)) {
     text += "  " + remark_text(remark, style) + "\n";
   }
-  for (const Caveat& caveat : judgement.after.check.caveats) {
-    text += "  note: " + printable(caveat.text) + "\n";
-  }
+  text += caveats_text(judgement.after.check.caveats);
   text += "\n" + figures_text(judgement) + blame_text(judgement, style) +
           finding_list_text("fixed", judgement.findings.fixed, style) +
           finding_list_text("still there", judgement.findings.kept, style) + "\n";

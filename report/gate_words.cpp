@@ -171,4 +171,15 @@ bool is_unremarkable(const GateEntry& entry) {
                      [](const auto& row) { return row[1] == row[2]; });
 }
 
+std::vector<const GateEntry*> gravest_entries(const GateReport& report) {
+  std::vector<const GateEntry*> shown;
+  for (const GateEntry& entry : report.entries) {
+    if (report.entries.size() == 1 || !is_unremarkable(entry)) shown.push_back(&entry);
+  }
+  std::stable_sort(shown.begin(), shown.end(), [](const GateEntry* a, const GateEntry* b) {
+    return a->judgement.outcome > b->judgement.outcome;
+  });
+  return shown;
+}
+
 }  // namespace streamproof::report

@@ -4,6 +4,7 @@
 
 #include "report/describe.hpp"
 #include "report/explanation.hpp"
+#include "report/severity.hpp"
 
 namespace streamproof::report {
 namespace {
@@ -71,8 +72,7 @@ Json to_json(const Schedule& run, const Operation& op) {
   json["loops"] = view.loops;
   json["stack"] = Json::array();
   for (const Site& caller : view.callers) json["stack"].push_back(site_json(caller));
-  if (op.transfer != kNone)
-    json["call"] = describe_transfer(run, run.program_of(op.rank).transfers[op.transfer]);
+  if (op.transfer != kNone) json["call"] = describe_transfer(run, op);
   return json;
 }
 
@@ -80,7 +80,7 @@ Json to_json(const Finding& finding) {
   const Schedule& run = *finding.run;
   const Explanation explanation = explain(finding);
   Json json{{"kind", to_string(finding.kind)},
-            {"severity", is_error(finding.kind) ? "error" : "warning"},
+            {"severity", severity_of(finding.kind)},
             {"rank", finding.rank},
             {"count", finding.count},
             {"fingerprint", fingerprint(finding)},
@@ -92,9 +92,9 @@ Json to_json(const Finding& finding) {
   for (const Operation& op : finding.ops) json["ops"].push_back(to_json(run, op));
   if (finding.range) {
     const auto& [buffer, begin, end] = *finding.range;
-    const std::int64_t element = element_bytes(run.program_of(finding.rank).buffers[buffer].dtype);
+
     json["buffer"] = buffer_name(run, finding.rank, buffer);
-    json["range"] = {begin / element, (end - 1) / element + 1};
+    json["range"] = element_range(run, finding.rank, *finding.range);
     json["bytes"] = {begin, end};
   }
   if (finding.free != kNone) json["free"] = to_json(run, {finding.rank, finding.free});

@@ -1,16 +1,15 @@
 #include "report/markdown.hpp"
 
-#include <cctype>
-
 #include <fmt/core.h>
 
+#include "model/text.hpp"
 #include "report/style.hpp"
 
 namespace streamproof::report {
 namespace {
 
 bool ends_like_a_mailbox(std::string_view text) {
-  return !text.empty() && (std::isalnum(static_cast<unsigned char>(text.back())) != 0 ||
+  return !text.empty() && (is_alphanumeric(text.back()) ||
                            std::string_view(".+-_:").find(text.back()) != std::string_view::npos);
 }
 

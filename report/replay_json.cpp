@@ -2,6 +2,7 @@
 
 #include "report/describe.hpp"
 #include "report/json.hpp"
+#include "report/json_or_null.hpp"
 #include "report/replay.hpp"
 
 namespace streamproof::report {
@@ -83,7 +84,6 @@ Json replayed_json(const ReplayResult& result, const Replayed& replayed) {
 }
 
 Json replay_result_json(const ReplayResult& result) {
-  const auto or_null = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
   Json json = to_json(result.heading);
   json["against"] = result.against ? to_json(*result.against) : Json();
   json["verdict"] = to_string(result.verdict());

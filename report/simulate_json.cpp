@@ -1,5 +1,6 @@
 #include <nlohmann/json.hpp>
 
+#include "report/json_or_null.hpp"
 #include "report/quantities.hpp"
 #include "report/simulate_report.hpp"
 
@@ -7,14 +8,7 @@ namespace streamproof::report {
 namespace {
 
 Json timed_call_json(const Schedule& run, CallRef at) {
-  Json json = to_json(run, Operation{at.rank, at.call});
-  json["rank"] = at.rank;
-  return json;
-}
-
-template <class T>
-Json value_or_null(const std::optional<T>& value) {
-  return value ? Json(*value) : Json();
+  return to_json(run, Operation{at.rank, at.call});
 }
 
 void add_accuracy(Json& json, const Accuracy& accuracy) {
@@ -68,7 +62,7 @@ Json timed_findings_json(const Study& study) {
         race.nearest && !race.nearest->after_free() ? microseconds(race.nearest->margin) : Json();
     json["threshold_us"] = microseconds(race.threshold);
     json["fired_runs"] = race.fired;
-    json["first_seed"] = study.options.seeded ? value_or_null(race.seed) : Json();
+    json["first_seed"] = study.options.seeded ? or_null(race.seed) : Json();
   }
   return findings;
 }
@@ -80,7 +74,7 @@ Json spread_json(const Study& study) {
   };
   return {{"min_us", step(0)},   {"median_us", step(50)},
           {"p95_us", step(95)},  {"max_us", step(100)},
-          {"hung", spread.hung}, {"first_hung_seed", value_or_null(spread.hung_seed)}};
+          {"hung", spread.hung}, {"first_hung_seed", or_null(spread.hung_seed)}};
 }
 
 }  // namespace

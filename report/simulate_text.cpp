@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include "report/check_report.hpp"
 #include "report/describe.hpp"
 #include "report/finding_line.hpp"
 #include "report/quantities.hpp"
@@ -272,8 +273,7 @@ std::string simulate_text(const Heading& heading, const Study& study, const Styl
   std::string text = style(Tone::Strong, printable(to_string(heading))) + ", " +
                      counted(study.run->ranks.size(), "rank") + "\n" + table_text(rows);
   for (const std::string& note : simulation_notes(study)) text += "  note: " + note + "\n";
-  for (const Caveat& caveat : study.check.caveats)
-    text += "  note: " + printable(caveat.text) + "\n";
+  text += caveats_text(study.check.caveats);
   return text + stuck_section(study, style) + errors_section(study, style) +
          ranks_section(study, style) + path_section(study, style) + waits_section(study, style);
 }

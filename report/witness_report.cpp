@@ -165,7 +165,7 @@ std::string witness_json(const Counterexample& counterexample) {
   Json& witness = result["witness"] = Json::array();
   for (const Step& step : counterexample.witness) {
     Json entry = to_json(*counterexample.finding.run, Operation{step.rank, step.call});
-    entry["rank"] = step.rank;
+
     entry["part"] = kParts[static_cast<std::size_t>(step.part)];
     witness.push_back(std::move(entry));
   }

@@ -9,6 +9,7 @@
 
 #include "model/error.hpp"
 #include "model/files.hpp"
+#include "model/spec/utf8.hpp"
 #include "model/suggest.hpp"
 
 namespace streamproof::traces {
@@ -128,8 +129,7 @@ class BaselineParser {
     if (offset >= text_.size()) offset = 0;
     const std::string_view before = text_.substr(0, offset);
     const std::size_t start = before.rfind('\n') + 1;
-    const auto characters = std::count_if(before.begin() + start, before.end(),
-                                          [](char c) { return (c & 0xc0) != 0x80; });
+    const std::size_t characters = spec::count_characters(before.substr(start));
     return {path_, static_cast<std::uint32_t>(1 + std::count(before.begin(), before.end(), '\n')),
             static_cast<std::uint32_t>(1 + characters),
             std::string(text_.substr(start, text_.find_first_of("\r\n", start) - start))};

@@ -8,6 +8,7 @@
 
 #include "model/files.hpp"
 #include "model/hash.hpp"
+#include "model/spec/utf8.hpp"
 #include "traces/counterexample_checksum.hpp"
 #include "traces/counterexample_file.hpp"
 #include "traces/counterexample_schema.hpp"
@@ -188,10 +189,6 @@ std::string checksum_of(dom::element root) {
   return fmt::format("{:016x}", json_value_hash(root, true));
 }
 
-std::string_view without_byte_order_mark(std::string_view text) {
-  return text.substr(text.starts_with("\xEF\xBB\xBF") ? 3 : 0);
-}
-
 bool begins_like_counterexample(std::string_view text) {
   const std::size_t first = text.find_first_not_of(" \t\r\n");
   return first != std::string_view::npos && text[first] == '{' &&
@@ -261,7 +258,7 @@ bool is_counterexample(const std::string& path) {
   std::ifstream file(path, std::ios::binary);
   file.read(head.data(), kLookAhead);
   head.resize(file.gcount());
-  return begins_like_counterexample(without_byte_order_mark(head));
+  return begins_like_counterexample(spec::without_byte_order_mark(head));
 }
 
 Counterexample read_counterexample(const std::string& path, const Limits& limits) {
@@ -272,7 +269,7 @@ Counterexample read_counterexample(const std::string& path, const Limits& limits
 
 Counterexample parse_counterexample(std::string_view text, const std::string& path,
                                     const Limits& limits) {
-  text = without_byte_order_mark(text);
+  text = spec::without_byte_order_mark(text);
   if (!begins_like_counterexample(text)) refuse_other_file(path);
   dom::parser parser;
   dom::element root;

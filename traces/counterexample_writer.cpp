@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <unordered_map>
 
@@ -8,6 +9,7 @@
 
 #include "model/files.hpp"
 #include "model/hash.hpp"
+#include "model/text.hpp"
 #include "traces/counterexample_checksum.hpp"
 #include "traces/counterexample_file.hpp"
 #include "traces/counterexample_schema.hpp"
@@ -167,10 +169,7 @@ std::string counterexample_stem(const Counterexample& counterexample) {
       std::filesystem::path(counterexample.input).lexically_normal();
   std::string stem = (input.has_filename() ? input : input.parent_path()).stem().string();
   stem.resize(std::min(stem.size(), kMostLetters));
-  const auto unsafe = [](char c) {
-    return !(c >= 'a' && c <= 'z') && !(c >= 'A' && c <= 'Z') && !(c >= '0' && c <= '9');
-  };
-  std::replace_if(stem.begin(), stem.end(), unsafe, '-');
+  std::replace_if(stem.begin(), stem.end(), std::not_fn(is_alphanumeric), '-');
   stem.erase(0, stem.find_first_not_of('-'));
 
   Hash hash;

@@ -9,6 +9,7 @@
 
 #include "model/files.hpp"
 #include "model/program_pool.hpp"
+#include "traces/empty_program.hpp"
 #include "traces/recording_rank.hpp"
 
 namespace streamproof::traces {
@@ -145,7 +146,7 @@ class RecordingReader {
       if (schedule_.ranks[rank].absent) absent.push_back(rank);
     }
     if (absent.empty()) return;
-    const std::uint32_t nothing = keep(program_with_no_calls(*tables_.symbols));
+    const std::uint32_t nothing = keep(empty_program(*tables_.symbols));
     for (const RankId rank : absent) schedule_.ranks[rank].program = nothing;
     schedule_.caveats.push_back(
         {fmt::format("the recording of {} is missing", name_some_ranks(absent)), true});

@@ -9,6 +9,8 @@
 #include <fmt/core.h>
 #include <simdjson.h>
 
+#include "model/spec/utf8.hpp"
+
 namespace streamproof::traces {
 namespace {
 
@@ -78,7 +80,7 @@ bool RecordingLines::next() {
   State& s = *state_;
   s.cursors.clear();
   while (read_line()) {
-    if (s.number == 1 && s.line.starts_with("\xEF\xBB\xBF")) s.line.erase(0, 3);
+    if (s.number == 1) s.line = std::string(spec::without_byte_order_mark(s.line));
     if (s.line.find_first_not_of(" \t\r") == std::string::npos) continue;
     if (s.parser.parse(s.line).get(s.value) == simdjson::SUCCESS) return true;
     if (s.file.eof()) return false;

@@ -6,6 +6,8 @@
 
 #include <fmt/core.h>
 
+#include "model/transfer_rules.hpp"
+#include "traces/empty_program.hpp"
 #include "traces/recording_ranges.hpp"
 
 namespace streamproof::traces {
@@ -56,7 +58,7 @@ class RankReader {
  public:
   RankReader(RecordingLines& lines, RankId rank, RecordingTables& tables)
       : lines_(lines), tables_(tables), symbols_(*tables.symbols), rank_(rank) {
-    program_ = program_with_no_calls(symbols_);
+    program_ = empty_program(symbols_);
     streams_.add(kHostStream) = kHostStream;
     streams_.add(kDefaultStream) = kDefaultStream;
   }
@@ -311,8 +313,7 @@ class RankReader {
     if (!fields.skip_null()) transfer.dtype = parse_dtype(fields.text("the dtype"));
     transfer.count =
         fields.skip_null() ? Transfer::kAnyCount : fields.integer("the count", 0, kMaxBlockBytes);
-    if (transfer.point_to_point() || kind == "broadcast" || kind == "reduce" || kind == "gather" ||
-        kind == "scatter") {
+    if (names_peer(transfer.kind)) {
       transfer.peer = fields.integer("the root or peer", 0, tables_.ranks - 1);
       const std::vector<RankId>& members = sorted_members_[group];
       if (!std::binary_search(members.begin(), members.end(), transfer.peer)) {
@@ -334,9 +335,7 @@ class RankReader {
     call.batch = list.size() > 1;
     while (!list.empty()) {
       Transfer transfer = read_transfer(list.list("a transfer"), group);
-      // NCCL drops a collective of no elements, and it takes no place in the order.
-      const bool keeps_place = transfer.point_to_point() || transfer.kind == TransferKind::Barrier;
-      if (transfer.count == 0 && !keeps_place) continue;
+      if (is_dropped(transfer)) continue;
       transfer.call = static_cast<CallId>(program_.calls.size() - 1);
       transfer.statement = call.statement;
       program_.transfers.push_back(transfer);
@@ -414,12 +413,6 @@ class RankReader {
 };
 
 }  // namespace
-
-Program program_with_no_calls(Symbols& symbols) {
-  Program program;
-  program.streams = {{symbols.intern("host")}, {symbols.intern("default")}};
-  return program;
-}
 
 RecordedRank read_recorded_rank(RecordingLines& lines, RankId rank, RecordingTables& tables) {
   return RankReader(lines, rank, tables).read();

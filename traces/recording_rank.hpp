@@ -34,8 +34,6 @@ struct RecordedRank {
   std::optional<std::int64_t> exit_code;
 };
 
-Program program_with_no_calls(Symbols& symbols);
-
 // `lines` is past the header.
 RecordedRank read_recorded_rank(RecordingLines& lines, RankId rank, RecordingTables& tables);
 

@@ -2,15 +2,12 @@
 #pragma once
 
 #include <optional>
-#include <string>
 #include <string_view>
 #include <vector>
 
 #include "model/call.hpp"
 
 namespace streamproof::traces {
-
-std::string lower_case(std::string_view text);
 
 // From `_allgather_base`, `all_reduce_barrier`, `ncclDevKernel_AllReduce_Sum` and the like.
 TransferKind torch_transfer_kind(std::string_view name);
@@ -23,12 +20,5 @@ std::int64_t agreed_count(TransferKind kind, std::int64_t input, std::int64_t ou
 
 // From `[0, 4, 8]`. Empty if the list was shortened with `...`, or is no list of ranks.
 std::vector<RankId> parse_rank_list(std::string_view text);
-
-// The rank in each of a job's file names: the number after `rank`, or else the last number that
-// tells the files apart. Empty if there is no such number.
-std::vector<std::uint64_t> ranks_in_names(const std::vector<std::string>& paths);
-
-// The regular files of a folder, in order of their names and without hidden ones.
-std::vector<std::string> files_in(const std::string& folder);
 
 }  // namespace streamproof::traces

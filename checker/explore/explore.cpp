@@ -1,8 +1,8 @@
 #include "checker/explore/explore.hpp"
 
 #include <algorithm>
-#include <map>
 
+#include "checker/best_examples.hpp"
 #include "checker/causes.hpp"
 #include "checker/choices/runs.hpp"
 #include "checker/explore/interleavings.hpp"
@@ -51,7 +51,7 @@ class InputExplorer {
   void poll() { shared_.meter.look(); }
 
   ExploreResult finish(explorer::Ending ending) {
-    for (auto& [key, finding] : findings_) result_.findings.push_back(std::move(finding));
+    for (auto& [key, finding] : examples_.take()) result_.findings.push_back(std::move(finding));
     group_by_cause(result_.findings);
     result_.visited = shared_.meter.visits();
     result_.classes_met = shared_.classes;
@@ -76,16 +76,8 @@ class InputExplorer {
   }
 
  private:
-  // Of the runs that show a finding, the one in which it is certain, on the lowest rank, most
-  // often.
   void keep(std::vector<Finding> findings) {
-    const auto weakness = [](const Finding& f) {
-      return std::tuple(f.hang && !f.hang->certain, f.rank, ~f.count);
-    };
-    for (Finding& finding : findings) {
-      const auto [kept, is_new] = findings_.try_emplace(key_of(*last_, finding));
-      if (is_new || weakness(finding) < weakness(kept->second)) kept->second = std::move(finding);
-    }
+    for (Finding& finding : findings) examples_.offer(*last_, std::move(finding));
   }
 
   void count() {
@@ -100,7 +92,7 @@ class InputExplorer {
   explorer::Exploration shared_;
   ExploreResult result_;
   std::shared_ptr<const Schedule> last_;
-  std::map<FindingKey, Finding> findings_;
+  BestExamples examples_;
 };
 
 // The one run of a spec that makes no choice. Its source may still name some.

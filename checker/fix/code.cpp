@@ -3,14 +3,15 @@
 #include <algorithm>
 #include <array>
 
+#include "model/text.hpp"
+
 namespace streamproof::fix {
 namespace {
 
 constexpr std::size_t kNowhere = std::string_view::npos;
 
 bool is_word_byte(char c) {
-  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '_' ||
-         static_cast<unsigned char>(c) >= 0x80;
+  return is_alphanumeric(c) || c == '_' || static_cast<unsigned char>(c) >= 0x80;
 }
 
 std::string stripped(std::string_view text, std::string_view unwanted = " \t\n") {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <tuple>
 
+#include "model/text.hpp"
+
 namespace streamproof::fix {
 namespace {
 

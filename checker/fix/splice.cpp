@@ -7,19 +7,14 @@
 namespace streamproof::fix {
 namespace {
 
-// UTF-16 shows by its byte order mark, or by the zero of a first character in ASCII.
 class FileEncoding {
  public:
-  explicit FileEncoding(std::string_view file) {
-    if (file.size() < 2) return;
-    big_endian_ = file.starts_with("\xFE\xFF") || file[0] == '\0';
-    if (big_endian_ || file.starts_with("\xFF\xFE") || file[1] == '\0') width_ = 2;
-  }
+  explicit FileEncoding(std::string_view file) : encoding_(spec::encoding_of(file)) {}
 
-  std::size_t width() const { return width_; }
+  std::size_t width() const { return encoding_ == spec::Encoding::Utf8 ? 1 : 2; }
 
   std::string encode(std::string_view utf8) const {
-    if (width_ == 1) return std::string(utf8);
+    if (width() == 1) return std::string(utf8);
     std::string bytes;
     while (!utf8.empty()) {
       const spec::CodePoint point = spec::first_code_point(utf8);
@@ -32,12 +27,12 @@ class FileEncoding {
 
  private:
   void append_unit(std::string& bytes, char32_t unit) const {
-    bytes += static_cast<char>(big_endian_ ? unit >> 8 : unit);
-    bytes += static_cast<char>(big_endian_ ? unit : unit >> 8);
+    const bool big_endian = encoding_ == spec::Encoding::Utf16BigEndian;
+    bytes += static_cast<char>(big_endian ? unit >> 8 : unit);
+    bytes += static_cast<char>(big_endian ? unit : unit >> 8);
   }
 
-  std::size_t width_ = 1;
-  bool big_endian_ = false;
+  spec::Encoding encoding_;
 };
 
 struct FileLine {
@@ -66,15 +61,6 @@ std::vector<FileLine> file_lines(std::string_view file, const FileEncoding& enco
 }
 
 }  // namespace
-
-std::vector<std::string_view> split_lines(std::string_view text) {
-  std::vector<std::string_view> lines;
-  while (!text.empty()) {
-    lines.push_back(text.substr(0, std::min(text.find('\n'), text.size() - 1) + 1));
-    text.remove_prefix(lines.back().size());
-  }
-  return lines;
-}
 
 bool is_patchable(std::string_view file) {
   const FileEncoding encoding(file);

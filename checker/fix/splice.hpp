@@ -14,9 +14,6 @@ struct Splice {
   std::vector<std::string> added;  // in UTF-8, without line endings
 };
 
-// Each line keeps its ending, which the last may lack.
-std::vector<std::string_view> split_lines(std::string_view text);
-
 // Whether `patch` sees the same lines: not in UTF-16, nor where a lone carriage return ends one.
 bool is_patchable(std::string_view file);
 

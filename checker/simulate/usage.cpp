@@ -2,47 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
+
+#include "model/time_spans.hpp"
 
 namespace streamproof {
 namespace {
-
-struct TimeSpan {
-  Nanoseconds begin = std::numeric_limits<Nanoseconds>::max();
-  Nanoseconds end = 0;
-
-  Nanoseconds length() const { return std::max<Nanoseconds>(end - begin, 0); }
-  void cover(const TimeSpan& other) {
-    begin = std::min(begin, other.begin);
-    end = std::max(end, other.end);
-  }
-};
-
-// Leaves them in order and apart.
-void unite(std::vector<TimeSpan>& spans) {
-  const auto earlier = [](const TimeSpan& a, const TimeSpan& b) { return a.begin < b.begin; };
-  if (!std::is_sorted(spans.begin(), spans.end(), earlier)) {
-    std::sort(spans.begin(), spans.end(), earlier);
-  }
-  std::size_t kept = 0;
-  for (const TimeSpan span : spans) {
-    if (kept > 0 && span.begin <= spans[kept - 1].end) {
-      spans[kept - 1].cover(span);
-    } else {
-      spans[kept++] = span;
-    }
-  }
-  spans.resize(kept);
-}
-
-Nanoseconds shared_time(const std::vector<TimeSpan>& a, const std::vector<TimeSpan>& b) {
-  Nanoseconds shared = 0;
-  for (auto x = a.begin(), y = b.begin(); x != a.end() && y != b.end();) {
-    shared += TimeSpan{std::max(x->begin, y->begin), std::min(x->end, y->end)}.length();
-    ++(x->end < y->end ? x : y);
-  }
-  return shared;
-}
 
 TimeSpan step_span(const Schedule& schedule, const Timeline& timeline, RankId rank) {
   const std::vector<Call>& calls = schedule.program_of(rank).calls;
@@ -79,7 +43,7 @@ Usage rank_usage(const Schedule& schedule, const Timeline& timeline, RankId rank
   // A stream does one thing at a time, so a kernel that runs meanwhile is on another.
   unite(kernels);
   unite(transfers);
-  for (const TimeSpan& span : transfers) usage.communication += span.length();
+  usage.communication = total_time(transfers);
   usage.exposed = usage.communication - shared_time(transfers, kernels);
   usage.overlap = share_overlapped(static_cast<double>(usage.communication),
                                    static_cast<double>(usage.exposed));

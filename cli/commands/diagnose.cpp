@@ -2,6 +2,8 @@
 
 #include "cli/command.hpp"
 #include "cli/console.hpp"
+#include "cli/exit_codes.hpp"
+#include "cli/inputs.hpp"
 #include "report/diagnosis.hpp"
 #include "traces/flight_recorder/dumps.hpp"
 
@@ -19,8 +21,7 @@ ExitCode run_diagnose(const DiagnoseArguments& given) {
   const Diagnosis diagnosis = diagnose(job);
   print(given.format == "json" ? report::diagnosis_json(job, diagnosis)
                                : report::diagnosis_text(job, diagnosis, output_style()));
-  if (diagnosis.verdict == Verdict::Incomplete) return ExitCode::NoAnswer;
-  return diagnosis.verdict == Verdict::Unsafe ? ExitCode::Found : ExitCode::Fine;
+  return exit_code_of(diagnosis.verdict);
 }
 
 Action declare_diagnose(Arguments& arguments) {
@@ -29,8 +30,7 @@ Action declare_diagnose(Arguments& arguments) {
   arguments.add_choice("--format", given->format, {"text", "json"}, "the form of the report");
   Limits& limits = given->limits;
   for (Limit* limit : {&limits.memory_bytes, &limits.ranks, &limits.steps, &limits.operations}) {
-    arguments.add(std::string(limit->flag), limit->value, "the most " + std::string(limit->what), 1,
-                  limit->ceiling, "Limits");
+    declare_limit(arguments, *limit);
   }
   return [given] { return run_diagnose(*given); };
 }

@@ -7,21 +7,18 @@
 #include "cli/guide.hpp"
 #include "model/suggest.hpp"
 #include "report/ci/rules.hpp"
+#include "report/severity.hpp"
 #include "report/table.hpp"
 
 namespace streamproof::cli {
 namespace {
 
-std::string_view severity_of(FindingKind kind) {
-  return is_error(kind) ? "error" : "warning";
-}
-
 std::string list_of_kinds() {
   std::vector<std::vector<std::string>> rows;
   for (const std::string_view name : kFindingKindNames) {
     const FindingKind kind = parse_finding_kind(name).value();
-    rows.push_back(
-        {std::string(name), std::string(severity_of(kind)), std::string(guide_to(kind).summary)});
+    rows.push_back({std::string(name), std::string(report::severity_of(kind)),
+                    std::string(guide_to(kind).summary)});
   }
   return "`streamproof explain KIND` says more about each of these.\n\n" + report::table_text(rows);
 }
@@ -38,9 +35,8 @@ std::string set_in(std::string_view example) {
 std::string explanation_of(FindingKind kind, const report::Style& style) {
   using report::Tone;
   const KindGuide guide = guide_to(kind);
-  const std::string label = fmt::format("{}[{}]", severity_of(kind), to_string(kind));
-  return fmt::format("{}: {}\n\n{}\n{}\n\n{}\n{}\n\n{}",
-                     style(is_error(kind) ? Tone::Error : Tone::Warning, label),
+
+  return fmt::format("{}: {}\n\n{}\n{}\n\n{}\n{}\n\n{}", report::finding_label(kind, style),
                      style(Tone::Strong, guide.summary), guide.prose, style(Tone::Error, "Bad:"),
                      set_in(guide.bad), style(Tone::Good, "Good:"), set_in(guide.good));
 }

@@ -8,6 +8,7 @@
 
 #include "cli/console.hpp"
 #include "cli/counterexample_folder.hpp"
+#include "cli/exit_codes.hpp"
 #include "cli/inputs.hpp"
 #include "cli/interrupt.hpp"
 #include "report/explore_report.hpp"
@@ -98,8 +99,7 @@ ExitCode run_explore(ExploreArguments& given) {
     const ExploreResult& result = results.back().result;
     if (given.format == "text") print(report::explore_text(results.back(), output_style()));
     given.counterexamples.add(subject.heading, result.findings);
-    if (result.verdict == Verdict::Unsafe) code = worse(code, ExitCode::Found);
-    if (result.verdict == Verdict::Incomplete) code = worse(code, ExitCode::NoAnswer);
+    code = worse(code, exit_code_of(result.verdict));
   }
   if (given.format == "json") print(report::explore_json(results));
   given.counterexamples.write();

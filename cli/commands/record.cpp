@@ -8,6 +8,7 @@
 #include "cli/command.hpp"
 #include "cli/console.hpp"
 #include "cli/recording_job.hpp"
+#include "model/text.hpp"
 
 namespace streamproof::cli {
 namespace {
@@ -61,8 +62,8 @@ ExitCode run_record(const RecordingJob& job) {
     print_error(InputError({job.folder}, "interrupted: the recording is cut off"));
     return ExitCode::NoAnswer;
   }
-  print_note(fmt::format("recorded {} rank{}; judge them with `streamproof check {}`\n", job.ranks,
-                         job.ranks == 1 ? "" : "s", report::printable(job.folder)));
+  print_note(fmt::format("recorded {}; judge them with `streamproof check {}`\n",
+                         counted(job.ranks, "rank"), report::printable(job.folder)));
   return ExitCode::Fine;
 }
 

@@ -32,8 +32,7 @@ Action declare_show(Arguments& arguments) {
   arguments.add_choice("--format", given->format, {"text", "json"}, "how to print it");
   Limits& limits = given->limits;
   for (Limit* limit : {&limits.memory_bytes, &limits.ranks, &limits.streams, &limits.operations}) {
-    arguments.add(std::string(limit->flag), limit->value, "the most " + std::string(limit->what), 1,
-                  limit->ceiling, "Limits");
+    declare_limit(arguments, *limit);
   }
   return [given] { return run_show(*given); };
 }

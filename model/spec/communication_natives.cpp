@@ -5,6 +5,7 @@
 #include "model/spec/display.hpp"
 #include "model/spec/groups.hpp"
 #include "model/spec/issue.hpp"
+#include "model/text.hpp"
 
 namespace streamproof::spec {
 namespace {
@@ -73,9 +74,9 @@ void check_sizes(Machine& machine, const Arguments& args, TransferKind kind, std
   const Value& part = args[kind == TransferKind::AllGather ? 1 : 0];
   const std::int64_t parts = kind == TransferKind::AllToAll ? 1 : ranks;
   if (whole.elements() % ranks == 0 && whole.elements() / parts == part.elements()) return;
-  fail(fmt::format("the sizes do not fit `{}` over {} rank{}: `{}` has {} and `{}` has {}",
-                   args.name(), ranks, ranks == 1 ? "" : "s", brief(machine, args[0]),
-                   args[0].elements(), brief(machine, args[1]), args[1].elements()),
+  fail(fmt::format("the sizes do not fit `{}` over {}: `{}` has {} and `{}` has {}", args.name(),
+                   counted(ranks, "rank"), brief(machine, args[0]), args[0].elements(),
+                   brief(machine, args[1]), args[1].elements()),
        kind == TransferKind::AllToAll
            ? "both must have one length, which the size of the group divides"
            : fmt::format("the output comes first, and the {} must be the group's size times the {}",

@@ -12,6 +12,7 @@
 #include "model/spec/operators.hpp"
 #include "model/spec/sequences.hpp"
 #include "model/spec/simple_instructions.hpp"
+#include "model/text.hpp"
 
 namespace streamproof::spec {
 namespace {
@@ -201,8 +202,8 @@ class Executor {
       if (++found <= wanted) at_.top[wanted - found] = item;
     }
     if (found != wanted) {
-      fail(fmt::format("expected {} value{} to unpack, and found {}", wanted,
-                       wanted == 1 ? "" : "s", found > wanted ? "more" : std::to_string(found)));
+      fail(fmt::format("expected {} to unpack, and found {}", counted(wanted, "value"),
+                       found > wanted ? "more" : std::to_string(found)));
     }
     at_.top += wanted;
   }

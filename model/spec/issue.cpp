@@ -8,6 +8,7 @@
 
 #include "model/spec/display.hpp"
 #include "model/spec/groups.hpp"
+#include "model/transfer_rules.hpp"
 
 namespace streamproof::spec {
 namespace {
@@ -15,12 +16,6 @@ namespace {
 Value make_handle(Machine& machine, bool asynchronous, bool blocks_host) {
   if (!asynchronous) return Value::none();
   return machine.heap.make(Type::Handle, std::array{Value::none(), Value::boolean(blocks_host)});
-}
-
-// NCCL drops a collective of no elements.
-bool is_dropped(const Transfer& transfer) {
-  return transfer.count == 0 && !transfer.point_to_point() &&
-         transfer.kind != TransferKind::Barrier;
 }
 
 void emit_members(Machine& machine, std::span<const Member> members, StreamId stream, bool batch) {

@@ -8,6 +8,7 @@
 #include "model/spec/display.hpp"
 #include "model/spec/operators.hpp"
 #include "model/spec/utf8.hpp"
+#include "model/text.hpp"
 
 namespace streamproof::spec {
 namespace {
@@ -47,8 +48,8 @@ std::uint64_t count_steps(std::int64_t start, std::int64_t stop, std::int64_t st
     fail(fmt::format("`{}[{}]` has a negative index", name, subscript),
          "a buffer is indexed from its start only; subtract from `len(x)`");
   }
-  fail(fmt::format("`{0}[{1}]` leaves `{0}`, which has {2} element{3}", name, subscript,
-                   view.elements(), view.elements() == 1 ? "" : "s"),
+  fail(fmt::format("`{0}[{1}]` leaves `{0}`, which has {2}", name, subscript,
+                   counted(view.elements(), "element")),
        "views count elements, and are not cut short as list slices are");
 }
 

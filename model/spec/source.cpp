@@ -34,16 +34,13 @@ std::string from_utf16(std::string_view bytes, bool big_endian) {
 }
 
 std::string to_utf8(std::string_view bytes) {
-  if (bytes.size() >= 2) {
-    if (bytes.starts_with("\xFE\xFF") || bytes[0] == '\0') return from_utf16(bytes, true);
-    if (bytes.starts_with("\xFF\xFE") || bytes[1] == '\0') return from_utf16(bytes, false);
-  }
-  return std::string(bytes);
+  const Encoding encoding = encoding_of(bytes);
+  if (encoding == Encoding::Utf8) return std::string(bytes);
+  return from_utf16(bytes, encoding == Encoding::Utf16BigEndian);
 }
 
 std::string with_plain_newlines(std::string_view text) {
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  while (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  while (without_byte_order_mark(text).size() < text.size()) text = without_byte_order_mark(text);
   std::string plain;
   plain.reserve(text.size());
   for (std::size_t at = 0; at < text.size(); ++at) {

@@ -32,4 +32,11 @@ std::size_t count_characters(std::string_view text) {
   return std::count_if(text.begin(), text.end(), starts_character);
 }
 
+Encoding encoding_of(std::string_view file) {
+  if (file.size() < 2) return Encoding::Utf8;
+  if (file.starts_with("\xFE\xFF") || file[0] == '\0') return Encoding::Utf16BigEndian;
+  if (file.starts_with("\xFF\xFE") || file[1] == '\0') return Encoding::Utf16LittleEndian;
+  return Encoding::Utf8;
+}
+
 }  // namespace streamproof::spec

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -27,5 +28,14 @@ constexpr bool is_surrogate_pair(char32_t high, char32_t low) {
 constexpr char32_t join_surrogates(char32_t high, char32_t low) {
   return 0x10000 + ((high - 0xD800) << 10) + (low - 0xDC00);
 }
+
+constexpr std::string_view without_byte_order_mark(std::string_view text) {
+  return text.substr(text.starts_with("\xEF\xBB\xBF") ? 3 : 0);
+}
+
+enum class Encoding : std::uint8_t { Utf8, Utf16BigEndian, Utf16LittleEndian };
+
+// UTF-16 shows by its byte order mark, or by the zero of a first character in ASCII.
+Encoding encoding_of(std::string_view file);
 
 }  // namespace streamproof::spec

@@ -55,6 +55,10 @@ class Session:
             return torch.device("cuda", self.device_index)
         return device
 
+    def caveat_here(self, what: str, *, forbids_safe: bool = False) -> None:
+        """Says what the script's current line does that cannot be recorded."""
+        self.log.caveat(f"{self.sites.here().place} {what}", forbids_safe=forbids_safe)
+
     def start(self) -> None:
         activate(self)
         self.operations.__enter__()

@@ -1,12 +1,12 @@
 #include "replay/cluster/launch.hpp"
 
 #include <array>
-#include <charconv>
 
 #include <fmt/core.h>
 
 #include "model/error.hpp"
 #include "model/hash.hpp"
+#include "model/text.hpp"
 
 namespace streamproof::replay {
 namespace {
@@ -62,13 +62,12 @@ std::string variable(const Environment& environment, const char* name) {
 
 std::uint32_t whole_number(std::string_view text, std::string_view what, std::uint32_t least,
                            std::uint32_t most) {
-  std::uint32_t value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc() || end != text.data() + text.size() || value < least || value > most) {
+  const auto value = parse_integer<std::uint32_t>(text);
+  if (!value || *value < least || *value > most) {
     throw InputError(
         {}, fmt::format("{} is `{}`, and must be a number from {} to {}", what, text, least, most));
   }
-  return value;
+  return *value;
 }
 
 // Of a Slurm host list: `gpu[07-09,12],login1` gives `gpu07`.

@@ -65,7 +65,7 @@ Descriptor listen_at(const Launch& launch) {
 std::optional<Descriptor> connect_to(const addrinfo& address, Deadline deadline) {
   Descriptor opened = open_socket(address);
   if (connect(opened.get(), address.ai_addr, address.ai_addrlen) == 0) return opened;
-  if (errno != EINPROGRESS || !opened.await(POLLOUT, deadline)) return std::nullopt;
+  if (errno != EINPROGRESS || !await_ready(opened, POLLOUT, deadline)) return std::nullopt;
   int error = 0;
   socklen_t size = sizeof error;
   if (getsockopt(opened.get(), SOL_SOCKET, SO_ERROR, &error, &size) != 0 || error != 0) {
@@ -100,7 +100,7 @@ void Team::admit_others(Seconds patience) {
   const Descriptor listener = listen_at(launch_);
   std::map<std::uint32_t, Channel> joined;
   while (joined.size() + 1 < launch_.size) {
-    if (std::chrono::steady_clock::now() > deadline || !listener.await(POLLIN, deadline)) {
+    if (std::chrono::steady_clock::now() > deadline || !await_ready(listener, POLLIN, deadline)) {
       std::uint32_t missing = 1;
       while (joined.contains(missing)) ++missing;
       throw BackendError(fmt::format("rank {} of {} did not reach {}:{} within {} s", missing,

@@ -101,7 +101,8 @@ class Worker {
     if (!calls_.valid()) return true;
     while (calls_.wait_for(std::chrono::milliseconds(10)) != std::future_status::ready) {
       communicators_.check_health();
-      if (parent_.socket().await(POLLRDHUP, after(Seconds(0)))) throw BackendError("dismissed");
+      if (await_ready(parent_.socket(), POLLRDHUP, after(Seconds(0))))
+        throw BackendError("dismissed");
       if (std::chrono::steady_clock::now() > deadline) return false;
     }
     calls_.get();

@@ -103,9 +103,7 @@ std::string github_commands(const Review& review) {
 
 std::string without_workflow_commands(std::string_view lines) {
   std::string out;
-  while (!lines.empty()) {
-    const std::string_view line = lines.substr(0, std::min(lines.find('\n'), lines.size() - 1) + 1);
-    lines.remove_prefix(line.size());
+  for (const std::string_view line : split_lines(lines)) {
     // The runner skips any Unicode space before `::`, and so this skips all that is not ASCII.
     const auto first =
         std::find_if(line.begin(), line.end(), [](char c) { return c > ' ' && c < 0x7f; });

@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "model/finding_kind.hpp"
+#include "model/text.hpp"
 #include "report/ci/review.hpp"
 #include "report/ci/rules.hpp"
 #include "report/json.hpp"
@@ -29,8 +30,8 @@ std::string sarif_words(std::string_view text) {
 std::string percent_encoded(std::string_view path) {
   std::string out;
   for (const char c : path) {
-    const bool plain = (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') ||
-                       std::string_view("/-._~").find(c) != std::string_view::npos;
+    const bool plain =
+        is_alphanumeric(c) || std::string_view("/-._~").find(c) != std::string_view::npos;
     out += plain ? std::string(1, c) : fmt::format("%{:02X}", static_cast<unsigned char>(c));
   }
   return out;

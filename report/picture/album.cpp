@@ -280,16 +280,11 @@ void Album::add_gate(const GateReport& report) {
                gate_summary(report), {});
   for (const Heading& heading : report.deleted) add_note(to_string(heading) + " is deleted");
   // What fails comes first, so that it is drawn however full the page gets.
-  std::vector<const GateEntry*> entries;
-  for (const GateEntry& entry : report.entries) {
-    if (report.entries.size() == 1 || !is_unremarkable(entry)) entries.push_back(&entry);
-  }
+  const std::vector<const GateEntry*> entries = gravest_entries(report);
   if (entries.size() < report.entries.size()) {
     add_note(counted(report.entries.size() - entries.size(), "result") + " with no change");
   }
-  std::stable_sort(entries.begin(), entries.end(), [](const GateEntry* a, const GateEntry* b) {
-    return a->judgement.outcome > b->judgement.outcome;
-  });
+
   if (report.entries.size() == 1 && report.deleted.empty()) pages_->page().sections.pop_back();
   for (const GateEntry* entry : entries) pages_->add_gate_entry(*entry, report.options);
 }

@@ -11,10 +11,7 @@ EmbeddedFiles web_files();    // scripts in the order in which they load
 EmbeddedFiles web_digests();  // for each of those, its SHA-256 in hex
 
 inline std::string_view web_file(std::string_view path) {
-  for (const EmbeddedFile& file : web_files()) {
-    if (file.path == path) return file.content;
-  }
-  return {};
+  return content_of(web_files(), path);
 }
 
 }  // namespace streamproof::report::picture

@@ -52,10 +52,6 @@ class HangDrawer {
     add_key(figure_, letter, run_, op, studio_.lexicon(), who + ": ");
   }
 
-  std::string transfer_of(const Operation& op) const {
-    return describe_transfer(run_, run_.program_of(op.rank).transfers[op.transfer]);
-  }
-
   // It tells collectives apart, as the peer does for a send or a receive.
   std::string communicator_of(const Operation& op) const {
     const Transfer& transfer = run_.program_of(op.rank).transfers[op.transfer];
@@ -68,8 +64,8 @@ class HangDrawer {
     for (std::size_t i = 0; i < shown; ++i) {
       const auto& [blocked, awaited] = hang_.cycle[i];
       add_lettered(blocked, fmt::format("rank {}", blocked.rank), communicator_of(blocked));
-      figure_.key.back().text +=
-          legible(fmt::format(" waits for rank {}'s {}", awaited.rank, transfer_of(awaited)));
+      figure_.key.back().text += legible(
+          fmt::format(" waits for rank {}'s {}", awaited.rank, describe_transfer(run_, awaited)));
     }
     for (std::size_t i = 0; i < shown; ++i) {
       const auto& [blocked, awaited] = hang_.cycle[i];
@@ -104,7 +100,7 @@ class HangDrawer {
             {ArrowKind::WaitsFor, {stuck.rank, stuck.call}, {op.rank, kNone}, "waits for"});
         continue;
       }
-      const std::string words = transfer_of(op);
+      const std::string words = describe_transfer(run_, op);
       const std::size_t space = words.find(' ');
       add_lettered(op, describe_ranks(some.ranks),
                    space == std::string::npos ? "" : words.substr(space + 1));

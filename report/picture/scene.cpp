@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "checker/simulate/stage.hpp"
+#include "model/points.hpp"
 #include "report/picture/bar_words.hpp"
 #include "report/picture/draft.hpp"
 
@@ -12,17 +13,6 @@ namespace streamproof::report::picture {
 namespace {
 
 constexpr Nanoseconds kNever = CallTimes::kNever;
-
-struct PointPlacer {
-  std::vector<StreamId>& streams;
-
-  void reach(StreamId stream, Phase /*phase*/) { streams.push_back(stream); }
-  void wait_for_stream(StreamId /*waiter*/, StreamId /*source*/, Reason /*reason*/) {}
-  void wait_for_event(StreamId /*waiter*/, EventId /*event*/, Reason /*reason*/) {}
-  void wait_for_group(StreamId /*waiter*/, GroupId /*group*/) {}
-  void record_event(EventId /*event*/, StreamId /*stream*/) {}
-  void record_group(GroupId /*group*/, StreamId /*stream*/) {}
-};
 
 // A call that may get a bar.
 struct Candidate {
@@ -69,9 +59,9 @@ class SceneDrawer {
     performer.program = &program;
     performer.rows.assign(program.streams.size(), kNone);
     performer.bars.assign(program.calls.size(), kNone);
-    const Ordering ordering(program);
-    PointPlacer placer{performer.streams};
-    for (const Call& call : program.calls) ordering.apply(call, placer);
+    for_each_point(
+        program, [](auto... /*link*/) {},
+        [&](StreamId stream, PointId) { performer.streams.push_back(stream); });
     return performer;
   }
 

@@ -19,8 +19,8 @@ std::string findings_in_brief(const CheckResult& result) {
     std::vector<std::string> lines;
     for (const Operation& op : finding.ops)
       lines.push_back(std::to_string(report::describe(*finding.run, op).site.line));
-    text += fmt::format("{} {} r{} x{}", to_string(finding.kind), report::join(lines, ","),
-                        finding.rank, finding.count);
+    text += fmt::format("{} {} r{} x{}", to_string(finding.kind), join(lines, ","), finding.rank,
+                        finding.count);
   }
   return text;
 }

@@ -4,16 +4,13 @@
 
 #include <fmt/core.h>
 
+#include "traces/empty_program.hpp"
 #include "traces/flight_recorder/groups.hpp"
 
 namespace streamproof::traces {
 namespace {
 
-Program empty_dump_program(Symbols& symbols) {
-  Program program;
-  program.streams = {{symbols.intern("host")}, {symbols.intern("unknown")}};
-  return program;
-}
+constexpr std::string_view kDumpedStream = "unknown";  // a dump names no streams
 
 class DumpProgramWriter {
  public:
@@ -24,7 +21,7 @@ class DumpProgramWriter {
         stacks_(stacks),
         no_site_(no_site),
         kept_(dump.entries.size()),
-        program_(empty_dump_program(stacks.symbols())) {}
+        program_(empty_program(stacks.symbols(), kDumpedStream)) {}
 
   void join(const DumpedGroup& group, CommunicatorId id, NameId name) {
     const GroupWindow& window = group.windows.at(dump_.rank);
@@ -173,7 +170,8 @@ HungJob assemble_job(const std::vector<Dump>& dumps, const StackTable& stacks, S
   job.ranks.resize(by_rank.size());
   schedule.ranks.assign(by_rank.size(), Rank{.absent = true});
   if (dumps.size() < by_rank.size()) {
-    schedule.programs.push_back(std::make_shared<const Program>(empty_dump_program(symbols)));
+    schedule.programs.push_back(
+        std::make_shared<const Program>(empty_program(symbols, kDumpedStream)));
   }
 
   std::vector<std::vector<CommunicatorId>> groups_of(by_rank.size());

@@ -1,11 +1,11 @@
 #include "traces/flight_recorder/dump.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <unordered_map>
 
 #include <fmt/core.h>
 
+#include "model/text.hpp"
 #include "traces/flight_recorder/data.hpp"
 #include "traces/gzip.hpp"
 #include "traces/torch_names.hpp"
@@ -23,19 +23,11 @@ struct RawEntry : DumpEntry {
   }
 };
 
-template <class Number>
-std::optional<Number> whole_number(std::string_view text) {
-  Number value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  const bool whole = error == std::errc() && end == text.data() + text.size();
-  return whole ? std::optional(value) : std::nullopt;
-}
-
 bool is_old_format(std::string_view version) {
   constexpr std::pair kLastOld{2, 4};
   const std::size_t dot = version.find('.');
-  return std::pair(whole_number<int>(version.substr(0, dot)).value_or(0),
-                   whole_number<int>(version.substr(dot + 1)).value_or(0)) <= kLastOld;
+  return std::pair(parse_integer<int>(version.substr(0, dot)).value_or(0),
+                   parse_integer<int>(version.substr(dot + 1)).value_or(0)) <= kLastOld;
 }
 
 class DumpParser {
@@ -102,7 +94,7 @@ class DumpParser {
     const std::map<std::int64_t, NameId> with_entries = names_;
     std::map<std::int64_t, NameId> by_name;
     for (const auto& [name, group] : dump_.groups) {
-      if (const auto made = whole_number<std::int64_t>(symbols_.name(name))) by_name[*made] = name;
+      if (const auto made = parse_integer<std::int64_t>(symbols_.name(name))) by_name[*made] = name;
     }
     if (by_name.size() == dump_.groups.size() && by_name.size() == by_id.size()) {
       std::map<std::int64_t, NameId> in_order;
@@ -192,7 +184,7 @@ class DumpParser {
     entry.closes_batch = name.ends_with("coalesced");
     if (entry.transfer.point_to_point()) {
       entry.transfer.peer =
-          whole_number<RankId>(title.substr(title.find_last_of("->") + 1)).value_or(kNone);
+          parse_integer<RankId>(title.substr(title.find_last_of("->") + 1)).value_or(kNone);
     }
   }
 

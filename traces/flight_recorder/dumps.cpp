@@ -6,9 +6,10 @@
 
 #include <fmt/core.h>
 
+#include "model/text.hpp"
 #include "traces/flight_recorder/assemble.hpp"
 #include "traces/flight_recorder/data.hpp"
-#include "traces/torch_names.hpp"
+#include "traces/job_files.hpp"
 
 namespace streamproof::traces {
 namespace {
@@ -104,8 +105,7 @@ class DumpCollector {
                        "TORCH_NCCL_TRACE_BUFFER_SIZE=2000");
     }
     if (strays > 0) {
-      schedule_.caveats.push_back(
-          {fmt::format("left out {} {}", strays, strays == 1 ? "other file" : "other files")});
+      schedule_.caveats.push_back({"left out " + counted(strays, "other file")});
     }
   }
 

@@ -5,10 +5,13 @@
 
 #include <fmt/core.h>
 
+#include "model/spec/file_names.hpp"
+#include "model/text.hpp"
+#include "traces/empty_program.hpp"
 #include "traces/gzip.hpp"
+#include "traces/job_files.hpp"
 #include "traces/profiler/fields.hpp"
 #include "traces/profiler/rank_program.hpp"
-#include "traces/torch_names.hpp"
 
 namespace streamproof::traces {
 namespace {
@@ -37,13 +40,9 @@ Sniffed sniff_trace(const std::string& path) {
   if ((json || head.starts_with('\x80')) && (has("pg_config") || has("profiling_name"))) {
     return Sniffed::Dump;
   }
-  // Specs may be written in JSON, and recordings and counterexamples are.
+
   if (has("streamproof") || has("\"program\"")) return Sniffed::Other;
   return packed || trace_name ? Sniffed::Foreign : Sniffed::Other;
-}
-
-std::string plural(std::uint64_t count, std::string_view one, std::string_view many) {
-  return fmt::format("{} {}", count, count == 1 ? one : many);
 }
 
 // CUPTI sometimes loses a time, and the GPU's clock may run behind the host's. Returns how many
@@ -119,7 +118,7 @@ class ProfileReader {
                        "give the dumps of all ranks to `streamproof diagnose`");
     }
     if (traces.size() < files.size()) {
-      note("left out " + plural(files.size() - traces.size(), "other file", "other files"));
+      note("left out " + counted(files.size() - traces.size(), "other file"));
     }
     return traces;
   }
@@ -136,7 +135,7 @@ class ProfileReader {
       if (work > limits_.operations.value) limits_.operations.refuse({file});
     }
     if (dropped > 0) {
-      note("left out " + plural(dropped, "piece", "pieces") + " of GPU work with a lost time");
+      note("left out " + counted(dropped, "piece") + " of GPU work with a lost time");
     }
   }
 
@@ -189,9 +188,7 @@ class ProfileReader {
     schedule_.ranks.assign(world_size_, Rank{.absent = true});
     schedule_.measured.resize(world_size_);
     if (traces_.size() < world_size_) {
-      Program nothing;
-      nothing.streams = {{symbols_->intern("host")}, {symbols_->intern("default")}};
-      schedule_.programs.push_back(std::make_shared<const Program>(std::move(nothing)));
+      schedule_.programs.push_back(std::make_shared<const Program>(empty_program(*symbols_)));
     }
     std::vector<std::vector<Step>> steps;
     Nanoseconds origin = INT64_MAX;
@@ -228,13 +225,13 @@ class ProfileReader {
       note(fmt::format(
           "{} went unmatched, with no kernel on rank {}{}: never issued there, or issued "
           "outside the profiled time",
-          plural(joined.unmatched, "collective", "collectives"), *joined.lacking.begin(),
-          others > 0 ? " or on " + plural(others, "other rank", "other ranks") : ""));
+          counted(joined.unmatched, "collective"), *joined.lacking.begin(),
+          others > 0 ? " or on " + counted(others, "other rank") : ""));
     }
     const auto shifted = std::count_if(joined.clock_offsets.begin(), joined.clock_offsets.end(),
                                        [](Nanoseconds offset) { return offset != 0; });
     if (shifted > 0) {
-      note("shifted " + plural(shifted, "rank's clock", "ranks' clocks") +
+      note("shifted " + counted(shifted, "rank's clock", "ranks' clocks") +
            " so that collectives end together");
     }
   }
@@ -254,7 +251,7 @@ class ProfileReader {
       }
       for (const GpuWork& work : trace.work) unlaunched += trace.call_of(work.correlation) ? 0 : 1;
     }
-    const std::string inferred = plural(gaps.inferred_waits, "wait", "waits") +
+    const std::string inferred = counted(gaps.inferred_waits, "wait") +
                                  " between streams inferred from the timing; a what-if misses any "
                                  "that held nothing up";
     if (!has_rows) {
@@ -266,14 +263,14 @@ class ProfileReader {
                        calls, inferred));
     }
     if (unlaunched > 0) {
-      note("the trace lacks the launch of " + plural(unlaunched, "piece", "pieces") +
+      note("the trace lacks the launch of " + counted(unlaunched, "piece") +
            " of GPU work; the recorded start stands for it");
     }
     if (gaps.late_starts > 0) {
       note(
           fmt::format("{} of GPU work started later than the trace explains, by {} us in all; "
                       "that time is not simulated",
-                      plural(gaps.late_starts, "piece", "pieces"), gaps.late_time / 1000));
+                      counted(gaps.late_starts, "piece"), gaps.late_time / 1000));
     }
   }
 
@@ -292,14 +289,14 @@ bool looks_like_profile(const std::string& path) {
   if (std::filesystem::is_regular_file(path, error)) return sniff_trace(path) != Sniffed::Other;
   if (!std::filesystem::is_directory(path, error)) return false;
   const std::vector<std::string> files = files_in(path);
-  const auto is_spec = [](const auto& f) { return f.ends_with(".yaml") || f.ends_with(".yml"); };
+
   const auto is_trace = [](const auto& f) {
     const Sniffed kind = sniff_trace(f);
     return kind == Sniffed::Trace || kind == Sniffed::Dump;
   };
   // A job's output folder may hold its configuration; a folder of specs, an exported timeline.
   const auto traces = std::count_if(files.begin(), files.end(), is_trace);
-  return traces > std::count_if(files.begin(), files.end(), is_spec);
+  return traces > std::count_if(files.begin(), files.end(), spec::is_named_like_spec);
 }
 
 Schedule read_profile(const std::string& path, const Limits& limits) {

@@ -5,35 +5,29 @@
 
 #include <fmt/core.h>
 
+#include "model/time_spans.hpp"
+
 namespace streamproof::traces {
 namespace {
 
 // A longer gap is no latency of the hardware, and counts as this much.
 constexpr Nanoseconds kLongestLatency = 50'000;
 
-// The union of the intervals of one kind of work, which is sorted by start.
-std::vector<Interval> busy_intervals(const Trace& trace, CallKind kind) {
-  std::vector<Interval> busy;
+std::vector<TimeSpan> busy_spans(const Trace& trace, CallKind kind) {
+  std::vector<TimeSpan> busy;
   for (const GpuWork& work : trace.work) {
-    if (work.kind != kind) continue;
-    if (busy.empty() || work.start > busy.back().end) busy.push_back(work);
-    busy.back().end = std::max(busy.back().end, work.end);
+    if (work.kind == kind) busy.push_back({work.start, work.end});
   }
+  unite(busy);
   return busy;
 }
 
 Measurement measure_trace(const Trace& trace, Nanoseconds origin) {
   Measurement measured{trace.work.front().start - origin};
   for (const GpuWork& work : trace.work) measured.end = std::max(measured.end, work.end - origin);
-  const std::vector<Interval> kernels = busy_intervals(trace, CallKind::Kernel);
-  auto first = kernels.begin();
-  for (const Interval& busy : busy_intervals(trace, CallKind::Communication)) {
-    measured.communication += busy.end - busy.start;
-    while (first != kernels.end() && first->end <= busy.start) ++first;
-    for (auto k = first; k != kernels.end() && k->start < busy.end; ++k) {
-      measured.overlapped += std::min(k->end, busy.end) - std::max(k->start, busy.start);
-    }
-  }
+  const std::vector<TimeSpan> transfers = busy_spans(trace, CallKind::Communication);
+  measured.communication = total_time(transfers);
+  measured.overlapped = shared_time(transfers, busy_spans(trace, CallKind::Kernel));
   return measured;
 }
 

@@ -22,11 +22,6 @@ from streamproof.patches import AnyFunction, Patches, returning
 _HARMLESS_POINTERS = ("torch", "deepspeed", "transformers", "colossalai", "safetensors", "copy")
 
 
-def _note(what: str, *, forbids_safe: bool = False) -> None:
-    recording = session()
-    recording.log.caveat(f"{recording.sites.here().place} {what}", forbids_safe=forbids_safe)
-
-
 def _note_compiled(*_call: object) -> None:
     if current.is_active():
         session().log.caveat(
@@ -58,7 +53,7 @@ def _data_ptr(method: AnyFunction, self: torch.Tensor) -> Any:
     if caller not in _HARMLESS_POINTERS:
         block = session().memory.find(self)
         if block is not None and block.place is not Place.PAGEABLE:
-            _note("takes a raw pointer; what a kernel does with it is not recorded")
+            session().caveat_here("takes a raw pointer; what a kernel does with it is not recorded")
     return method(self)
 
 
@@ -67,10 +62,10 @@ class _Graph:
         pass
 
     def capture_begin(self, *_options: object, **_named: object) -> None:
-        _note("captures a CUDA graph, which is recorded as running once, there")
+        session().caveat_here("captures a CUDA graph, which is recorded as running once, there")
 
     def replay(self) -> None:
-        _note("replays a CUDA graph, whose work is not recorded", forbids_safe=True)
+        session().caveat_here("replays a CUDA graph, whose work is not recorded", forbids_safe=True)
 
     capture_end = reset = pool = returning(None)
 
@@ -82,7 +77,9 @@ def _capture(graph: _Graph, *_options: object, **_named: object) -> Iterator[Non
 
 
 def _load_extension(load: AnyFunction, *args: Any, **kwargs: Any) -> Any:
-    _note("loads a C++ extension; its raw kernels and its own streams are not recorded")
+    session().caveat_here(
+        "loads a C++ extension; its raw kernels and its own streams are not recorded"
+    )
     return load(*args, **kwargs)
 
 

@@ -38,9 +38,8 @@ def _numpy(method: AnyFunction, self: Tensor, *args: Any, **kwargs: Any) -> Any:
     recording = session()
     block = recording.memory.find(self)
     if block is not None and block.place is Place.PINNED:
-        place = recording.sites.here().place
-        recording.log.caveat(
-            f"{place} gives pinned memory to NumPy: that counts as one read, "
+        recording.caveat_here(
+            "gives pinned memory to NumPy: that counts as one read, "
             "and what the array does later is not recorded"
         )
     return _read("numpy", method, self, *args, **kwargs)

@@ -47,8 +47,7 @@ class Stream:
 
     @property
     def cuda_stream(self) -> int:
-        place = session().sites.here().place
-        session().log.caveat(f"{place} takes a raw stream; work that is put on it is not recorded")
+        session().caveat_here("takes a raw stream; work that is put on it is not recorded")
         return self.stream_id - DEFAULT
 
     @staticmethod
@@ -97,8 +96,7 @@ class Stream:
 class ExternalStream(Stream):
     def __init__(self, stream_ptr: int, device: object = None, **options: Any) -> None:
         super().__init__(device, **options)
-        place = session().sites.here().place
-        session().log.caveat(f"{place} wraps a stream of C++ code, whose own work is not recorded")
+        session().caveat_here("wraps a stream of C++ code, whose own work is not recorded")
 
 
 class CpuStream(Stream):

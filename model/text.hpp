@@ -1,0 +1,36 @@
+// Plain operations on text that every layer needs. None of them depends on the locale.
+#pragma once
+
+#include <charconv>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace streamproof {
+
+constexpr bool is_alphanumeric(char c) {
+  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9');
+}
+
+std::string lower_case(std::string_view text);
+
+// `1 rank`, `2 ranks`. The plural is given where an `s` does not make it.
+std::string counted(std::uint64_t count, std::string_view noun, std::string_view plural = {});
+
+std::string join(const std::vector<std::string>& parts, std::string_view separator);
+
+// Each line keeps its ending, which the last may lack.
+std::vector<std::string_view> split_lines(std::string_view text);
+
+// None unless the whole text is a decimal number that fits.
+template <class Integer>
+std::optional<Integer> parse_integer(std::string_view text) {
+  Integer value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
+  return value;
+}
+
+}  // namespace streamproof

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string_view>
+
+#include "model/program.hpp"
+#include "model/symbols.hpp"
+
+namespace streamproof::traces {
+
+// A host and a default stream with no calls: what an absent rank has, and any other starts from.
+inline Program empty_program(Symbols& symbols, std::string_view stream = "default") {
+  Program program;
+  program.streams = {{symbols.intern("host")}, {symbols.intern(stream)}};
+  return program;
+}
+
+}  // namespace streamproof::traces
