@@ -71,6 +71,28 @@ TEST_CASE("check judges a trace's collectives, and never calls it safe", "[trace
   REQUIRE(contains(mismatched.out, "collective-mismatch"));
 }
 
+TEST_CASE("the words of a dump in a recording or a spec do not make it one", "[traces]") {
+  const Scratch folder;
+  const std::string rank = folder.write(
+      "rank-0.jsonl", R"({"format":"streamproof-recording","version":1,"rank":0,"ranks":1}
+["site",0,"train.py",7,7,"","size = pg_config[profiling_name]"]
+["end"]
+["exit",0]
+)");
+  REQUIRE(run_streamproof({"check", rank}).exit_code == 0);
+  REQUIRE(run_streamproof({"check", folder.path()}).exit_code == 0);
+  const std::string spec =
+      folder.write("spec.json", R"({"params": {"pg_config": 1}, "program": ["pass"]})");
+  REQUIRE(run_streamproof({"check", spec}).exit_code == 0);
+}
+
+TEST_CASE("a spec's extension in capitals keeps its folder one of specs", "[traces]") {
+  const Scratch folder;
+  folder.write("timeline.json", trace_of_step(true));
+  folder.write("STEP.YAML", "program: [pass]");
+  REQUIRE(run_streamproof({"check", folder.path()}).exit_code == 0);
+}
+
 TEST_CASE("a cut-off trace is bad input", "[traces]") {
   const Scratch folder;
   const Outcome outcome =

@@ -12,6 +12,7 @@
 #include "traces/job_files.hpp"
 #include "traces/profiler/fields.hpp"
 #include "traces/profiler/rank_program.hpp"
+#include "traces/recording.hpp"
 
 namespace streamproof::traces {
 namespace {
@@ -37,6 +38,8 @@ Sniffed sniff_trace(const std::string& path) {
                has("\"distributedInfo\"") || (head[first] == '[' && has("\"ph\"")))) {
     return Sniffed::Trace;
   }
+  // Specs in JSON and recordings hold a user's names, which may be the keys of a dump.
+  if (json && (has("\"program\"") || is_recording(path))) return Sniffed::Other;
   if ((json || head.starts_with('\x80')) && (has("pg_config") || has("profiling_name"))) {
     return Sniffed::Dump;
   }
