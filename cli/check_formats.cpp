@@ -71,7 +71,7 @@ class CheckAsReview : public CheckFormat {
 
 class CheckAsPicture : public CheckFormat {
  public:
-  explicit CheckAsPicture(report::picture::Medium medium) : album_(medium, "check") {}
+  CheckAsPicture(report::picture::Medium medium, bool strict) : album_(medium, "check", strict) {}
 
   std::string add(const Checked& checked) override {
     const Subject& subject = checked.subject;
@@ -113,7 +113,7 @@ std::unique_ptr<CheckFormat> make_check_format(const Output& output,
     return std::make_unique<CheckAsReview>(writer, options);
   }
   if (const auto medium = report::picture::medium_of(output.format())) {
-    return std::make_unique<CheckAsPicture>(*medium);
+    return std::make_unique<CheckAsPicture>(*medium, options.strict);
   }
   if (output.format() == "json") return std::make_unique<CheckAsJson>();
   return std::make_unique<CheckAsText>(output.style());

@@ -80,6 +80,20 @@ std::optional<Run> overlapping_run(const Stage& stage, const Pair& pair, Directi
   return run;
 }
 
+std::optional<Run> inverted_run(const Stage& stage, const Pair& pair, Direction direction) {
+  const Vertex signal = stage.vertex({pair.rank, pair.later}, Phase::End);
+  const Vertex earlier = stage.vertex({pair.rank, pair.earlier}, Phase::Start);
+  if (!stage.graph().reached(earlier) || !stage.graph().reached(signal)) return std::nullopt;
+  if (pair.reused_by != kNone) hold_reuse(stage, pair, direction.holds);
+  for (const Phase phase : {Phase::Start, Phase::End}) {
+    const Vertex gate = stage.vertex({pair.rank, pair.earlier}, phase);
+    Direction gated = direction;
+    gated.holds.push_back({signal, gate, kBeat / 4});
+    if (std::optional<Run> run = whole_run(stage, std::move(gated))) return run;
+  }
+  return std::nullopt;
+}
+
 std::optional<Run> ordered_run(const Stage& stage, RankId rank, std::span<const RacingPair> pairs,
                                Direction direction) {
   for (const RacingPair& pair : pairs) {

@@ -28,6 +28,10 @@ std::optional<Run> whole_run(const Stage& stage, Direction direction);
 // A run in which `later` starts before `earlier` has ended. None if the rules allow no such run.
 std::optional<Run> overlapping_run(const Stage& stage, const Pair& pair, Direction direction);
 
+// The run that a replay forces: `earlier` is held back until `later` has ended. Where `later` needs
+// it to start, only its end is held. None if the rules allow neither.
+std::optional<Run> inverted_run(const Stage& stage, const Pair& pair, Direction direction);
+
 // A run in which the later call of each of `pairs`, on `rank`, starts after the earlier has ended.
 std::optional<Run> ordered_run(const Stage& stage, RankId rank, std::span<const RacingPair> pairs,
                                Direction direction);

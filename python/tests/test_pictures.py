@@ -1,6 +1,7 @@
 """The SVG and Perfetto files, and which commands give pictures. test_page.py has the browser."""
 
 import json
+import re
 import xml.etree.ElementTree as ET
 
 import pytest
@@ -191,3 +192,153 @@ def test_a_run_past_a_limit_keeps_its_verdict_and_is_refused_as_a_trace(tmp_path
     assert "not drawn: this run lasts more than 52 days" in words
     picture("simulate", spec, "--perfetto", tmp_path / "trace.json", code=2)
     assert not (tmp_path / "trace.json").exists()
+
+
+def folder_of(folder, *specs):
+    for number, spec in enumerate(specs):
+        (folder / f"{number:03}.yaml").write_text(spec)
+    return folder
+
+
+def two_kernels(waits):
+    """No wait is a race, one is safe, and a second is a warning."""
+    return (
+        'streams: [side]\nbuffers: {x: 8}\nprogram:\n  - kernel("produce", writes=x, time=1ms)\n'
+        + "  - side.wait_stream(default)\n" * waits
+        + '  - with side:\n      - kernel("consume", reads=x, time=1ms)\n'
+    )
+
+
+RACE, SAFE, WARNED = map(two_kernels, range(3))
+ENDLESS = (
+    "program:\n  - n = 0\n  - for i in range(30):\n      - n = 2 * n + choose([0, 1])\n"
+    '  - kernel(f"k{n}")\n'
+)
+
+
+def results(form, output):
+    """The verdict, the heading without its folder, and the summary of each result, in order."""
+    if form == "svg":
+        found = [word.split(" · ", 2) for word in texts(output) if word.count(" · ") > 1]
+    else:
+        found = re.findall(
+            r'<h2><span[^>]*>(.*?)</span> (.*)</h2>\n<p class="summary">(.*)</p>', output
+        )
+    return [(verdict, heading.split("/")[-1], summary) for verdict, heading, summary in found]
+
+
+@pytest.mark.parametrize("form", ["html", "svg"])
+@pytest.mark.parametrize(
+    ("command", "last", "code", "worst", "total"),
+    [
+        (["check"], RACE, 1, "unsafe", "1 unsafe, 2 safe"),
+        (["check"], WARNED, 0, "safe", "1 safe with warnings, 2 safe"),
+        (["check", "--strict"], WARNED, 1, "fail", "1 failed by --strict, 2 safe"),
+        (["check", "--budget", "10"], ENDLESS, 3, "incomplete", "1 incomplete, 2 safe"),
+        (["simulate"], RACE, 0, "unsafe", "1 unsafe, 2 safe"),
+        (["replay", "--backend", "cpu"], RACE, 1, "confirmed", "1 confirmed, 2 not-reproduced"),
+    ],
+)
+def test_a_total_and_the_worst_result_lead(tmp_path, form, command, last, code, worst, total):
+    output = picture(*command, folder_of(tmp_path, SAFE, SAFE, last), "--format", form, code=code)
+    first, *rest = results(form, output)
+    assert first == (worst, "3 results", total)
+    assert [heading for _, heading, _ in rest] == ["002.yaml", "000.yaml", "001.yaml"]
+    assert rest[0][0] == worst
+
+
+@pytest.mark.parametrize(("form", "figures"), [("html", 200), ("svg", 4)])
+@pytest.mark.parametrize("command", [["check"], ["check", "--strict"], ["simulate"]])
+def test_a_late_error_takes_the_place_of_a_lighter_figure(tmp_path, form, figures, command):
+    folder = folder_of(tmp_path, SAFE, *[WARNED] * figures, RACE)
+    output = picture(*command, folder, "--format", form, code=int(command[0] == "check"))
+    assert "The corrupting order" in output
+    assert output.index("read-after-write") < output.index("redundant-sync")
+    if command[0] == "check":
+        assert "not drawn: 2 more pictures" in output
+        assert "One of the runs" not in output
+
+
+def test_kept_findings_do_not_crowd_out_a_new_one(tmp_path):
+    def races(count):
+        return "streams: [side]\nbuffers: {a: 8, b: 8, c: 8, d: 8}\nprogram:\n" + "".join(
+            f'  - kernel("write_{name}", writes={name})\n'
+            f'  - with side:\n      - kernel("read_{name}", reads={name})\n'
+            for name in "abcd"[:count]
+        )
+
+    for name, specs in {"old": (races(3), SAFE), "new": (races(4), RACE)}.items():
+        (tmp_path / name).mkdir()
+        folder_of(tmp_path / name, *specs)
+    svg = picture("gate", tmp_path / "old", tmp_path / "new", "--format", "svg", code=1)
+    assert sum(word.startswith("new read-after-write") for word in texts(svg)) == 2
+
+
+@pytest.mark.parametrize("form", ["html", "svg"])
+def test_a_result_that_strict_fails_says_so(tmp_path, form):
+    spec = folder_of(tmp_path, WARNED) / "000.yaml"
+    [(verdict, _, summary)] = results(
+        form, picture("check", spec, "--strict", "--format", form, code=1)
+    )
+    assert verdict == "fail"
+    assert summary.startswith("--strict fails on warnings; safe")
+
+
+def banded_scenes(*arguments, code=0):
+    """For each scene with a band: the times of its two marked calls, and the band."""
+    page = picture(*arguments, "--format", "html", code=code)
+    data = json.loads(re.search(r'type="application/json">(.*?)</script>', page)[1])
+    for scene in data["scenes"]:
+        if scene["bands"]:
+            bars = [scene["bars"][at : at + 12] for at in range(0, len(scene["bars"]), 12)]
+            marked = {chr(bar[4]): (bar[5] + bar[6], bar[5] + bar[7]) for bar in bars if bar[4]}
+            [band] = scene["bands"]
+            yield marked["A"], marked["B"], band
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code"), [(["gate", FIXED, RACY], 1), (["simulate", RACY], 0)]
+)
+def test_the_band_of_a_timed_run_is_where_both_marked_calls_run(arguments, code):
+    a, b, band = next(banded_scenes(*arguments, code=code))
+    assert (band["begin"], band["end"]) == (max(a[0], b[0]), min(a[1], b[1]))
+    assert band["begin"] < band["end"]
+
+
+@pytest.mark.parametrize(
+    ("write", "label", "span"),
+    [
+        ("1ms", "write has ended before read even starts", (1_000_000, 1_000_000)),
+        ("6ms", "write starts before read has ended", (5_000_000, 6_000_000)),
+    ],
+)
+def test_a_call_that_overtakes_is_marked_with_what_it_meets_if_anything(
+    tmp_path, write, label, span
+):
+    spec = f"""\
+streams: [side]
+buffers: {{x: 8}}
+program:
+  - with side:
+      - kernel("delay", time=5ms)
+      - for i in range(3):
+          - kernel("read", reads=x, time=2ms)
+  - kernel("write", writes=x, time={write})
+"""
+    _, _, band = next(banded_scenes("simulate", folder_of(tmp_path, spec)))
+    assert band["label"] == label
+    assert (band["begin"], band["end"]) == pytest.approx(span, abs=100_000)
+
+
+@pytest.mark.parametrize("against", [[], ["--against", RACY]])
+def test_a_replay_draws_the_earlier_call_held_until_the_later_has_ended(against):
+    a, b, band = next(banded_scenes("replay", RACY, "--backend", "cpu", *against, code=1))
+    assert b[1] < a[0]
+    assert band["begin"] == band["end"] == b[1]
+
+
+@pytest.mark.parametrize("form", ["html", "svg"])
+def test_a_simulation_lists_what_each_wait_costs(tmp_path, form):
+    output = picture("simulate", folder_of(tmp_path, SAFE), "--format", form)
+    assert "wait_stream costs 995 us, and stalls for 1 ms in 1 call" in output
+    assert "000.yaml:5" in output

@@ -8,6 +8,7 @@
 #include "report/check_report.hpp"
 #include "report/explanation.hpp"
 #include "report/gate_report.hpp"
+#include "report/picture/editor.hpp"
 #include "report/picture/figures.hpp"
 #include "report/picture/views.hpp"
 #include "report/quantities.hpp"
@@ -33,6 +34,44 @@ Mood mood_of(Verdict verdict) {
 template <class Outcome>
 Mood mood_of_outcome(Outcome outcome) {
   return std::array{Mood::Good, Mood::Warning, Mood::Bad}.at(static_cast<std::size_t>(outcome));
+}
+
+template <class Outcome>
+Gravity gravity_of_outcome(Outcome outcome) {
+  return std::array{Gravity::Fine, Gravity::Doubt, Gravity::Error}.at(
+      static_cast<std::size_t>(outcome));
+}
+
+// In the order of the exit codes. A baseline takes findings away, and leaves the verdict.
+Gravity gravity_of(const CheckResult& result, bool strict) {
+  const std::vector<Finding>& findings = result.findings;
+  if (std::any_of(findings.begin(), findings.end(),
+                  [](const Finding& f) { return is_error(f.kind); })) {
+    return Gravity::Error;
+  }
+  if (strict && !findings.empty()) return Gravity::Strict;
+  if (!is_complete(result)) return Gravity::Doubt;
+  if (result.verdict == Verdict::Unsafe) return Gravity::Known;
+  return findings.empty() ? Gravity::Fine : Gravity::Warning;
+}
+
+void add_wait_costs(const Study& study, Lexicon& lexicon, Figure& figure) {
+  constexpr std::size_t kMostWaits = 12;
+  const std::vector<WaitCost>& waits = study.simulation.waits;
+  if (waits.empty()) return;
+  for (const WaitCost& wait : std::span(waits).first(std::min(waits.size(), kMostWaits))) {
+    const OperationView view = describe(*study.run, {wait.first.rank, wait.first.call});
+    const std::string text =
+        fmt::format("{} {}, and stalls for {} in {}", view.name,
+                    wait.cost ? "costs " + format_duration(*wait.cost) : "has an unknown cost",
+                    format_duration(wait.stall), counted(wait.calls, "call"));
+    figure.key.push_back({0, legible(text), lexicon.source(view.site)});
+  }
+  figure.notes.emplace_back("without a wait, the step would be shorter by its cost, safe or not");
+  if (waits.size() > kMostWaits) {
+    figure.notes.push_back(fmt::format("not listed: {}, which `--format json` has",
+                                       counted(waits.size() - kMostWaits, "more wait")));
+  }
 }
 
 void add_legible(std::vector<std::string>& notes, const std::vector<std::string>& raw) {
@@ -65,14 +104,17 @@ std::optional<NearestPair> first_firing(const Simulator& simulator, const Timeli
 
 class Album::Pages {
  public:
-  Pages(Medium medium, std::string_view command)
+  Pages(Medium medium, std::string_view command, bool strict)
       : medium_(medium),
+        strict_(strict),
         page_{fmt::format("streamproof {}", command)},
-        studio_(page_, capacity_of(medium)) {}
+        studio_(page_, capacity_of(medium)),
+        editor_(page_, capacity_of(medium)) {}
 
   Medium medium() const { return medium_; }
   Page& page() { return page_; }
   Studio& studio() { return studio_; }
+  Editor& editor() { return editor_; }
 
   void open(const std::string& heading, std::string_view verdict, Mood mood,
             const std::string& summary, const std::vector<Caveat>& caveats) {
@@ -81,20 +123,35 @@ class Album::Pages {
   }
   Section& section() { return page_.sections.back(); }
 
-  // Null once the page is full. Figures of runs leave half of it to those of findings.
-  Figure* add_figure(std::string_view label, Mood mood, std::string_view headline,
-                     bool of_run = false) {
-    const std::size_t most = studio_.capacity().figures;
-    if (figures_ == most || (of_run && run_figures_ == most / 2)) {
-      if (left_out_ == 0) page_.notes.insert(page_.notes.begin(), "");
-      page_.notes[0] =
-          fmt::format("not drawn: {}, past the limit for one page; give fewer inputs to see them",
-                      counted(++left_out_, "more picture"));
-      return nullptr;
+  Gravity open_check(const Heading& heading, const CheckResult& result) {
+    const Gravity gravity = gravity_of(result, strict_);
+    std::string outcome(to_string(result.verdict));
+    open(to_string(heading), outcome, mood_of(result.verdict), check_summary(result),
+         result.caveats);
+    if (gravity == Gravity::Strict) {
+      section().verdict = "fail";
+      section().mood = Mood::Bad;
+      section().summary =
+          fmt::format("--strict fails on warnings; {}, {}", outcome, section().summary);
+      outcome = "failed by --strict";
     }
-    ++figures_;
-    run_figures_ += of_run ? 1 : 0;
-    return &section().figures.emplace_back(Figure{std::string(label), mood, legible(headline)});
+    if (gravity == Gravity::Known) outcome += " but known to the baseline";
+    if (gravity == Gravity::Warning) outcome += " with warnings";
+    editor_.count(gravity, outcome);
+    return gravity;
+  }
+
+  // Null if the page has no room for it.
+  Figure* add_figure(std::string_view label, Mood mood, std::string_view headline, Gravity gravity,
+                     bool of_run = false) {
+    studio_.set_gravity(gravity);
+    return editor_.place({std::string(label), mood, legible(headline)}, gravity, of_run);
+  }
+
+  Gravity gravity_of_finding(const Finding& finding, std::string_view status) const {
+    if (status == "fixed") return Gravity::Fine;
+    if (!is_error(finding.kind)) return strict_ ? Gravity::Strict : Gravity::Warning;
+    return status == "kept" ? Gravity::Known : Gravity::Error;
   }
 
   // `status` goes before the kind: `new`, `fixed`.
@@ -115,7 +172,7 @@ class Album::Pages {
                                                  : Mood::Warning;
       figure = add_figure(
           fmt::format("{}{}{}", status, status.empty() ? "" : " ", to_string(finding.kind)), mood,
-          explanation.headline);
+          explanation.headline, gravity_of_finding(finding, status));
       if (figure == nullptr) continue;
       const auto known = advice.find(finding.cause);
       add_legible(figure->notes, explanation.notes);
@@ -138,6 +195,7 @@ class Album::Pages {
     const bool hung = timeline.ending == Ending::Hung;
     timed.timeline = &timeline;
     timed.firing = first_firing(simulator, timeline, findings);
+    timed.findings = findings;
     timed.caption = usage_caption(
         *timed.run, hung ? std::nullopt : std::optional(usage_of(*timed.run, timeline).overall));
     draw_timed_run(timed, studio_, figure);
@@ -162,7 +220,10 @@ class Album::Pages {
     const std::string headline = fails              ? remarks[0].text
                                  : judgement.before ? "Before and after, at one scale"
                                                     : "The new input";
-    Figure* figure = add_figure("change", fails ? Mood::Bad : Mood::Plain, headline, true);
+    // A change that passes is still what was asked about, so the findings that it keeps leave it
+    // be.
+    const Gravity gravity = std::max(gravity_of_outcome(judgement.outcome), Gravity::Known);
+    Figure* figure = add_figure("change", fails ? Mood::Bad : Mood::Plain, headline, gravity, true);
     if (fails && figure != nullptr) remarks.erase(remarks.begin());
     for (const GateRemark& remark : remarks) section().notes.push_back(legible(remark.text));
     if (figure != nullptr) {
@@ -187,7 +248,8 @@ class Album::Pages {
     if (replayed.finding && !forcing.carried) {
       figure.help = legible(explain(*replayed.finding).help);
       // A replay has one finding of each cause, and the intended order has to mend the others too.
-      draw_finding(*replayed.finding, check(replayed.finding->run).findings, studio_, figure);
+      draw_forced_finding(*replayed.finding, check(replayed.finding->run).findings, studio_,
+                          figure);
     } else if (forcing.aim == replay::Forcing::Aim::Invert) {
       staging::Pair pair{forcing.rank, forcing.earlier, forcing.later};
       if (forcing.placement) {
@@ -202,11 +264,10 @@ class Album::Pages {
 
  private:
   Medium medium_;
+  bool strict_;
   Page page_;
   Studio studio_;
-  std::size_t figures_ = 0;
-  std::size_t run_figures_ = 0;
-  std::size_t left_out_ = 0;
+  Editor editor_;
 };
 
 std::optional<Medium> medium_of(std::string_view format) {
@@ -215,8 +276,8 @@ std::optional<Medium> medium_of(std::string_view format) {
   return std::nullopt;
 }
 
-Album::Album(Medium medium, std::string_view command)
-    : pages_(std::make_unique<Pages>(medium, command)) {}
+Album::Album(Medium medium, std::string_view command, bool strict)
+    : pages_(std::make_unique<Pages>(medium, command, strict)) {}
 
 Album::~Album() = default;
 
@@ -235,27 +296,26 @@ void Album::add_page_note(std::string_view note) {
 void Album::add_check(const Heading& heading, const CheckResult& result,
                       const AdviceByCause& advice,
                       const std::function<std::shared_ptr<const Schedule>()>& first_run) {
-  pages_->open(to_string(heading), to_string(result.verdict), mood_of(result.verdict),
-               check_summary(result), result.caveats);
+  const Gravity gravity = pages_->open_check(heading, result);
   if (!result.exhaustive) add_note(unfinished_note(result));
   pages_->add_findings(result.findings, result.findings, advice);
   if (!result.findings.empty()) return;
   const char* headline = result.verdict == Verdict::Safe
                              ? "One of the runs. The verdict covers all of them"
                              : "One of the runs. It is no proof that the others are safe";
-  if (Figure* figure = pages_->add_figure("run", Mood::Plain, headline, true)) {
+  if (Figure* figure = pages_->add_figure("run", Mood::Plain, headline, gravity, true)) {
     pages_->draw_plain_run({first_run(), nullptr, "Simulated"}, {}, *figure);
   }
 }
 
 void Album::add_study(const Heading& heading, const Study& study, const AdviceByCause& advice) {
-  pages_->open(to_string(heading), to_string(study.check.verdict), mood_of(study.check.verdict),
-               check_summary(study.check), study.check.caveats);
+  const Gravity gravity = pages_->open_check(heading, study.check);
   add_legible(pages_->section().notes, simulation_notes(study));
   const bool hung = study.simulation.ending == Ending::Hung;
   TimedRun timed{study.run, &study.simulation.timeline.value(), "Simulated",
                  usage_caption(*study.run, hung ? std::nullopt
                                                 : std::optional(study.simulation.usage.overall))};
+  timed.findings = study.check.findings;
   for (const RaceTiming& race : study.races) {
     if (!timed.firing && race.nearest && race.nearest->fires()) timed.firing = race.nearest;
   }
@@ -265,11 +325,12 @@ void Album::add_study(const Heading& heading, const Study& study, const AdviceBy
       timed.firing                  ? ", in which a race fires"
       : study.races.empty() || hung ? ""
                                     : ", in which no race happens to fire");
-  if (Figure* figure = pages_->add_figure("run", Mood::Plain, headline, true)) {
+  if (Figure* figure = pages_->add_figure("run", Mood::Plain, headline, gravity, true)) {
     draw_timed_run(timed, pages_->studio(), *figure);
     if (pages_->medium() == Medium::Perfetto && figure->scenes.empty()) {
       throw InputError({heading.input}, "this is too large for --perfetto", figure->notes.back());
     }
+    add_wait_costs(study, pages_->studio().lexicon(), *figure);
   }
   if (pages_->medium() != Medium::Perfetto)
     pages_->add_findings(study.check.findings, study.check.findings, advice);
@@ -294,13 +355,15 @@ void Album::add_replay(const ReplayResult& result) {
       to_string(result.heading) + (result.against ? " against " + to_string(*result.against) : ""),
       to_string(result.verdict()), mood_of_outcome(result.verdict()), describe_platform(result),
       result.caveats());
+  pages_->editor().count(gravity_of_outcome(result.verdict()), pages_->section().verdict);
   add_note("the pictures follow from the ordering rules; a replay measures no times");
 
   for (const Replayed& replayed : result.replays) {
     std::string label(to_string(replayed.outcome.verdict()));
     if (replayed.finding) label += fmt::format(": {}", to_string(replayed.finding->kind));
     Figure* figure =
-        pages_->add_figure(label, mood_of_outcome(replayed.outcome.verdict()), summarise(replayed));
+        pages_->add_figure(label, mood_of_outcome(replayed.outcome.verdict()), summarise(replayed),
+                           gravity_of_outcome(replayed.outcome.verdict()));
     if (figure == nullptr) continue;
     add_legible(figure->notes, replay_details(result, replayed));
     pages_->draw_replayed(replayed, *figure);
@@ -311,7 +374,8 @@ const Page& Album::page() const {
   return pages_->page();
 }
 
-std::string Album::write() const {
+std::string Album::write() {
+  if (pages_->medium() != Medium::Perfetto) pages_->editor().close();
   switch (pages_->medium()) {
     case Medium::Html: return html_page(page());
     case Medium::Svg: return svg_image(page());

@@ -30,7 +30,8 @@ std::optional<Medium> medium_of(std::string_view format);  // of a `--format`
 
 class Album {
  public:
-  Album(Medium medium, std::string_view command);
+  // With `strict`, a warning fails a check.
+  Album(Medium medium, std::string_view command, bool strict = false);
   Album(const Album&) = delete;
   Album& operator=(const Album&) = delete;
   ~Album();
@@ -48,8 +49,8 @@ class Album {
   void add_note(std::string_view note);  // to the latest result
   void add_page_note(std::string_view note);
 
-  const Page& page() const;
-  std::string write() const;
+  const Page& page() const;  // so far, in the order of arrival
+  std::string write();       // once, after the last result
 
  private:
   class Pages;

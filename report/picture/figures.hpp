@@ -13,6 +13,9 @@ namespace streamproof::report::picture {
 // intended order has none of their races.
 void draw_finding(const Finding& finding, std::span<const Finding> all, Studio& studio,
                   Figure& figure);
+// For a race that a replay forces: its order, in place of the corrupting one.
+void draw_forced_finding(const Finding& finding, std::span<const Finding> all, Studio& studio,
+                         Figure& figure);
 void draw_hang(const Finding& finding, const staging::Stage& stage, Studio& studio, Figure& figure);
 
 // The order that a replay tried to force on another schedule, or what that schedule makes of it.
@@ -25,6 +28,8 @@ struct TimedRun {
   std::string title;
   std::string caption;
   std::optional<NearestPair> firing;  // a race that fires in this run
+  // If the calls of `firing` do not overlap, a pair of these that does is marked in its place.
+  std::span<const Finding> findings;
   std::vector<CallRef> blamed;
   std::string blame;
 };

@@ -40,6 +40,24 @@ struct Cast {
   }
 
   std::string name(std::size_t mark) const { return name_of(run, marks[mark].call); }
+
+  // What a replay does to the first two marks. False if the rules allow none of it.
+  bool draw_forced(const staging::Stage& stage, const staging::Pair& pair, Mood mood) const {
+    std::optional<staging::Run> forced = staging::inverted_run(stage, pair, direction);
+    const bool opens = forced.has_value();
+    if (!opens) forced = staging::overlapping_run(stage, pair, direction);
+    if (!forced) return false;
+    const bool overtakes =
+        forced->of(pair.rank, pair.later).end <= forced->of(pair.rank, pair.earlier).arrival;
+    Script drawn = script(*forced);
+    drawn.overlap = overtakes ? fmt::format("{} has ended before {} starts", name(1), name(0))
+                              : fmt::format("{} starts before {} has ended", name(1), name(0));
+    studio.draw(std::move(drawn), figure, "The order to force", mood,
+                !opens      ? "B can start while A is held back, but cannot end"
+                : overtakes ? "A is held back until B has ended, and no wait prevents it"
+                            : "B needs A to start, so the end of A is held back until B has ended");
+    return true;
+  }
 };
 
 class FindingDrawer {
@@ -57,7 +75,7 @@ class FindingDrawer {
     memory_ = range_name(run_, finding.rank, *finding.range);
   }
 
-  void draw(std::span<const Finding> all) {
+  void draw(std::span<const Finding> all, bool forced) {
     const bool across_ranks = finding_.kind == FindingKind::CommunicatorOrder;
     for (const Operation& op : finding_.ops) {
       cast_.add(op, across_ranks ? fmt::format("rank {}: ", op.rank) : "");
@@ -67,7 +85,7 @@ class FindingDrawer {
     if (finding_.kind == FindingKind::IncidentalSync) return incidental_sync();
     if (finding_.kind == FindingKind::EarlyFree) return early_free();
     if (is_memory_fault(finding_.kind) && finding_.ops[0].call != finding_.ops[1].call) {
-      return race(all);
+      return race(all, forced);
     }
     in_every_run();
   }
@@ -104,9 +122,12 @@ class FindingDrawer {
     return true;
   }
 
-  void race(std::span<const Finding> all) {
-    if (!draw_overlap(pair(), cast_.direction, "The corrupting order", damage(),
-                      "B starts before A has ended, and no wait prevents it")) {
+  void race(std::span<const Finding> all, bool forced) {
+    const bool drawn = forced
+                           ? cast_.draw_forced(stage_, pair(), Mood::Bad)
+                           : draw_overlap(pair(), cast_.direction, "The corrupting order", damage(),
+                                          "B starts before A has ended, and no wait prevents it");
+    if (!drawn) {
       return in_one_run("Where it is", "A and B, in a run that does not get as far as the fault");
     }
     std::vector<RacingPair> pairs;
@@ -251,6 +272,21 @@ class FindingDrawer {
   std::string memory_;
 };
 
+void draw_any_finding(const Finding& finding, std::span<const Finding> all, bool forced,
+                      Studio& studio, Figure& figure) {
+  const staging::Stage* stage = studio.stage(finding.run, figure);
+  if (stage == nullptr) {
+    Cast cast{*finding.run, studio, figure};
+    for (std::size_t i = 0; i < std::min<std::size_t>(finding.ops.size(), 8); ++i)
+      cast.add(finding.ops[i]);
+  } else if (finding.hang) {
+    draw_hang(finding, *stage, studio, figure);
+  } else {
+    FindingDrawer(finding, *stage, studio, figure).draw(all, forced);
+  }
+  share_scale(figure);
+}
+
 }  // namespace
 
 staging::Room room_for(const Schedule& run, CallRef call) {
@@ -260,17 +296,12 @@ staging::Room room_for(const Schedule& run, CallRef call) {
 
 void draw_finding(const Finding& finding, std::span<const Finding> all, Studio& studio,
                   Figure& figure) {
-  const staging::Stage* stage = studio.stage(finding.run, figure);
-  if (stage == nullptr) {
-    Cast cast{*finding.run, studio, figure};
-    for (std::size_t i = 0; i < std::min<std::size_t>(finding.ops.size(), 8); ++i)
-      cast.add(finding.ops[i]);
-  } else if (finding.hang) {
-    draw_hang(finding, *stage, studio, figure);
-  } else {
-    FindingDrawer(finding, *stage, studio, figure).draw(all);
-  }
-  share_scale(figure);
+  draw_any_finding(finding, all, false, studio, figure);
+}
+
+void draw_forced_finding(const Finding& finding, std::span<const Finding> all, Studio& studio,
+                         Figure& figure) {
+  draw_any_finding(finding, all, true, studio, figure);
 }
 
 void draw_forcing(const std::shared_ptr<const Schedule>& run, const staging::Pair& pair,
@@ -280,12 +311,8 @@ void draw_forcing(const std::shared_ptr<const Schedule>& run, const staging::Pai
   cast.add({pair.rank, pair.later});
   const staging::Stage* stage = studio.stage(run, figure);
   if (stage == nullptr || cast.marks.size() < 2) return;
-  if (const auto forced = staging::overlapping_run(*stage, pair, cast.direction)) {
-    Script script = cast.script(*forced);
-    script.overlap = fmt::format("{} starts before {} has ended", cast.name(1), cast.name(0));
-    studio.draw(std::move(script), figure, "The order to force", Mood::Warning,
-                "the rules allow it in this schedule too");
-  } else if (const auto plain = staging::whole_run(*stage, cast.direction)) {
+  if (cast.draw_forced(*stage, pair, Mood::Warning)) return;
+  if (const auto plain = staging::whole_run(*stage, cast.direction)) {
     studio.draw(cast.script(*plain), figure, "The order cannot be forced", Mood::Good,
                 "in this schedule no run starts B while A is under way");
   }

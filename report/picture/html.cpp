@@ -85,7 +85,7 @@ class HtmlWriter {
   std::string write() && {
     for (const Section& section : page_.sections) add_section(section);
     const std::string title =
-        page_.sections.size() == 1
+        !page_.sections.empty()
             ? fmt::format("{}: {}", page_.sections[0].verdict, page_.sections[0].heading)
             : page_.title;
     const bool long_page = figures_ > 2 || page_.sections.size() > 2;

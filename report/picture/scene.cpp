@@ -231,10 +231,10 @@ class SceneDrawer {
     if (script_.overlap.empty()) return;
     const Bar& a = scene_.bars[draft_.bar_of(script_.marks[0].call)];
     const Bar& b = scene_.bars[draft_.bar_of(script_.marks[1].call)];
-    Band band{std::max(a.begin, b.begin), std::min(a.end, b.end), std::min(a.row, b.row),
-              legible(script_.overlap)};
-    if (band.end <= band.begin) std::swap(band.begin, band.end);  // they changed places altogether
-    scene_.bands.push_back(band);
+    // Where the second is over before the first starts, there is only that instant to mark.
+    const Nanoseconds end = std::min(a.end, b.end);
+    scene_.bands.push_back({std::min(std::max(a.start, b.start), end), end, std::min(a.row, b.row),
+                            legible(script_.overlap)});
   }
 
   void focus() {

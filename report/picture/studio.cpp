@@ -8,6 +8,15 @@
 
 namespace streamproof::report::picture {
 
+Studio::Spending Studio::spent() const {
+  Spending all;
+  for (auto at = spending_.lower_bound(gravity_); at != spending_.end(); ++at) {
+    all.calls += at->second.calls;
+    all.bars += at->second.bars;
+  }
+  return all;
+}
+
 const staging::Stage* Studio::stage(const std::shared_ptr<const Schedule>& run, Figure& figure) {
   return stage(run, Cohorts::of(*run), figure);
 }
@@ -23,12 +32,12 @@ const staging::Stage* Studio::stage(const std::shared_ptr<const Schedule>& run,
                                        calls, Capacity::kCalls));
     return nullptr;
   }
-  if (calls_staged_ + calls > Capacity::kPageCalls) {
+  if (spent().calls + calls > Capacity::kPageCalls) {
     figure.notes.push_back(fmt::format("not drawn: the runs of one page may have {} calls in all",
                                        Capacity::kPageCalls));
     return nullptr;
   }
-  calls_staged_ += calls;
+  spending_[gravity_].calls += calls;
   if (!stage_ || &stage_->schedule() != run.get() ||
       stage_->graph().matching().cohorts().size() != cohorts.size()) {
     stage_.reset();
@@ -39,11 +48,11 @@ const staging::Stage* Studio::stage(const std::shared_ptr<const Schedule>& run,
 
 Scene& Studio::draw(Script script, Figure& figure, std::string_view title, Mood mood,
                     std::string_view caption) {
-  const std::size_t left = capacity_.page_bars - std::min(capacity_.page_bars, bars_drawn_);
+  const std::size_t left = capacity_.page_bars - std::min(capacity_.page_bars, spent().bars);
   script.most_bars = std::min(capacity_.bars, std::max(left, Capacity::kFewBars));
   script.most_rows = capacity_.rows;
   Scene& scene = figure.scenes.emplace_back(draw_scene(script, lexicon_));
-  bars_drawn_ += scene.bars.size();
+  spending_[gravity_].bars += scene.bars.size();
   scene.title = legible(title);
   scene.mood = mood;
   scene.caption = legible(caption);

@@ -1,7 +1,9 @@
 #include <algorithm>
+#include <map>
 
 #include <fmt/core.h>
 
+#include "model/error.hpp"
 #include "report/picture/bar_words.hpp"
 #include "report/picture/figures.hpp"
 
@@ -18,8 +20,54 @@ std::optional<Watch> shared_memory(const Program& program, const NearestPair& pa
   return std::nullopt;
 }
 
+bool run_at_once(const TimedRun& timed, const NearestPair& pair) {
+  const CallTimes earlier = timed.timeline->of(*timed.run, pair.rank, pair.earlier);
+  const CallTimes later = timed.timeline->of(*timed.run, pair.rank, pair.later);
+  return later.start < earlier.end && earlier.start < later.end;
+}
+
+// A listed pair has the last earlier call of its stream. If the later call overtakes that, it may
+// still meet one before it.
+std::optional<NearestPair> first_overlap(const TimedRun& timed, RankId rank,
+                                         const std::vector<RacingPair>& pairs) {
+  if (pairs.empty()) return std::nullopt;
+  const Program& program = timed.run->program_of(rank);
+  const auto times = [&](CallId call) { return timed.timeline->of(*timed.run, rank, call); };
+  std::map<StreamId, std::vector<CallId>> work;
+  for (CallId call = 0; call < program.calls.size(); ++call) {
+    if (program.calls[call].is_work()) work[program.calls[call].stream].push_back(call);
+  }
+  for (const RacingPair& pair : pairs) {
+    if (pair.earlier == pair.later) continue;
+    const CallTimes later = times(pair.later);
+    const std::vector<CallId>& calls = work[program.calls[pair.earlier].stream];
+    auto call = std::partition_point(calls.begin(), calls.end(),
+                                     [&](CallId c) { return times(c).end <= later.start; });
+    for (; call != calls.end() && *call <= pair.earlier && times(*call).start < later.end; ++call) {
+      const NearestPair met{rank, *call, pair.later, later.start - times(*call).end};
+      if (*call == pair.earlier || shared_memory(program, met)) return met;
+    }
+  }
+  return std::nullopt;
+}
+
+NearestPair pair_to_mark(const TimedRun& timed) try {
+  if (timed.firing->after_free() || run_at_once(timed, *timed.firing)) return *timed.firing;
+  const auto pairs = racing_pairs(*timed.run, timed.findings, {});
+  const Cohorts& cohorts = timed.timeline->roster->cohorts;
+  for (std::size_t c = 0; c < cohorts.size(); ++c) {
+    const RankId rank = cohorts.leader(c);
+    if (const auto met = first_overlap(timed, rank, pairs[timed.run->ranks[rank].program])) {
+      return *met;
+    }
+  }
+  return *timed.firing;
+} catch (const InputError&) {
+  return *timed.firing;  // too many pairs to list
+}
+
 void mark_firing(const TimedRun& timed, Script& script, Studio& studio, Figure& figure) {
-  const NearestPair& pair = *timed.firing;
+  const NearestPair pair = pair_to_mark(timed);
   const std::string prefix = figure.scenes.empty() ? "" : timed.title + ": ";
   for (const CallId call : {pair.earlier, pair.later}) {
     const auto letter = static_cast<char>('A' + figure.key.size());
@@ -28,9 +76,11 @@ void mark_firing(const TimedRun& timed, Script& script, Studio& studio, Figure& 
     if (pair.after_free()) return;
   }
   script.watch = shared_memory(timed.run->program_of(pair.rank), pair);
-  script.overlap =
-      fmt::format("{} starts before {} has ended", name_of(*timed.run, {pair.rank, pair.later}),
-                  name_of(*timed.run, {pair.rank, pair.earlier}));
+  const std::string earlier = name_of(*timed.run, {pair.rank, pair.earlier});
+  const std::string later = name_of(*timed.run, {pair.rank, pair.later});
+  script.overlap = run_at_once(timed, pair)
+                       ? fmt::format("{} starts before {} has ended", later, earlier)
+                       : fmt::format("{} has ended before {} even starts", later, earlier);
 }
 
 }  // namespace

@@ -43,6 +43,7 @@ TEST_CASE("staging: a corrupting order is a witness, and an intended order is no
   int races = 0;
   int reuses = 0;
   int intended = 0;
+  int overtaken = 0;
   for (std::uint64_t seed = 0; seed < 1500; ++seed) {
     const std::string spec = testing::random_spec(seed);
     INFO(spec);
@@ -54,12 +55,20 @@ TEST_CASE("staging: a corrupting order is a witness, and an intended order is no
         const std::vector<Step> steps = steps_of_staged(stage, run, {pair->rank, pair->earlier});
         return flaw_in_witness({"", {}, finding, pair, steps}).value_or("");
       };
-      const auto corrupting = overlapping_run(
-          stage, {pair->rank, pair->earlier, pair->later, finding.range->buffer, finding.reused_by},
-          {});
+      const Pair calls{pair->rank, pair->earlier, pair->later, finding.range->buffer,
+                       finding.reused_by};
+      const auto corrupting = overlapping_run(stage, calls, {});
       REQUIRE(corrupting);
       REQUIRE(flaw_of(*corrupting).empty());
       ++(finding.reused_by == kNone ? races : reuses);
+
+      if (const auto forced = inverted_run(stage, calls, {})) {
+        REQUIRE(flaw_of(*forced).empty());
+        const Nanoseconds signal = forced->of(calls.rank, calls.later).end;
+        const CallTimes held = forced->of(calls.rank, calls.earlier);
+        REQUIRE((held.end == CallTimes::kNever || signal < held.end));
+        overtaken += signal < held.arrival ? 1 : 0;
+      }
 
       const std::vector<RacingPair> pairs{{0, pair->earlier, pair->later}};
       const auto ordered = ordered_run(stage, pair->rank, pairs, {});
@@ -70,6 +79,7 @@ TEST_CASE("staging: a corrupting order is a witness, and an intended order is no
   }
   CHECK(races > 200);
   CHECK(reuses > 10);
+  CHECK(overtaken > (races + reuses) * 8 / 10);
   CHECK(intended > (races + reuses) * 8 / 10);
 }
 
@@ -86,6 +96,7 @@ program:
 )");
   const Stage stage(run, Cohorts::of(*run));
   CHECK_FALSE(overlapping_run(stage, {0, 0, 2}, {}));
+  CHECK_FALSE(inverted_run(stage, {0, 0, 2}, {}));
   const auto free_pair = overlapping_run(stage, {0, 2, 3}, {});
   REQUIRE(free_pair);
   CHECK(free_pair->of(0, 2).arrival == kBeat);

@@ -216,6 +216,25 @@ program:
   }
 }
 
+TEST_CASE("picture: warnings that came first leave an error its share of the bars", "[picture]") {
+  const CheckResult result = check(testing::schedule_of(double_buffering(1500)));
+  const Capacity capacity{.page_bars = 5000};
+  Page page;
+  Studio studio(page, capacity);
+  Editor editor(page, capacity);
+  for (const Gravity gravity : {Gravity::Warning, Gravity::Error}) {
+    page.sections.emplace_back();
+    studio.set_gravity(gravity);
+    draw_finding(result.findings.at(0), result.findings, studio, *editor.place({}, gravity, false));
+    CHECK(page.sections.back().figures.at(0).scenes.at(0).omissions.empty());
+  }
+  editor.close();
+  CHECK(page.sections[0].figures.at(0).scenes.empty());
+  CHECK(page.sections[0].figures.at(0).notes.back() ==
+        "not drawn: graver results have filled the page");
+  CHECK(page.sections[1].figures.at(0).scenes.size() == 2);
+}
+
 TEST_CASE("picture: lanes past the limit are left out, but never a marked one", "[picture]") {
   std::string streams = "s0";
   for (int s = 1; s < 40; ++s) streams += ", s" + std::to_string(s);
