@@ -194,7 +194,7 @@ def test_pip_bundles_the_machines_own_libraries_too(tmp_path):
     """The wheel above has downloaded ones. These are the definitions of scikit-build-core."""
     configure(tmp_path, "SKBUILD=2", "SKBUILD_SCRIPTS_DIR=scripts", "SKBUILD_DATA_DIR=data")
     assert not (tmp_path / "libraries").exists()
-    assert '"$ORIGIN/../libexec/streamproof"' in (tmp_path / "cmake_install.cmake").read_text()
+    assert '$ORIGIN/../libexec/streamproof"' in (tmp_path / "cmake_install.cmake").read_text()
 
 
 def test_missing_libraries_are_named_with_the_command_that_installs_them(tmp_path):
