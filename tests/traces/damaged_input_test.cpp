@@ -102,6 +102,33 @@ TEST_CASE("a rank's calls are on the group that its own dump states", "[damaged]
   CHECK(sequence_number(read, {0, 0, 0}) == 1);
 }
 
+TEST_CASE("the members of a dump's groups count against the memory limit", "[damaged]") {
+  const Scratch folder;
+  Limits limits;
+  limits.memory_bytes.value = 50'000;
+  const auto complaint = [&](const std::string& dump) {
+    const std::string path = folder.write("rank_0", dump);
+    return complaint_of([&] { traces::read_dumps({path}, limits); });
+  };
+  // Each backend makes another group of everyone.
+  const auto with_backends = [](int count) {
+    std::string dump = R"({"version": "2.10", "pg_config": {"": {"ranks": [99]}}, "entries": [)";
+    for (int b = 0; b < count; ++b) {
+      dump += R"({"seq_id": 1, "profiling_name": ")" + std::to_string(b) + R"(:barrier"},)";
+    }
+    return dump.substr(0, dump.size() - 1) + "]}";
+  };
+  CHECK(complaint(with_backends(2)) == "accepted");
+  CHECK(contains(complaint(with_backends(20)), "limit of 50000 bytes"));
+
+  // {"pg_config": {"g": first, "g": first, ...}}, where `first` lists a thousand ranks.
+  std::string pickle = "\x80\x04}\x8c\x09pg_config}(\x8c\x01g}\x94\x8c\x05ranks](";
+  for (int rank = 0; rank < 1000; ++rank) pickle += "K\x01";
+  pickle += "es";
+  for (int group = 0; group < 20; ++group) pickle += std::string("\x8c\x01gh") + '\0';
+  CHECK(contains(complaint(pickle + "us."), "limit of 50000 bytes"));
+}
+
 TEST_CASE("a trace's times must be near enough to subtract", "[damaged]") {
   constexpr long kCentury = 3'100'000'000'000'000;
   constexpr long kNow = 1'700'000'000'000'000;  // what TraceText adds

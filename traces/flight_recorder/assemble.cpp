@@ -162,10 +162,11 @@ void note_alignments(const HungJob& job, Schedule& schedule) {
 
 }  // namespace
 
-HungJob assemble_job(const std::vector<Dump>& dumps, const StackTable& stacks, Schedule schedule) {
+HungJob assemble_job(const std::vector<Dump>& dumps, const StackTable& stacks, Schedule schedule,
+                     const Limits& limits) {
   Symbols& symbols = stacks.symbols();
   const std::vector<const Dump*> by_rank = dumps_by_rank(dumps);
-  const std::vector<DumpedGroup> groups = find_groups(by_rank, symbols);
+  const std::vector<DumpedGroup> groups = find_groups(by_rank, symbols, limits.memory_bytes);
   HungJob job;
   job.ranks.resize(by_rank.size());
   schedule.ranks.assign(by_rank.size(), Rank{.absent = true});

@@ -6,6 +6,7 @@
 namespace streamproof::traces {
 
 // The dumps are in order of their ranks. `schedule` has its name, symbols and caveats so far.
-HungJob assemble_job(const std::vector<Dump>& dumps, const StackTable& stacks, Schedule schedule);
+HungJob assemble_job(const std::vector<Dump>& dumps, const StackTable& stacks, Schedule schedule,
+                     const Limits& limits);
 
 }  // namespace streamproof::traces

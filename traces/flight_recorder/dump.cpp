@@ -68,6 +68,7 @@ class DumpParser {
 
   void read_groups(Id config) {
     const std::span<const Id> pairs = data_.pairs(config);
+    std::uint64_t bytes = 0;  // in a pickle, any number of groups can share one long list
     for (std::size_t i = 0; i < pairs.size(); i += 2) {
       // Gloo lists one group without a name, which tells no more than how large the job is.
       DumpGroup& group = dump_.groups[symbols_.intern(data_.text(pairs[i]))];
@@ -77,6 +78,8 @@ class DumpParser {
       for (const Id rank : data_.list(ranks)) {
         group.members.push_back(std::min<std::uint64_t>(data_.integer(rank).value_or(-1), kNone));
       }
+      bytes += group.members.size() * sizeof(RankId);
+      if (bytes > limits_.memory_bytes.value) limits_.memory_bytes.refuse({dump_.path});
       for (const RankId rank : group.members) {
         if (rank >= limits_.ranks.value) limits_.ranks.refuse({dump_.path});
       }

@@ -36,7 +36,7 @@ class DumpCollector {
     if (paths.size() > 1) schedule_.name += fmt::format(" and {} more", paths.size() - 1);
     account_for_the_rest(paths.front());
     number_ranks();
-    return assemble_job(dumps_, stacks_, std::move(schedule_));
+    return assemble_job(dumps_, stacks_, std::move(schedule_), limits_);
   }
 
  private:

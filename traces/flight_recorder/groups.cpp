@@ -38,7 +38,9 @@ std::vector<RankId> stated_members(const Dump& dump, NameId name, RankId world_s
 
 // One name can stand for several groups with different members.
 std::vector<DumpedGroup> collect_groups(const std::vector<const Dump*>& dumps,
-                                        const Symbols& symbols) {
+                                        const Symbols& symbols, const Limit& memory) {
+  constexpr std::uint64_t kBytesPerMember = 64;  // here, in the schedule and in the diagnosis
+  std::uint64_t bytes = 0;                       // one short entry can bring in a group of everyone
   std::vector<DumpedGroup> groups;
   std::map<std::tuple<NameId, NameId, std::vector<RankId>>, std::size_t> known;
   for (const Dump* dump : dumps) {
@@ -52,6 +54,8 @@ std::vector<DumpedGroup> collect_groups(const std::vector<const Dump*>& dumps,
         const auto [found, added] =
             known.try_emplace({entry.group, entry.backend, members}, groups.size());
         if (added) {
+          bytes += members.size() * kBytesPerMember;
+          if (bytes > memory.value) memory.refuse({dump->path});
           groups.push_back({entry.group,
                             entry.backend,
                             dump->groups.at(entry.group).description,
@@ -262,9 +266,9 @@ class WindowAligner {
 
 }  // namespace
 
-std::vector<DumpedGroup> find_groups(const std::vector<const Dump*>& dumps,
-                                     const Symbols& symbols) {
-  std::vector<DumpedGroup> groups = collect_groups(dumps, symbols);
+std::vector<DumpedGroup> find_groups(const std::vector<const Dump*>& dumps, const Symbols& symbols,
+                                     const Limit& memory) {
+  std::vector<DumpedGroup> groups = collect_groups(dumps, symbols, memory);
   for (DumpedGroup& group : groups) WindowAligner(group, dumps).run();
   return groups;
 }

@@ -30,6 +30,7 @@ struct DumpedGroup {
 };
 
 // `dumps` has a pointer for each rank of the job, which is null where it has no dump.
-std::vector<DumpedGroup> find_groups(const std::vector<const Dump*>& dumps, const Symbols& symbols);
+std::vector<DumpedGroup> find_groups(const std::vector<const Dump*>& dumps, const Symbols& symbols,
+                                     const Limit& memory);
 
 }  // namespace streamproof::traces
