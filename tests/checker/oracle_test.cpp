@@ -20,7 +20,7 @@ namespace {
 
 using Claims = std::multiset<std::string>;
 
-spec::Instance instance_of(const std::string& text) {
+spec::Instance parse_instance(const std::string& text) {
   return spec::Spec::parse(text, "random.yaml").instantiate();
 }
 
@@ -122,7 +122,7 @@ std::string disagreement(const spec::Instance& instance, const OracleAnswer& ans
 }
 
 std::string disagreement(const std::string& text) {
-  const spec::Instance instance = instance_of(text);
+  const spec::Instance instance = parse_instance(text);
   return disagreement(instance, oracle(instance));
 }
 
@@ -146,7 +146,7 @@ std::map<std::string, double> hold_to_oracle(std::uint64_t seeds,
   for (std::uint64_t seed = 0; seed < seeds; ++seed) {
     const std::string text = random_spec(seed, options);
     INFO("seed " << seed);
-    const spec::Instance instance = instance_of(text);
+    const spec::Instance instance = parse_instance(text);
     const OracleAnswer answer = oracle(instance);
     if (!disagreement(instance, answer).empty()) {
       const std::string small =
@@ -205,13 +205,13 @@ program:
       - if rank == 0:
           - all_reduce(y)
 )";
-  CHECK(outcomes_of(oracle(instance_of(text))) == std::set<std::string>{"collective-mismatch"});
+  CHECK(outcomes_of(oracle(parse_instance(text))) == std::set<std::string>{"collective-mismatch"});
   CHECK(disagreement(text).empty());
 }
 
 TEST_CASE("a failure shrinks to the lines that cause it", "[oracle]") {
   const auto races = [](const std::string& text) {
-    return outcomes_of(oracle(instance_of(text))).contains("read-after-write");
+    return outcomes_of(oracle(parse_instance(text))).contains("read-after-write");
   };
   CHECK(shrink(R"(ranks: 3
 streams: [side]
