@@ -72,7 +72,9 @@ def main() -> int:
     parser.add_argument(
         "--seconds", type=int, default=600, help="processor time for each; 0 only runs the seeds"
     )
-    parser.add_argument("--folder", type=Path, default="build/fuzz", help="for corpora and faults")
+    parser.add_argument(
+        "--folder", type=Path, default="build/corpora", help="for corpora and faults"
+    )
     parser.add_argument("--fuzzer", type=Path, default="build/sanitize/fuzz/fuzzer")
     parser.add_argument("--program", type=Path, default="build/streamproof", help="writes seeds")
     given = parser.parse_args()
