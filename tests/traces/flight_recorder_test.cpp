@@ -2,6 +2,7 @@
 #include "tests/support/traces.hpp"
 #include "traces/flight_recorder/data.hpp"
 #include "traces/flight_recorder/dumps.hpp"
+#include "traces/job_files.hpp"
 #include "traces/torch_names.hpp"
 
 using namespace streamproof;
