@@ -96,8 +96,9 @@ TEST_CASE("init gives every spec of the catalogue, far from the source", "[guide
   for (const std::string family : {"zero2", "zero3"}) {
     const std::string file = family + ".yaml";
     CHECK(run_streamproof({"init", "--from", family, file}, scratch.path()).exit_code == 0);
-    CHECK(run_streamproof({"check", file}, scratch.path()).exit_code == 0);
+    CHECK(run_streamproof({"test", file}, scratch.path()).exit_code == 0);
   }
+  CHECK(run_streamproof({"check", "zero2.yaml"}, scratch.path()).exit_code == 0);
 }
 
 }  // namespace
