@@ -119,6 +119,8 @@ class ProgramInspection : Inspection {
     require(call.stream < program_.streams.size(), "has an unknown stream");
     require(none_or_below(call.frame, program_.frames.size()), "has an unknown frame");
     require(call.duration >= 0, "has a negative duration");
+    require(!call.incidental || (call.is_wait() && call.kind >= CallKind::StreamSync),
+            "is incidental, and no wait of the host");
     require(operand_fits(call, id), "has an impossible operand");
     require(accesses_fit(call, id), "has accesses that do not fit its kind");
     if (call.kind == CallKind::Record) ++events_;

@@ -55,12 +55,12 @@ std::string resealed(nlohmann::json document) {
 
 TEST_CASE("a counterexample keeps what a spec cannot show", "[counterexample]") {
   // Only a spec has sums, and all of its ranks are whole.
-  Counterexample original =
-      first_counterexample(kReusedBlock.substr(0, kReusedBlock.find("  - assert_sum")));
+  Counterexample original = first_counterexample(
+      std::string(kReusedBlock.substr(0, kReusedBlock.find("assert_sum"))) + "synchronize()");
   Schedule run = *original.finding.run;
   Program program = run.program_of(0);
   program.delays.assign(program.calls.size(), 7);
-  program.calls[0].opaque = program.calls[1].incidental = true;
+  program.calls[0].opaque = program.calls.back().incidental = true;
   run.programs[0] = std::make_shared<const Program>(program);
   run.origin = Schedule::Origin::Recording;
   run.caveats = {{"a \"kernel\"\nis unknown", true}};

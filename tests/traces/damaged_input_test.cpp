@@ -65,6 +65,7 @@ TEST_CASE("a stored schedule moves whole elements, and as many as it says", "[da
   CHECK(contains(complaint("programs/0/buffers/0/bytes", "4611686018427387904"), "impossible"));
   CHECK(contains(complaint("programs/0/transfers/0/count", "0"), "kind and count"));
   CHECK(contains(complaint("programs/0/transfers/0/kind", R"("all_gather")"), "kind and count"));
+  CHECK(contains(complaint("programs/0/calls/1/incidental", "true"), "no wait of the host"));
   CHECK(contains(complaint("ranks/1/cut_off", "true"), "rank 1 is not whole"));
   CHECK(contains(complaint("ranks/1/absent", "true"), "is absent, and has calls"));
 }
