@@ -9,6 +9,7 @@
 #include "model/error.hpp"
 #include "model/spec/spec.hpp"
 #include "model/suggest.hpp"
+#include "model/text.hpp"
 #include "report/table.hpp"
 
 namespace streamproof::cli {
@@ -19,7 +20,7 @@ struct ShortName {
   std::string_view spec;
 };
 
-// Of each family, the safe schedule that overlaps.
+// Of each family, the best schedule to start from.
 constexpr std::array kShortNames{ShortName{"zero2", "zero2-5606"},
                                  ShortName{"zero3", "zero3-prefetch"}};
 
@@ -30,11 +31,9 @@ std::string catalogue_name(std::string_view path) {
 
 std::string expected_of(const EmbeddedFile& file) {
   const spec::Spec spec = spec::Spec::parse(file.content, std::string(file.path));
-  std::string text;
-  for (const FindingKind kind : spec.expect().value().kinds) {
-    text += fmt::format("{}{}", text.empty() ? "" : ", ", to_string(kind));
-  }
-  return text.empty() ? "safe" : text;
+  std::vector<std::string> kinds;
+  for (const FindingKind kind : spec.expect().value().kinds) kinds.emplace_back(to_string(kind));
+  return kinds.empty() ? "safe" : join(kinds, ", ");
 }
 
 }  // namespace

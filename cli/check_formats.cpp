@@ -97,10 +97,12 @@ class CheckAsPicture : public CheckFormat {
 
 }  // namespace
 
-report::AdviceByCause Checked::timed_advice() const {
-  report::AdviceByCause timed = advice;
-  report::add_threshold_notes(result.findings, firing_thresholds(result.findings), timed);
-  return timed;
+const report::AdviceByCause& Checked::timed_advice() const {
+  if (!timed) {
+    timed = advice;
+    report::add_threshold_notes(result.findings, firing_thresholds(result.findings), *timed);
+  }
+  return *timed;
 }
 
 std::vector<std::string> own_check_formats() {

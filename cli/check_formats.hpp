@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -18,9 +19,10 @@ struct Checked {
   CheckResult result;  // without the known findings
   std::vector<KnownFinding> known;
   report::AdviceByCause advice;
+  mutable std::optional<report::AdviceByCause> timed;  // worked out once, for all the reports
 
   // With a note on when each race shows. That takes simulations, which JSON has no use for.
-  report::AdviceByCause timed_advice() const;
+  const report::AdviceByCause& timed_advice() const;
 };
 
 class CheckFormat {

@@ -24,8 +24,8 @@ class Arguments {
  public:
   explicit Arguments(CLI::App& app) : app_(&app) {}
 
-  // A name without dashes is a positional, and is required. A list takes all that are left, or with
-  // dashes one value each time that it is given.
+  // A name without dashes is a positional, and is required, unless it is a string's and stands in
+  // [brackets]. A list takes all that are left, or with dashes one value each time it is given.
   void add(const std::string& name, std::string& value, const std::string& help);
   void add(const std::string& name, std::vector<std::string>& values, const std::string& help);
   void add(const std::string& name, bool& flag, const std::string& help);

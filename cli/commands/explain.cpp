@@ -6,6 +6,7 @@
 #include "cli/console.hpp"
 #include "cli/guide.hpp"
 #include "model/suggest.hpp"
+#include "model/text.hpp"
 #include "report/ci/rules.hpp"
 #include "report/severity.hpp"
 #include "report/table.hpp"
@@ -25,9 +26,8 @@ std::string list_of_kinds() {
 
 std::string set_in(std::string_view example) {
   std::string text;
-  for (const char c : example) {
-    if (c != '\n' && (text.empty() || text.back() == '\n')) text += "    ";
-    text += c;
+  for (const std::string_view line : split_lines(example)) {
+    text.append(line == "\n" ? "" : "    ").append(line);
   }
   return text;
 }
