@@ -1,6 +1,5 @@
 """A job for each command, in a folder with all of its inputs."""
 
-import json
 import re
 import shutil
 import subprocess
@@ -69,48 +68,6 @@ def in_every_format(jobs):
         )
 
 
-def trace():
-    def event(category, name, start, duration, **arguments):
-        times = {"ts": start + 0.25, "dur": duration + 0.5}
-        return {
-            "ph": "X",
-            "cat": category,
-            "name": name,
-            "pid": 1,
-            "tid": 1,
-            **times,
-            "args": arguments,
-        }
-
-    events = []
-    for n in range(1, 4):
-        events.append(event("cuda_runtime", "cudaLaunchKernel", 10 * n, 4, correlation=n))
-        events.append(event("kernel", "gemm", 2000 * n, 1500, correlation=n, stream=7, device=0))
-    return {"schemaVersion": 1, "traceEvents": events}
-
-
-def dump(rank):
-    entry = {
-        "record_id": 0,
-        "pg_id": 0,
-        "process_group": ["0", "default_pg"],
-        "collective_seq_id": 1,
-        "p2p_seq_id": 0,
-        "op_id": 1,
-        "profiling_name": ("nccl:all_reduce", "nccl:broadcast")[rank],
-        "time_created_ns": 1_700_000_000_000_000_000,
-        "input_sizes": [[12345]],
-        "input_dtypes": ["Float"],
-        "output_sizes": [[12345]],
-        "output_dtypes": ["Float"],
-        "state": "started",
-        "retired": False,
-        "is_p2p": False,
-    }
-    groups = {"0": {"name": "0", "desc": "default_pg", "ranks": "[0, 1]"}}
-    return {"version": "2.4", "pg_config": groups, "entries": [entry]}
-
-
 def lay_out_inputs(folder):
     (folder / "specs").mkdir(parents=True)
     for name in ("hangs/rank-zero-saves", "litmus/free-early", "zero/zero2-two-producers"):
@@ -123,10 +80,7 @@ def lay_out_inputs(folder):
     shutil.copy(FIXTURES / "spec-v1.yaml", folder / "every-feature.yaml")
     shutil.copy(FIXTURES / "counterexample-v1.json", folder / "counterexample.json")
     shutil.copytree(FIXTURES / "recording-v1", folder / "recording")
-    (folder / "trace.json").write_text(json.dumps(trace()))
-    (folder / "dumps").mkdir()
-    for rank in range(2):
-        (folder / f"dumps/rank_{rank}.json").write_text(json.dumps(dump(rank)))
+    shutil.copytree(ROOT / "tests/snapshots/inputs", folder, dirs_exist_ok=True)
     return folder
 
 
