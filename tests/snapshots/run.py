@@ -21,6 +21,8 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
+# Every page has the same scripts, which the browser's tests cover.
+PAGE_CODE = re.compile(rb"<script>.*?</script>|'sha256-[^']*'", re.DOTALL)
 
 
 def lay_out_inputs(folder):
@@ -53,6 +55,7 @@ def transcript(program, case, folder):
         if path.is_file():
             text += f"--- {path.relative_to(folder)}\n".encode() + path.read_bytes()
     text = text.replace(out.name.encode(), b"OUT").replace(bytes(folder), b"FOLDER")
+    text = PAGE_CODE.sub(b"", text)
     return ran.returncode, text.decode(errors="backslashreplace")
 
 
