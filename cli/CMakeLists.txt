@@ -12,10 +12,10 @@ streamproof_expose_folder(streamproof)
 streamproof_warnings(streamproof)
 
 # `init` and `explain` work wherever the program is copied.
-file(GLOB_RECURSE guide CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}/guide"
-     "${PROJECT_SOURCE_DIR}/guide/*.txt" "${PROJECT_SOURCE_DIR}/guide/*.yaml")
+file(GLOB_RECURSE guide CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/guide"
+     "${CMAKE_CURRENT_SOURCE_DIR}/guide/*.txt" "${CMAKE_CURRENT_SOURCE_DIR}/guide/*.yaml")
 file(GLOB_RECURSE catalogue CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}/specs"
      "${PROJECT_SOURCE_DIR}/specs/*.yaml")
-streamproof_embed(streamproof NAME guide_files NAMESPACE streamproof::cli BASE ../guide FILES ${guide})
+streamproof_embed(streamproof NAME guide_files NAMESPACE streamproof::cli BASE guide FILES ${guide})
 streamproof_embed(streamproof NAME catalogue_files NAMESPACE streamproof::cli BASE ../specs
                   FILES ${catalogue})

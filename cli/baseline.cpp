@@ -3,10 +3,10 @@
 #include <fmt/core.h>
 
 #include "cli/console.hpp"
-#include "model/files.hpp"
-#include "model/text.hpp"
 #include "report/explanation.hpp"
-#include "traces/baseline_file.hpp"
+#include "support/files.hpp"
+#include "support/text.hpp"
+#include "traces/baseline/file.hpp"
 
 namespace streamproof::cli {
 namespace {
@@ -32,7 +32,7 @@ void BaselineOptions::declare(Arguments& arguments) {
                 "list the present findings in this file, and keep the reasons that it gives");
 }
 
-BaselineRun::BaselineRun(const BaselineOptions& options, const std::vector<Subject>& subjects,
+BaselineRun::BaselineRun(const BaselineOptions& options, const std::vector<Input>& inputs,
                          bool strict)
     : written_(options.write), strict_(strict) {
   const std::string& path = options.read.empty() ? options.write : options.read;
@@ -42,25 +42,25 @@ BaselineRun::BaselineRun(const BaselineOptions& options, const std::vector<Subje
                      "copy the old baseline, and give --write-baseline the copy");
   }
   folder_ = one_spelling(path).parent_path();
-  std::set<std::string> inputs;
-  for (const Subject& subject : subjects) inputs.insert(name_of(subject));
+  std::set<std::string> names;
+  for (const Input& input : inputs) names.insert(name_of(input));
   const bool fresh = !written_.empty() && !has_content(path);
-  const Limits limits = subjects.empty() ? Limits() : subjects.front().limits;
-  ledger_.emplace(fresh ? Baseline() : traces::read_baseline(path, limits), inputs);
+  const Limits limits = inputs.empty() ? Limits() : inputs.front().limits;
+  ledger_.emplace(fresh ? Baseline() : traces::read_baseline(path, limits), names);
 }
 
-std::string BaselineRun::name_of(const Subject& subject) const {
-  return one_spelling(subject.heading.input).lexically_proximate(folder_).string();
+std::string BaselineRun::name_of(const Input& input) const {
+  return one_spelling(input.heading.input).lexically_proximate(folder_).string();
 }
 
-std::vector<KnownFinding> BaselineRun::excuse(const Subject& subject, CheckResult& result) {
+std::vector<KnownFinding> BaselineRun::excuse(const Input& input, CheckResult& result) {
   if (!ledger_) return {};
-  const std::string input = name_of(subject);
+  const std::string name = name_of(input);
   if (!written_.empty()) {
-    ledger_->accept(input, result, strict_,
+    ledger_->accept(name, result, strict_,
                     [](const Finding& finding) { return report::explain(finding).headline; });
   }
-  return ledger_->excuse(input, result);
+  return ledger_->excuse(name, result);
 }
 
 std::vector<StaleEntry> BaselineRun::finish() const {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "checker/baseline.hpp"
+#include "checker/check/baseline.hpp"
 #include "cli/inputs.hpp"
 
 namespace streamproof::cli {
@@ -22,17 +22,17 @@ struct BaselineOptions {
 class BaselineRun {
  public:
   // With `strict`, a baseline that is written takes in the warnings too.
-  BaselineRun(const BaselineOptions& options, const std::vector<Subject>& subjects, bool strict);
+  BaselineRun(const BaselineOptions& options, const std::vector<Input>& inputs, bool strict);
 
   // Takes the known findings out of the result.
-  std::vector<KnownFinding> excuse(const Subject& subject, CheckResult& result);
+  std::vector<KnownFinding> excuse(const Input& input, CheckResult& result);
 
   // Writes the baseline if asked, and otherwise gives its stale entries. Call it only if every
-  // subject was checked.
+  // input was checked.
   std::vector<StaleEntry> finish() const;
 
  private:
-  std::string name_of(const Subject& subject) const;
+  std::string name_of(const Input& input) const;
 
   std::string written_;
   bool strict_;

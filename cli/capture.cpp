@@ -11,9 +11,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "model/cleanup.hpp"
-#include "model/descriptor.hpp"
-#include "model/error.hpp"
+#include "support/cleanup.hpp"
+#include "support/descriptor.hpp"
+#include "support/error.hpp"
 
 namespace streamproof::cli {
 namespace {

@@ -6,11 +6,11 @@
 #include <fmt/core.h>
 
 #include "cli/guide.hpp"
-#include "model/error.hpp"
-#include "model/spec/spec.hpp"
-#include "model/suggest.hpp"
-#include "model/text.hpp"
-#include "report/table.hpp"
+#include "model/language/spec.hpp"
+#include "report/text/table.hpp"
+#include "support/error.hpp"
+#include "support/suggest.hpp"
+#include "support/text.hpp"
 
 namespace streamproof::cli {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "model/embedded.hpp"
+#include "support/embedded.hpp"
 
 namespace streamproof::cli {
 

@@ -4,10 +4,10 @@
 
 #include "checker/simulate/race_timing.hpp"
 #include "report/baseline_report.hpp"
-#include "report/check_report.hpp"
 #include "report/ci/reviewer.hpp"
-#include "report/finding_line.hpp"
-#include "report/picture/album.hpp"
+#include "report/text/check_report.hpp"
+#include "report/text/finding_line.hpp"
+#include "report/timeline/page_builder.hpp"
 #include "report/timing_notes.hpp"
 
 namespace streamproof::cli {
@@ -18,7 +18,7 @@ class CheckAsText : public CheckFormat {
   explicit CheckAsText(report::Style style) : style_(style) {}
 
   std::string add(const Checked& checked) override {
-    return report::known_text(checked.known, style_) + report::check_text(checked.subject.heading,
+    return report::known_text(checked.known, style_) + report::check_text(checked.input.heading,
                                                                           checked.result, style_,
                                                                           checked.timed_advice());
   }
@@ -34,7 +34,7 @@ class CheckAsText : public CheckFormat {
 class CheckAsJson : public CheckFormat {
  public:
   std::string add(const Checked& checked) override {
-    results_.push_back(report::check_json(checked.subject.heading, checked.result, checked.advice));
+    results_.push_back(report::check_json(checked.input.heading, checked.result, checked.advice));
     report::add_known_json(results_.back(), checked.known);
     return {};
   }
@@ -53,7 +53,7 @@ class CheckAsReview : public CheckFormat {
       : writer_(writer), options_(std::move(options)) {}
 
   std::string add(const Checked& checked) override {
-    reviewer_.add_check(checked.subject.heading, checked.result, checked.known,
+    reviewer_.add_check(checked.input.heading, checked.result, checked.known,
                         checked.timed_advice(), options_.strict);
     return {};
   }
@@ -71,28 +71,29 @@ class CheckAsReview : public CheckFormat {
 
 class CheckAsPicture : public CheckFormat {
  public:
-  CheckAsPicture(report::picture::Medium medium, bool strict) : album_(medium, "check", strict) {}
+  CheckAsPicture(report::picture::Medium medium, bool strict)
+      : page_builder_(medium, "check", strict) {}
 
   std::string add(const Checked& checked) override {
-    const Subject& subject = checked.subject;
-    if (subject.spec) album_.add_file(subject.heading.input, subject.spec->text());
-    album_.add_check(subject.heading, checked.result, checked.timed_advice(),
-                     [&] { return subject.resolve(); });
+    const Input& input = checked.input;
+    if (input.spec) page_builder_.add_file(input.heading.input, input.spec->text());
+    page_builder_.add_check(input.heading, checked.result, checked.timed_advice(),
+                            [&] { return input.resolve(); });
     for (const KnownFinding& known : checked.known) {
-      album_.add_note("known " + report::finding_line(known.finding) +
-                      "; the baseline's reason: " + known.reason);
+      page_builder_.add_note("known " + report::finding_line(known.finding) +
+                             "; the baseline's reason: " + known.reason);
     }
     return {};
   }
 
   std::string finish(const std::vector<StaleEntry>& stale) override {
     for (const StaleEntry& entry : stale)
-      album_.add_page_note("the baseline's entry " + report::stale_words(entry));
-    return album_.write();
+      page_builder_.add_page_note("the baseline's entry " + report::stale_words(entry));
+    return page_builder_.write();
   }
 
  private:
-  report::picture::Album album_;
+  report::picture::PageBuilder page_builder_;
 };
 
 }  // namespace

@@ -6,16 +6,16 @@
 #include <string>
 #include <vector>
 
-#include "checker/baseline.hpp"
+#include "checker/check/baseline.hpp"
 #include "cli/inputs.hpp"
 #include "cli/outputs.hpp"
-#include "report/finding_text.hpp"
+#include "report/text/finding_text.hpp"
 
 namespace streamproof::cli {
 
 // It is dropped once every format has seen it, so that many inputs take no more memory than one.
 struct Checked {
-  const Subject& subject;
+  const Input& input;
   CheckResult result;  // without the known findings
   std::vector<KnownFinding> known;
   report::AdviceByCause advice;

@@ -10,7 +10,7 @@
 #include "cli/console.hpp"
 #include "cli/installation.hpp"
 #include "cli/interrupt.hpp"
-#include "model/suggest.hpp"
+#include "support/suggest.hpp"
 
 namespace streamproof::cli {
 namespace {

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "report/ci/github.hpp"
-#include "report/error_text.hpp"
+#include "report/text/error_text.hpp"
 
 namespace streamproof::cli {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <string_view>
 
-#include "model/error.hpp"
-#include "report/style.hpp"
+#include "report/text/style.hpp"
+#include "support/error.hpp"
 
 namespace streamproof::cli {
 

@@ -1,8 +1,8 @@
 #include "cli/counterexample_folder.hpp"
 
-#include "checker/witness.hpp"
+#include "checker/machine/witness.hpp"
 #include "cli/console.hpp"
-#include "traces/counterexample_file.hpp"
+#include "traces/counterexample/file.hpp"
 
 namespace streamproof::cli {
 

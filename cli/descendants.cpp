@@ -9,7 +9,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "model/cleanup.hpp"
+#include "support/cleanup.hpp"
 
 namespace streamproof::cli {
 namespace {

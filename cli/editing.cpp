@@ -7,7 +7,7 @@
 
 namespace streamproof::cli {
 
-Editable::Editable(std::span<const Subject> combinations) : first(combinations.front()) {
+Editable::Editable(std::span<const Input> combinations) : first(combinations.front()) {
   const bool sees_memory = first.spec || first.schedule->origin == Schedule::Origin::Recording;
   if (!sees_memory) {
     throw InputError(
@@ -17,9 +17,9 @@ Editable::Editable(std::span<const Subject> combinations) : first(combinations.f
         "give a spec or a recording; `simulate` tells what each wait of a trace costs");
   }
   std::vector<spec::Settings> settings;
-  for (const Subject& subject : combinations) {
-    headings.push_back(subject.heading);
-    settings.push_back(subject.heading.settings);
+  for (const Input& input : combinations) {
+    headings.push_back(input.heading);
+    settings.push_back(input.heading.settings);
   }
   editor = first.spec ? fix::spec_editor(*first.spec, std::move(settings), first.limits)
                       : fix::schedule_editor(first.schedule, first.limits);
@@ -33,11 +33,11 @@ std::vector<std::string> Editable::notes() const {
 
 std::vector<Editable> load_editables(const std::vector<std::string>& paths,
                                      const InputOptions& options) {
-  const std::vector<Subject> subjects = load_subjects(paths, options);
+  const std::vector<Input> inputs = load_inputs(paths, options);
   std::vector<Editable> editables;
-  for (auto begin = subjects.begin(); begin != subjects.end();) {
-    const auto end = std::find_if(begin, subjects.end(), [&](const Subject& subject) {
-      return subject.heading.input != begin->heading.input;
+  for (auto begin = inputs.begin(); begin != inputs.end();) {
+    const auto end = std::find_if(begin, inputs.end(), [&](const Input& input) {
+      return input.heading.input != begin->heading.input;
     });
     editables.emplace_back(std::span(begin, end));
     begin = end;
@@ -52,20 +52,20 @@ void declare_budgets(Arguments& arguments, fix::SearchOptions& options) {
                 "seconds' worth)");
 }
 
-report::AdviceByCause FixAdviser::advise(const Subject& subject, const CheckResult& result) {
+report::AdviceByCause FixAdviser::advise(const Input& input, const CheckResult& result) {
   const std::uint64_t granted = std::min(work_left_, kWorkForEachInput);
-  const std::string_view text = subject.spec ? std::string_view(subject.spec->text()) : "";
+  const std::string_view text = input.spec ? std::string_view(input.spec->text()) : "";
   if (!fix::is_worth_a_quick_search(result, text, granted)) return {};
   std::uint64_t allowance = granted;
   try {
-    fix::QuickCures cures = fix::find_quick_cures(*Editable({&subject, 1}).editor, allowance);
+    fix::QuickFixes fixes = fix::find_quick_fixes(*Editable({&input, 1}).editor, allowance);
     work_left_ -= granted - allowance;
     // An edit of whole lines has no place to go behind a last line that lacks its ending.
     const std::size_t ended = std::count(text.begin(), text.end(), '\n');
-    std::erase_if(cures.splices, [&](const auto& cure) {
-      return cure.second.empty() || cure.second.back().kept + cure.second.back().removed > ended;
+    std::erase_if(fixes.text_edits, [&](const auto& fix) {
+      return fix.second.empty() || fix.second.back().kept + fix.second.back().removed > ended;
     });
-    return report::fix_advice(cures, subject.heading.input);
+    return report::fix_advice(fixes, input.heading.input);
   } catch (const InputError&) {
     return {};  // an input that cannot be edited or timed still has its verdict
   }

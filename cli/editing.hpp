@@ -8,15 +8,15 @@
 
 #include "checker/fix/trial.hpp"
 #include "cli/inputs.hpp"
-#include "report/finding_text.hpp"
+#include "report/text/finding_text.hpp"
 
 namespace streamproof::cli {
 
 // One input, with all the combinations of its sweep.
 struct Editable {
-  explicit Editable(std::span<const Subject> combinations);
+  explicit Editable(std::span<const Input> combinations);
 
-  Subject first;
+  Input first;
   std::vector<report::Heading> headings;
   std::unique_ptr<fix::Editor> editor;
 
@@ -32,7 +32,7 @@ void declare_budgets(Arguments& arguments, fix::SearchOptions& options);
 // that a thousand unsafe inputs do not each pay for a search.
 class FixAdviser {
  public:
-  report::AdviceByCause advise(const Subject& subject, const CheckResult& result);
+  report::AdviceByCause advise(const Input& input, const CheckResult& result);
 
  private:
   static constexpr std::uint64_t kWorkForEachInput = 60'000;

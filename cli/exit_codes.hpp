@@ -1,6 +1,6 @@
 #pragma once
 
-#include "checker/check.hpp"
+#include "checker/check/check.hpp"
 #include "cli/command.hpp"
 
 namespace streamproof::cli {

@@ -6,7 +6,7 @@
 #include <fmt/core.h>
 
 #include "cli/capture.hpp"
-#include "model/error.hpp"
+#include "support/error.hpp"
 
 namespace streamproof::cli {
 

@@ -1,10 +1,10 @@
-// The texts of guide/, which the program carries.
+// The texts of cli/guide/, which the program carries.
 #pragma once
 
 #include <string_view>
 
-#include "model/embedded.hpp"
 #include "model/finding_kind.hpp"
+#include "support/embedded.hpp"
 
 namespace streamproof::cli {
 

@@ -8,11 +8,11 @@
 #include <fmt/core.h>
 
 #include "cli/console.hpp"
-#include "model/spec/file_names.hpp"
-#include "model/suggest.hpp"
-#include "traces/counterexample_file.hpp"
+#include "model/language/file_names.hpp"
+#include "support/suggest.hpp"
+#include "traces/counterexample/file.hpp"
 #include "traces/profiler/profile.hpp"
-#include "traces/recording.hpp"
+#include "traces/recording/recording.hpp"
 
 namespace streamproof::cli {
 namespace {
@@ -76,12 +76,12 @@ void declare_budget(Arguments& arguments, CheckOptions& options) {
                 "the most calls that the search through choices may examine", 1);
 }
 
-CheckResult Subject::check(const CheckOptions& options) const {
+CheckResult Input::check(const CheckOptions& options) const {
   return spec ? streamproof::check(spec->instantiate(heading.settings), options)
               : streamproof::check(schedule, limits);
 }
 
-std::shared_ptr<const Schedule> Subject::resolve(const spec::Chooser& chooser) const {
+std::shared_ptr<const Schedule> Input::resolve(const spec::Chooser& chooser) const {
   if (!spec) return schedule;
   return std::make_shared<const Schedule>(
       spec::resolve(spec->instantiate(heading.settings), chooser));
@@ -142,27 +142,26 @@ void require_known(const spec::Settings& settings, const std::vector<spec::Spec>
   }
 }
 
-std::vector<Subject> load_subjects(const std::vector<std::string>& paths,
-                                   const InputOptions& options) {
+std::vector<Input> load_inputs(const std::vector<std::string>& paths, const InputOptions& options) {
   const spec::Settings settings = options.settings();
-  std::vector<Subject> subjects;
+  std::vector<Input> inputs;
   std::vector<spec::Spec> specs;
   for (const std::string& path : paths) {
     if (const Reader* reader = reader_for(path)) {
       // Read first: g++ 12 destroys a nested aggregate twice if a later initialiser throws.
       auto schedule = std::make_shared<const Schedule>(reader->read(path, options.limits));
-      subjects.push_back({{path}, std::nullopt, std::move(schedule), options.limits});
+      inputs.push_back({{path}, std::nullopt, std::move(schedule), options.limits});
       continue;
     }
     for (const std::string& file : find_specs(path)) {
       const spec::Spec& spec = specs.emplace_back(spec::Spec::load(file, options.limits));
       for (spec::Settings& combination : spec.combinations(settings_for(spec, settings))) {
-        subjects.push_back({{file, std::move(combination)}, spec, nullptr, options.limits});
+        inputs.push_back({{file, std::move(combination)}, spec, nullptr, options.limits});
       }
     }
   }
   require_known(settings, specs);
-  return subjects;
+  return inputs;
 }
 
 }  // namespace streamproof::cli

@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "checker/check.hpp"
+#include "checker/check/check.hpp"
 #include "cli/command.hpp"
-#include "model/spec/resolve.hpp"
-#include "model/spec/spec.hpp"
+#include "model/language/resolve.hpp"
+#include "model/language/spec.hpp"
 #include "report/heading.hpp"
 
 namespace streamproof::cli {
@@ -26,7 +26,7 @@ void declare_limit(Arguments& arguments, Limit& limit);
 void declare_budget(Arguments& arguments, CheckOptions& options);
 
 // One combination of a spec's sweep, or a schedule that was read from other files.
-struct Subject {
+struct Input {
   report::Heading heading;
   std::optional<spec::Spec> spec;  // one of these two is set
   std::shared_ptr<const Schedule> schedule;
@@ -48,7 +48,6 @@ std::vector<std::string> find_specs(const std::string& path);
 spec::Settings settings_for(const spec::Spec& spec, const spec::Settings& settings);
 void require_known(const spec::Settings& settings, const std::vector<spec::Spec>& specs);
 
-std::vector<Subject> load_subjects(const std::vector<std::string>& paths,
-                                   const InputOptions& options);
+std::vector<Input> load_inputs(const std::vector<std::string>& paths, const InputOptions& options);
 
 }  // namespace streamproof::cli

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "model/error.hpp"
+#include "support/error.hpp"
 
 namespace streamproof::cli {
 namespace {

@@ -4,7 +4,7 @@
 #include <array>
 #include <csignal>
 
-#include "model/cleanup.hpp"
+#include "support/cleanup.hpp"
 
 namespace streamproof::cli {
 

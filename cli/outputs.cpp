@@ -9,9 +9,9 @@
 
 #include "cli/console.hpp"
 #include "cli/stored_input.hpp"
-#include "model/files.hpp"
-#include "model/text.hpp"
 #include "report/ci/reviewer.hpp"
+#include "support/files.hpp"
+#include "support/text.hpp"
 
 namespace streamproof::cli {
 namespace {

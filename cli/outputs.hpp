@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "cli/command.hpp"
-#include "report/style.hpp"
+#include "report/text/style.hpp"
 
 namespace streamproof::report {
 struct Review;

@@ -17,7 +17,7 @@
 #include "cli/descendants.hpp"
 #include "cli/installation.hpp"
 #include "cli/interrupt.hpp"
-#include "model/files.hpp"
+#include "support/files.hpp"
 
 namespace streamproof::cli {
 namespace {

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "model/ids.hpp"
-#include "traces/recording.hpp"
+#include "model/schedule/ids.hpp"
+#include "traces/recording/recording.hpp"
 
 namespace streamproof::cli {
 

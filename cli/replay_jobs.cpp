@@ -4,15 +4,15 @@
 #include <filesystem>
 #include <utility>
 
-#include "checker/causes.hpp"
-#include "traces/counterexample_file.hpp"
+#include "checker/check/causes.hpp"
+#include "traces/counterexample/file.hpp"
 
 namespace streamproof::cli {
 namespace {
 
 // An input with its errors, one for each cause.
-struct Accused {
-  Subject subject;
+struct ReplayInput {
+  Input input;
   spec::Settings settings;  // that its findings were made with
   std::vector<Finding> findings;
   bool incomplete = false;
@@ -34,9 +34,9 @@ std::vector<std::string> find_counterexamples(const std::string& path) {
   return files;
 }
 
-Accused accuse(const Subject& subject, const CheckOptions& options) {
-  const CheckResult checked = subject.check(options);
-  return {subject, subject.heading.settings, first_error_of_each_cause(checked.findings),
+ReplayInput accuse(const Input& input, const CheckOptions& options) {
+  const CheckResult checked = input.check(options);
+  return {input, input.heading.settings, first_error_of_each_cause(checked.findings),
           checked.verdict == Verdict::Incomplete};
 }
 
@@ -51,21 +51,21 @@ class JobLoader {
     if (!inputs_.against.empty()) load_against();
     for (const std::string& path : inputs_.paths) load_input(path);
     require_known(settings_, specs_);
-    for (const Accused& accused : accused_) add_jobs(accused);
+    for (const ReplayInput& replay_input : replay_inputs_) add_jobs(replay_input);
     return std::move(jobs_);
   }
 
  private:
-  std::vector<Subject> load_unset(const std::string& path) const {
-    return load_subjects({path}, {{}, inputs_.options.limits});
+  std::vector<Input> load_unset(const std::string& path) const {
+    return load_inputs({path}, {{}, inputs_.options.limits});
   }
 
   void load_against() {
-    const std::vector<Subject> subjects = load_unset(inputs_.against);
-    if (subjects.front().heading.input != subjects.back().heading.input) {
+    const std::vector<Input> inputs = load_unset(inputs_.against);
+    if (inputs.front().heading.input != inputs.back().heading.input) {
       throw InputError({inputs_.against}, "--against takes one spec, and this folder has several");
     }
-    against_ = subjects.front();
+    against_ = inputs.front();
     if (against_->spec) specs_.push_back(*against_->spec);
   }
 
@@ -73,26 +73,26 @@ class JobLoader {
     const std::vector<std::string> files = find_counterexamples(path);
     for (const std::string& file : files) {
       const Counterexample read = traces::read_counterexample(file, inputs_.options.limits);
-      accused_.push_back({{{file}}, read.settings, {read.finding}});
+      replay_inputs_.push_back({{{file}}, read.settings, {read.finding}});
     }
     if (!files.empty()) return;
     std::string previous;
-    for (Subject& subject : load_unset(path)) {
-      if (!subject.spec) {
-        accused_.push_back(accuse(subject, inputs_.check));
-      } else if (std::exchange(previous, subject.heading.input) != subject.heading.input) {
-        specs_.push_back(*subject.spec);
-        for (auto& settings : subject.spec->combinations(settings_for(specs_.back(), settings_))) {
-          subject.heading.settings = std::move(settings);
-          accused_.push_back(accuse(subject, inputs_.check));
+    for (Input& input : load_unset(path)) {
+      if (!input.spec) {
+        replay_inputs_.push_back(accuse(input, inputs_.check));
+      } else if (std::exchange(previous, input.heading.input) != input.heading.input) {
+        specs_.push_back(*input.spec);
+        for (auto& settings : input.spec->combinations(settings_for(specs_.back(), settings_))) {
+          input.heading.settings = std::move(settings);
+          replay_inputs_.push_back(accuse(input, inputs_.check));
         }
       }
     }
   }
 
   // Where its sweep leaves a name open, the other spec takes the value that the finding had.
-  std::vector<Subject> counterparts(const Accused& accused) const {
-    Subject other = against_.value_or(accused.subject);
+  std::vector<Input> counterparts(const ReplayInput& replay_input) const {
+    Input other = against_.value_or(replay_input.input);
     if (!other.spec) {
       if (against_settings_.empty()) return {other};
       throw InputError({}, "--against-set needs a spec", "name one with --against");
@@ -108,11 +108,11 @@ class JobLoader {
     std::for_each(shared.rbegin(), shared.rend(), pin);
     const spec::Settings swept = spec.combinations(pinned).front();
     for (const spec::Setting& open : swept) {
-      for (const spec::Setting& had : accused.settings) {
+      for (const spec::Setting& had : replay_input.settings) {
         if (had.name == open.name) pin(had);
       }
     }
-    std::vector<Subject> others;
+    std::vector<Input> others;
     for (spec::Settings& settings : spec.combinations(pinned)) {
       other.heading.settings = std::move(settings);
       others.push_back(other);
@@ -120,34 +120,35 @@ class JobLoader {
     return others;
   }
 
-  void add_job(const Accused& accused, const std::optional<Subject>& other) {
-    ReplayJob& job = jobs_.emplace_back(ReplayJob{{accused.subject.heading}, accused.incomplete});
+  void add_job(const ReplayInput& replay_input, const std::optional<Input>& other) {
+    ReplayJob& job =
+        jobs_.emplace_back(ReplayJob{{replay_input.input.heading}, replay_input.incomplete});
     if (other) {
       job.result.against = other->heading;
       job.result.against_is_safe = other->check(inputs_.check).verdict == Verdict::Safe;
     }
-    for (const Finding& finding : accused.findings) {
+    for (const Finding& finding : replay_input.findings) {
       job.result.replays.push_back(
           {finding,
            {other ? replay::carry_over(finding, other->resolve(replay::reuse_choices(finding.run)))
                   : replay::forcing_of(finding)}});
     }
-    if (!accused.findings.empty()) return;
-    const auto run = other.value_or(accused.subject).resolve();
+    if (!replay_input.findings.empty()) return;
+    const auto run = other.value_or(replay_input.input).resolve();
     job.result.replays.push_back({std::nullopt, {{replay::Forcing::Aim::Nothing, run}}});
   }
 
-  void add_jobs(const Accused& accused) {
-    if (!against_ && against_settings_.empty()) return add_job(accused, std::nullopt);
-    for (const Subject& other : counterparts(accused)) add_job(accused, other);
+  void add_jobs(const ReplayInput& replay_input) {
+    if (!against_ && against_settings_.empty()) return add_job(replay_input, std::nullopt);
+    for (const Input& other : counterparts(replay_input)) add_job(replay_input, other);
   }
 
   const ReplayInputs& inputs_;
   spec::Settings settings_;
   spec::Settings against_settings_;
-  std::optional<Subject> against_;
+  std::optional<Input> against_;
   std::vector<spec::Spec> specs_;  // all that `--set` applies to
-  std::vector<Accused> accused_;
+  std::vector<ReplayInput> replay_inputs_;
   std::vector<ReplayJob> jobs_;
 };
 

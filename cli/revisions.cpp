@@ -9,9 +9,9 @@
 #include <fmt/core.h>
 
 #include "cli/git.hpp"
-#include "model/cleanup.hpp"
-#include "model/files.hpp"
-#include "model/spec/file_names.hpp"
+#include "model/language/file_names.hpp"
+#include "support/cleanup.hpp"
+#include "support/files.hpp"
 
 namespace streamproof::cli {
 namespace {
@@ -22,7 +22,7 @@ namespace fs = std::filesystem;
 struct RevisionInput {
   std::string label;
   fs::path place;  // where it is or was
-  std::function<Subject()> load;
+  std::function<Input()> load;
 };
 
 // By their paths within a folder. A path that is one input has the empty name.
@@ -30,26 +30,26 @@ using RevisionInputs = std::map<std::string, RevisionInput>;
 
 RevisionInputs inputs_at(const std::string& path, const Limits& limits) {
   RevisionInputs inputs;
-  for (Subject& subject : load_subjects({path}, {{}, limits})) {
-    subject.heading.settings.clear();
-    const std::string label = subject.heading.input;
+  for (Input& input : load_inputs({path}, {{}, limits})) {
+    input.heading.settings.clear();
+    const std::string label = input.heading.input;
     const fs::path name = (fs::path(label) / "")
                               .lexically_normal()
                               .lexically_relative((fs::path(path) / "").lexically_normal());
     inputs.try_emplace(name == "." ? "" : name.parent_path().string(),
-                       RevisionInput{label, label, [subject] { return subject; }});
+                       RevisionInput{label, label, [input] { return input; }});
   }
   return inputs;
 }
 
-std::string_view kind_of_input(const Subject& subject) {
-  if (subject.spec) return "a spec";
-  switch (subject.schedule->origin) {
+std::string_view kind_of_input(const Input& input) {
+  if (input.spec) return "a spec";
+  switch (input.schedule->origin) {
     case Schedule::Origin::Spec: return "a counterexample";
     case Schedule::Origin::Recording: return "a recording";
     case Schedule::Origin::Profile: return "a profiler trace";
     default:
-      throw InputError({subject.heading.input}, "a Flight Recorder dump holds no run to compare",
+      throw InputError({input.heading.input}, "a Flight Recorder dump holds no run to compare",
                        "`streamproof diagnose` reads these");
   }
 }
@@ -128,8 +128,8 @@ PairedInputs load_pairs(const Matching& matching) {
 }
 
 // The readers of recordings and traces take paths, so their old files have to be written out.
-Subject schedule_at_commit(const GitPath& git, const std::vector<GitPath::File>& files,
-                           const std::string& label, const Limits& limits) {
+Input schedule_at_commit(const GitPath& git, const std::vector<GitPath::File>& files,
+                         const std::string& label, const Limits& limits) {
   const TemporaryFolder checkout;
   const fs::path root = checkout.path() / "old";
   for (const GitPath::File& file : files) {
@@ -142,9 +142,9 @@ Subject schedule_at_commit(const GitPath& git, const std::vector<GitPath::File>&
     write_file(path.string(), git.read(file));
   }
   try {
-    Subject subject = load_subjects({root.string()}, {{}, limits}).front();
-    subject.heading.input = label;
-    return subject;
+    Input input = load_inputs({root.string()}, {{}, limits}).front();
+    input.heading.input = label;
+    return input;
   } catch (const InputError& error) {
     Location where = error.where();
     if (where.file.starts_with(root.string())) where.file.replace(0, root.string().size(), label);
@@ -152,8 +152,8 @@ Subject schedule_at_commit(const GitPath& git, const std::vector<GitPath::File>&
   }
 }
 
-Subject spec_at_commit(const GitPath& git, const GitPath::File& file, const std::string& label,
-                       const Limits& limits) {
+Input spec_at_commit(const GitPath& git, const GitPath::File& file, const std::string& label,
+                     const Limits& limits) {
   if (file.bytes > limits.file_bytes.value) limits.file_bytes.refuse({label});
   spec::Spec spec = spec::Spec::parse(git.read(file), label, limits);
   return {{label}, std::move(spec), nullptr, limits};

@@ -11,8 +11,8 @@ namespace streamproof::cli {
 
 // A spec here is whole: its sweep is not expanded, and nothing is set.
 struct InputPair {
-  std::optional<Subject> before;  // none for a new input
-  Subject after;
+  std::optional<Input> before;  // none for a new input
+  Input after;
 };
 
 struct PairedInputs {

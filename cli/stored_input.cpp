@@ -5,13 +5,13 @@
 
 #include <fmt/core.h>
 
-#include "model/error.hpp"
-#include "model/spec/file_names.hpp"
-#include "model/spec/spec.hpp"
-#include "traces/baseline_file.hpp"
-#include "traces/counterexample_file.hpp"
+#include "model/language/file_names.hpp"
+#include "model/language/spec.hpp"
+#include "support/error.hpp"
+#include "traces/baseline/file.hpp"
+#include "traces/counterexample/file.hpp"
 #include "traces/profiler/profile.hpp"
-#include "traces/recording.hpp"
+#include "traces/recording/recording.hpp"
 
 namespace streamproof::cli {
 namespace {

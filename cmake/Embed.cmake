@@ -16,7 +16,7 @@ function(streamproof_embed target)
   set(source "${CMAKE_CURRENT_BINARY_DIR}/${embed_NAME}.cpp")
   file(CONFIGURE OUTPUT "${source}" @ONLY CONTENT [[
 // NOLINTBEGIN
-#include "model/embedded.hpp"
+#include "support/embedded.hpp"
 #pragma GCC diagnostic ignored "-Woverlength-strings"
 namespace @embed_NAMESPACE@ {
 EmbeddedFiles @embed_NAME@() {

@@ -1,1 +1,1 @@
-streamproof_layer(model LINKS Boost::headers yaml-cpp::yaml-cpp)
+streamproof_layer(model USES support LINKS Boost::headers yaml-cpp::yaml-cpp)

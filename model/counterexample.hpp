@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "model/finding.hpp"
-#include "model/spec/spec.hpp"
+#include "model/language/spec.hpp"
 
 namespace streamproof {
 
@@ -27,7 +27,8 @@ struct Step {
     End,
   };
 
-  RankId rank = 0;  // the leader of a cohort, whose other members take the step with it
+  RankId rank =
+      0;  // the representative of a symmetry class, whose other members take the step with it
   CallId call = 0;
   Part part = Part::Whole;
 

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "model/hash.hpp"
+#include "support/hash.hpp"
 
 namespace streamproof {
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "model/finding_kind.hpp"
-#include "model/schedule.hpp"
+#include "model/schedule/schedule.hpp"
 
 namespace streamproof {
 
@@ -64,7 +64,7 @@ struct Finding {
   std::optional<Hang> hang;
   std::string detail;  // what a wrong sum holds
 
-  std::uint32_t cause = 0;  // findings of one result with the same number have one cure
+  std::uint32_t cause = 0;  // findings of one result with the same number have one fix
 };
 
 // Sixteen hex digits that survive moved lines, a renamed file and other sizes.

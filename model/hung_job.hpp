@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "model/schedule.hpp"
+#include "model/schedule/schedule.hpp"
 
 namespace streamproof {
 

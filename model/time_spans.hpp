@@ -5,7 +5,7 @@
 #include <limits>
 #include <vector>
 
-#include "model/ids.hpp"
+#include "model/schedule/ids.hpp"
 
 namespace streamproof {
 

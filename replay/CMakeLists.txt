@@ -48,6 +48,6 @@ target_include_directories(replay SYSTEM PRIVATE "${STREAMPROOF_CUDA_INCLUDE}"
 add_custom_command(OUTPUT "${fat_binary}"
                    COMMAND "${STREAMPROOF_NVCC}" ${nvcc_flags} -arch=all-major -fatbin "${kernels}"
                            -o "${fat_binary}"
-                   DEPENDS "${kernels}" kernel.hpp "${PROJECT_SOURCE_DIR}/model/hash.hpp" VERBATIM)
+                   DEPENDS "${kernels}" kernel.hpp "${PROJECT_SOURCE_DIR}/support/hash.hpp" VERBATIM)
 set_source_files_properties(cuda/gpu.cpp PROPERTIES OBJECT_DEPENDS "${fat_binary}"
                             COMPILE_DEFINITIONS "STREAMPROOF_FAT_BINARY=\"${fat_binary}\"")

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "replay/plan.hpp"
+#include "replay/plan/plan.hpp"
 
 namespace streamproof::replay {
 
@@ -16,7 +16,7 @@ using Seconds = std::chrono::duration<double>;
 
 struct Deadlines {
   Seconds run{10};    // for one run in child processes
-  Seconds gate{1};    // for a gate on a GPU
+  Seconds delay{1};   // for a delay kernel on a GPU
   Seconds start{60};  // for ranks to find each other, and for CUDA and NCCL to start
 };
 
@@ -26,7 +26,7 @@ class BackendError : public std::runtime_error {
 };
 
 // Where the ranks of a run were.
-enum class Seating : std::uint8_t {
+enum class RankPlacement : std::uint8_t {
   Threads,
   OwnGpus,
   SharedAsHosts,      // on shared GPUs, each posing as a host through NCCL_HOSTID
@@ -34,10 +34,10 @@ enum class Seating : std::uint8_t {
   Alone,              // one rank of several, with single-rank collectives
 };
 
-constexpr std::string_view to_string(Seating seating) {
+constexpr std::string_view to_string(RankPlacement placement) {
   constexpr std::array kNames{"threads", "own-gpus", "shared-as-hosts", "shared-as-multi-rank",
                               "alone"};
-  return kNames.at(static_cast<std::size_t>(seating));
+  return kNames.at(static_cast<std::size_t>(placement));
 }
 
 struct Platform {
@@ -63,14 +63,15 @@ class Backend {
   virtual ~Backend() = default;
   virtual Platform platform() const = 0;
 
-  // Whether it can tell that every thread is blocked. An expired gate is then a proof that the
-  // schedule's own waits held. Other back ends must say what to expect of a gate.
+  // Whether it can tell that every thread is blocked. An expired delay kernel is then a proof that
+  // the schedule's own waits held. Other back ends must say what to expect of a delay kernel.
   virtual bool sees_standstill() const = 0;
   virtual std::optional<Forceability> precheck(const Forcing&) const { return std::nullopt; }
 
   // Runs the plans, which have the same ranks and messages, in order. Gives nothing, and runs
   // none, if it has no room for so many ranks.
-  virtual std::optional<Seating> run(const std::vector<const Plan*>& plans, const Sink& sink) = 0;
+  virtual std::optional<RankPlacement> run(const std::vector<const Plan*>& plans,
+                                           const Sink& sink) = 0;
 };
 
 }  // namespace streamproof::replay

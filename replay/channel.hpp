@@ -8,8 +8,8 @@
 #include <string_view>
 #include <vector>
 
-#include "model/descriptor.hpp"
 #include "replay/backend.hpp"
+#include "support/descriptor.hpp"
 
 namespace streamproof::replay {
 

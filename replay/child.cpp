@@ -9,7 +9,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "model/cleanup.hpp"
+#include "support/cleanup.hpp"
 
 namespace streamproof::replay {
 namespace {

@@ -134,11 +134,11 @@ Contact contact_of(const Forcing& forcing, const Plan& plan) {
   return contact;
 }
 
-GateState gate_state(const Trace& trace) {
+DelayState delay_state(const Trace& trace) {
   for (const Log& log : trace) {
-    if (log[kGateSlot] != 0) return static_cast<GateState>(log[kGateSlot]);
+    if (log[kDelaySlot] != 0) return static_cast<DelayState>(log[kDelaySlot]);
   }
-  return GateState::NotReached;
+  return DelayState::NotReached;
 }
 
 bool finished(const Trace& trace) {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "replay/plan.hpp"
+#include "replay/plan/plan.hpp"
 
 namespace streamproof::replay {
 
@@ -33,7 +33,7 @@ std::optional<Damage> find_damage(const Forcing& forcing, const Plan& plan, cons
 enum class Contact : std::uint8_t { Apart, BothRead, Conflict };
 Contact contact_of(const Forcing& forcing, const Plan& plan);
 
-GateState gate_state(const Trace& trace);
+DelayState delay_state(const Trace& trace);
 bool finished(const Trace& trace);
 
 // Ranks that stopped at the same calls of one program.

@@ -9,7 +9,7 @@
 #define STREAMPROOF_KERNEL_CODE
 #endif
 
-#include "model/hash.hpp"
+#include "support/hash.hpp"
 
 namespace streamproof::replay {
 
@@ -25,8 +25,8 @@ constexpr std::uint32_t writer_of(Cell stamp) {
   return static_cast<std::uint32_t>(stamp >> 32) - 1;
 }
 
-// One step of a kernel, on a run of cells. A kernel carries one sum from stroke to stroke.
-struct Stroke {
+// One step of a kernel, on a run of cells. A kernel carries one sum from op to op.
+struct KernelOp {
   enum class Op : std::uint8_t {
     Look,    // logs the stamp that it finds
     Read,    // logs it, and adds it to the sum
@@ -44,15 +44,15 @@ struct Stroke {
 };
 
 struct Kernel {
-  std::uint32_t first_stroke = 0;
-  std::uint32_t strokes = 0;
+  std::uint32_t first_op = 0;
+  std::uint32_t kernel_ops = 0;
   std::uint32_t slot = 0;  // set to 1 at its end
   std::uint32_t rank = 0;
   std::uint32_t call = 0;
 };
 
 struct Memory {
-  const Stroke* strokes = nullptr;
+  const KernelOp* kernel_ops = nullptr;
   Cell* device = nullptr;
   Cell* pinned = nullptr;
   Cell* log = nullptr;
@@ -60,22 +60,23 @@ struct Memory {
 
 // The first slots of every log.
 inline constexpr std::uint32_t kSignalSlot = 0;    // 1 once the later operation has ended
-inline constexpr std::uint32_t kGateSlot = 1;      // a GateState
+inline constexpr std::uint32_t kDelaySlot = 1;     // a DelayState
 inline constexpr std::uint32_t kHostSlot = 2;      // the call that the host is in, or kNone
 inline constexpr std::uint32_t kFinishedSlot = 3;  // 1 once the host and its streams have ended
 inline constexpr std::uint32_t kControlSlots = 4;
 
-enum class GateState : std::uint8_t {
+enum class DelayState : std::uint8_t {
   NotReached,
   Expired,    // before the later operation started
   Overtaken,  // it expired too, but the later operation, a transfer, had read its input
   Opened,
 };
 
-// Notes how a gate's wait ended. `started` is the slot of the later operation's first kernel.
-STREAMPROOF_KERNEL_CODE inline void leave_gate(volatile Cell* log, std::uint32_t started) {
-  const GateState expired = log[started] != 0 ? GateState::Overtaken : GateState::Expired;
-  log[kGateSlot] = static_cast<Cell>(log[kSignalSlot] != 0 ? GateState::Opened : expired);
+// Notes how a delay kernel's wait ended. `started` is the slot of the later operation's first
+// kernel.
+STREAMPROOF_KERNEL_CODE inline void end_delay(volatile Cell* log, std::uint32_t started) {
+  const DelayState expired = log[started] != 0 ? DelayState::Overtaken : DelayState::Expired;
+  log[kDelaySlot] = static_cast<Cell>(log[kSignalSlot] != 0 ? DelayState::Opened : expired);
 }
 
 // The threads that share a kernel. A GPU has a block of them.
@@ -114,28 +115,28 @@ STREAMPROOF_KERNEL_CODE Cell digest_of(const Cell* cells, std::uint64_t count) {
 template <class Threads>
 STREAMPROOF_KERNEL_CODE void run_kernel(const Kernel& kernel, const Memory& memory) {
   Cell sum = 0;
-  for (std::uint32_t s = 0; s < kernel.strokes; ++s) {
-    const Stroke stroke = memory.strokes[kernel.first_stroke + s];
-    Cell* cells = (stroke.pinned ? memory.pinned : memory.device) + stroke.cell;
-    switch (stroke.op) {
-      case Stroke::Op::Look:
-      case Stroke::Op::Read: {
-        const Cell found = stamp_in<Threads>(cells, stroke.cells);
-        if (Threads::index() == 0) memory.log[stroke.slot] = found;
-        if (stroke.op == Stroke::Op::Read) sum += found;
+  for (std::uint32_t s = 0; s < kernel.kernel_ops; ++s) {
+    const KernelOp kernel_op = memory.kernel_ops[kernel.first_op + s];
+    Cell* cells = (kernel_op.pinned ? memory.pinned : memory.device) + kernel_op.cell;
+    switch (kernel_op.op) {
+      case KernelOp::Op::Look:
+      case KernelOp::Op::Read: {
+        const Cell found = stamp_in<Threads>(cells, kernel_op.cells);
+        if (Threads::index() == 0) memory.log[kernel_op.slot] = found;
+        if (kernel_op.op == KernelOp::Op::Read) sum += found;
         break;
       }
-      case Stroke::Op::Stamp: {
+      case KernelOp::Op::Stamp: {
         const Cell digest = Hash().add(kernel.rank).add(kernel.call).add(sum).value() >> 32;
-        fill_cells<Threads>(cells, stroke.cells, (Cell{kernel.call} + 1) << 32 | digest);
+        fill_cells<Threads>(cells, kernel_op.cells, (Cell{kernel.call} + 1) << 32 | digest);
         break;
       }
-      case Stroke::Op::Pack:
-        fill_cells<Threads>(cells, stroke.cells, sum);
+      case KernelOp::Op::Pack:
+        fill_cells<Threads>(cells, kernel_op.cells, sum);
         sum = 0;
         break;
-      case Stroke::Op::Unpack: sum += digest_of<Threads>(cells, stroke.cells); break;
-      case Stroke::Op::Poison: fill_cells<Threads>(cells, stroke.cells, kPoison); break;
+      case KernelOp::Op::Unpack: sum += digest_of<Threads>(cells, kernel_op.cells); break;
+      case KernelOp::Op::Poison: fill_cells<Threads>(cells, kernel_op.cells, kPoison); break;
     }
   }
   if (Threads::index() == 0) memory.log[kernel.slot] = 1;

@@ -20,7 +20,7 @@ bool knows_every_rank(const Schedule& run) {
 
 class Replayer {
  public:
-  Replayer(const Forcing& forcing, Backend& backend, const Options& options)
+  Replayer(const Forcing& forcing, Backend& backend, const ReplayOptions& options)
       : forcing_(forcing), backend_(backend), options_(options) {
     plan_options_.alone =
         options.alone || forcing.run->ranks.size() > kMostRanks || !knows_every_rank(*forcing.run);
@@ -28,68 +28,70 @@ class Replayer {
     plan_options_.memory = options.memory;
   }
 
-  Outcome replay_hang() {
-    if (lacks_peers()) return {forcing_, Ground::NeedsPeers};
+  ReplayOutcome replay_hang() {
+    if (lacks_peers()) return {forcing_, VerdictReason::NeedsPeers};
     plan_options_.alone = false;
     if (!backend_.sees_standstill() && !options_.full_size) plan_options_.scale = Scale::Messages;
     Plan plan = make_plan(forcing_, plan_options_);
-    std::optional<Outcome> outcome = run(nullptr, plan);
-    if (outcome && outcome->ground == Ground::RanClean && backend_.sees_standstill()) {
+    std::optional<ReplayOutcome> outcome = run(nullptr, plan);
+    if (outcome && outcome->reason == VerdictReason::RanClean && backend_.sees_standstill()) {
       plan.rendezvous = true;
       outcome = run(nullptr, plan);
     }
-    return outcome.value_or(Outcome{forcing_, Ground::NeedsPeers});
+    return outcome.value_or(ReplayOutcome{forcing_, VerdictReason::NeedsPeers});
   }
 
-  Outcome replay_data() {
+  ReplayOutcome replay_data() {
     if (forcing_.aim != Aim::Invert) return compare();
     expected_ = backend_.precheck(forcing_);
-    if (expected_ == Forceability::Unforceable) return {forcing_, Ground::Unforceable};
+    if (expected_ == Forceability::Unforceable) return {forcing_, VerdictReason::Unforceable};
     const bool late = expected_ == Forceability::OnlyBeforeEnd;
-    plan_options_.gate = late ? GatePlace::BeforeEnd : GatePlace::BeforeStart;
-    Outcome outcome = compare();
+    plan_options_.delay = late ? DelayPlace::BeforeEnd : DelayPlace::BeforeStart;
+    ReplayOutcome outcome = compare();
 
     // Through another rank, the later operation may follow the start of a transfer and not its end.
     const Call& earlier = forcing_.run->program_of(forcing_.rank).calls[forcing_.earlier];
     if (expected_ || earlier.kind != CallKind::Communication ||
-        outcome.gate_state == GateState::Opened || outcome.verdict() == Verdict::Confirmed) {
+        outcome.delay_state == DelayState::Opened ||
+        outcome.verdict() == ReplayVerdict::Confirmed) {
       return outcome;
     }
-    plan_options_.gate = GatePlace::BeforeEnd;
-    Outcome second = compare();
-    return second.gate_state > GateState::Expired ? second : outcome;
+    plan_options_.delay = DelayPlace::BeforeEnd;
+    ReplayOutcome second = compare();
+    return second.delay_state > DelayState::Expired ? second : outcome;
   }
 
  private:
-  Outcome compare() {
+  ReplayOutcome compare() {
     for (;; plan_options_.alone = true) {
       PlanOptions ordered = plan_options_;
       ordered.reference = true;
-      ordered.gate = GatePlace::None;
+      ordered.delay = DelayPlace::None;
       const Plan reference = make_plan(forcing_, ordered);
       if (auto outcome = run(&reference, make_plan(forcing_, plan_options_))) return *outcome;
       if (plan_options_.alone) throw BackendError("there is no room for even one rank's streams");
     }
   }
 
-  std::optional<Outcome> run(const Plan* reference, const Plan& trial) {
+  std::optional<ReplayOutcome> run(const Plan* reference, const Plan& trial) {
     std::vector<const Plan*> plans(options_.repeat, &trial);
     if (reference) plans.insert(plans.begin(), reference);
     Trace expected;
-    Outcome gravest;
+    ReplayOutcome gravest;
     std::uint64_t runs = 0;
     std::uint64_t confirmations = 0;
-    const std::optional<Seating> seating = backend_.run(plans, [&](const Plan& plan, Trace trace) {
-      if (&plan == reference) {
-        expected = std::move(trace);
-        return;
-      }
-      Outcome outcome = judge(plan, expected, trace);
-      if (outcome.verdict() == Verdict::Confirmed) ++confirmations;
-      if (runs++ == 0 || outcome.verdict() > gravest.verdict()) gravest = std::move(outcome);
-    });
-    if (!seating) return std::nullopt;
-    gravest.seating = lacks_peers() ? Seating::Alone : *seating;
+    const std::optional<RankPlacement> placement =
+        backend_.run(plans, [&](const Plan& plan, Trace trace) {
+          if (&plan == reference) {
+            expected = std::move(trace);
+            return;
+          }
+          ReplayOutcome outcome = judge(plan, expected, trace);
+          if (outcome.verdict() == ReplayVerdict::Confirmed) ++confirmations;
+          if (runs++ == 0 || outcome.verdict() > gravest.verdict()) gravest = std::move(outcome);
+        });
+    if (!placement) return std::nullopt;
+    gravest.rank_placement = lacks_peers() ? RankPlacement::Alone : *placement;
     gravest.runs = runs;
     gravest.confirmations = confirmations;
     return gravest;
@@ -97,92 +99,95 @@ class Replayer {
 
   bool lacks_peers() const { return plan_options_.alone && forcing_.run->ranks.size() > 1; }
 
-  Outcome judge(const Plan& plan, const Trace& reference, const Trace& trial) const {
-    Outcome outcome{forcing_};
-    outcome.gate = plan_options_.gate;
-    outcome.gate_state = gate_state(trial);
+  ReplayOutcome judge(const Plan& plan, const Trace& reference, const Trace& trial) const {
+    ReplayOutcome outcome{forcing_};
+    outcome.delay = plan_options_.delay;
+    outcome.delay_state = delay_state(trial);
     if (!finished(trial)) outcome.standstills = find_standstills(*forcing_.run, plan, trial);
     if (forcing_.aim == Aim::Hang) {
-      outcome.ground = ground_of_hang(plan, trial);
+      outcome.reason = reason_for_hang(plan, trial);
       return outcome;
     }
     outcome.damage = find_damage(forcing_, plan, reference, trial);
     if (outcome.damage) {
-      outcome.ground = ground_of_damage(*outcome.damage, outcome.gate_state);
+      outcome.reason = reason_for_damage(*outcome.damage, outcome.delay_state);
     } else if (!finished(reference) || !finished(trial)) {
-      outcome.ground = Ground::Unfinished;
+      outcome.reason = VerdictReason::Unfinished;
     } else {
-      outcome.ground = ground_of_right_data(plan, outcome.gate_state);
+      outcome.reason = reason_for_right_data(plan, outcome.delay_state);
     }
     return outcome;
   }
 
-  Ground ground_of_hang(const Plan& plan, const Trace& trial) const {
-    if (!finished(trial)) return plan.rendezvous ? Ground::HungInRendezvous : Ground::Hung;
+  VerdictReason reason_for_hang(const Plan& plan, const Trace& trial) const {
+    if (!finished(trial))
+      return plan.rendezvous ? VerdictReason::HungInRendezvous : VerdictReason::Hung;
     // NCCL may buffer a message or miss a mismatch, so there a run that ends refutes nothing.
-    return backend_.sees_standstill() || forcing_.carried ? Ground::RanClean : Ground::NoHang;
+    return backend_.sees_standstill() || forcing_.carried ? VerdictReason::RanClean
+                                                          : VerdictReason::NoHang;
   }
 
-  Ground ground_of_damage(const Damage& damage, GateState gate) const {
+  VerdictReason reason_for_damage(const Damage& damage, DelayState delay) const {
     const bool as_forced =
-        damage.forced && (forcing_.aim != Aim::Invert || gate > GateState::Expired);
+        damage.forced && (forcing_.aim != Aim::Invert || delay > DelayState::Expired);
     if (damage.first.found == kPoison && (as_forced || forcing_.earlier == kNone)) {
-      return Ground::WrongData;
+      return VerdictReason::WrongData;
     }
     // Without its peers, a rank has lost the orderings that run through them.
     const bool maybe_ordered = expected_ ? expected_ == Forceability::Ordered : forcing_.carried;
-    if (lacks_peers() && (!as_forced || maybe_ordered)) return Ground::NeedsPeers;
+    if (lacks_peers() && (!as_forced || maybe_ordered)) return VerdictReason::NeedsPeers;
     // A finding must show its own damage. A fix must survive whatever the forcing brings out.
     const bool any_counts = forcing_.carried || forcing_.aim == Aim::Nothing;
-    return as_forced || any_counts ? Ground::WrongData : Ground::OtherDamage;
+    return as_forced || any_counts ? VerdictReason::WrongData : VerdictReason::OtherDamage;
   }
 
-  Ground ground_of_right_data(const Plan& plan, GateState gate) const {
-    if (forcing_.aim != Aim::Invert) return Ground::RanClean;
+  VerdictReason reason_for_right_data(const Plan& plan, DelayState delay) const {
+    if (forcing_.aim != Aim::Invert) return VerdictReason::RanClean;
     const Contact contact = contact_of(forcing_, plan);
     const bool hazard =
         contact == Contact::Conflict || (contact == Contact::BothRead && forcing_.placement);
-    if (gate > GateState::Expired) return hazard ? Ground::InvertedUnseen : Ground::Harmless;
+    if (delay > DelayState::Expired)
+      return hazard ? VerdictReason::InvertedUnseen : VerdictReason::Harmless;
     const bool held = backend_.sees_standstill() || expected_ == Forceability::Ordered;
-    return held ? Ground::WaitsHeld : Ground::NotForced;
+    return held ? VerdictReason::WaitsHeld : VerdictReason::NotForced;
   }
 
   const Forcing& forcing_;
   Backend& backend_;
-  const Options& options_;
+  const ReplayOptions& options_;
   PlanOptions plan_options_;
   std::optional<Forceability> expected_;
 };
 
 }  // namespace
 
-Verdict verdict_of(Ground ground) {
-  if (ground <= Ground::RanClean) return Verdict::NotReproduced;
-  return ground < Ground::WrongData ? Verdict::Inconclusive : Verdict::Confirmed;
+ReplayVerdict verdict_of(VerdictReason reason) {
+  if (reason <= VerdictReason::RanClean) return ReplayVerdict::NotReproduced;
+  return reason < VerdictReason::WrongData ? ReplayVerdict::Inconclusive : ReplayVerdict::Confirmed;
 }
 
-std::string_view to_string(Verdict verdict) {
+std::string_view to_string(ReplayVerdict verdict) {
   constexpr std::array kNames{"not-reproduced", "inconclusive", "confirmed"};
   return kNames.at(static_cast<std::size_t>(verdict));
 }
 
-std::string_view to_string(Ground ground) {
+std::string_view to_string(VerdictReason reason) {
   constexpr std::array kNames{"waits-held",        "harmless",         "ran-clean",   "no-order",
                               "operation-missing", "check-incomplete", "unforceable", "not-forced",
                               "inverted-unseen",   "other-damage",     "unfinished",  "no-hang",
                               "needs-peers",       "backend-failed",   "wrong-data",  "hung",
                               "hung-in-rendezvous"};
-  return kNames.at(static_cast<std::size_t>(ground));
+  return kNames.at(static_cast<std::size_t>(reason));
 }
 
-Outcome replay(const Forcing& forcing, Backend& backend, const Options& options) {
-  if (forcing.aim == Aim::Unforceable) return {forcing, Ground::NoOrder};
-  if (forcing.aim == Aim::Missing) return {forcing, Ground::OperationMissing};
+ReplayOutcome replay(const Forcing& forcing, Backend& backend, const ReplayOptions& options) {
+  if (forcing.aim == Aim::Unforceable) return {forcing, VerdictReason::NoOrder};
+  if (forcing.aim == Aim::Missing) return {forcing, VerdictReason::OperationMissing};
   try {
     Replayer replayer(forcing, backend, options);
     return forcing.aim == Aim::Hang ? replayer.replay_hang() : replayer.replay_data();
   } catch (const BackendError& error) {
-    Outcome outcome{forcing, Ground::BackendFailed};
+    ReplayOutcome outcome{forcing, VerdictReason::BackendFailed};
     outcome.failure = error.what();
     return outcome;
   }

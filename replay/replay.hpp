@@ -11,10 +11,10 @@
 namespace streamproof::replay {
 
 // In rising order of what must be reported when there are several.
-enum class Verdict : std::uint8_t { NotReproduced, Inconclusive, Confirmed };
+enum class ReplayVerdict : std::uint8_t { NotReproduced, Inconclusive, Confirmed };
 
 // Why a replay has its verdict.
-enum class Ground : std::uint8_t {
+enum class VerdictReason : std::uint8_t {
   // Not reproduced.
   WaitsHeld,
   Harmless,  // the order was inverted, and the operations do not conflict
@@ -37,33 +37,33 @@ enum class Ground : std::uint8_t {
   HungInRendezvous,
 };
 
-Verdict verdict_of(Ground ground);
-std::string_view to_string(Verdict verdict);
-std::string_view to_string(Ground ground);
+ReplayVerdict verdict_of(VerdictReason reason);
+std::string_view to_string(ReplayVerdict verdict);
+std::string_view to_string(VerdictReason reason);
 
-struct Options {
+struct ReplayOptions {
   bool full_size = false;
   std::uint64_t repeat = 1;
   bool alone = false;  // only the affected rank
   Limit memory = Limits().memory_bytes;
 };
 
-struct Outcome {
+struct ReplayOutcome {
   Forcing forcing;
-  Ground ground = Ground::RanClean;
-  std::optional<Seating> seating;  // nothing if no run took place
-  GatePlace gate = GatePlace::None;
-  GateState gate_state = GateState::NotReached;
+  VerdictReason reason = VerdictReason::RanClean;
+  std::optional<RankPlacement> rank_placement;  // nothing if no run took place
+  DelayPlace delay = DelayPlace::None;
+  DelayState delay_state = DelayState::NotReached;
   std::optional<Damage> damage;
   std::vector<Standstill> standstills;  // if the run did not finish
   std::string failure;                  // what the back end said
   std::uint64_t runs = 0;
   std::uint64_t confirmations = 0;
 
-  Verdict verdict() const { return verdict_of(ground); }
+  ReplayVerdict verdict() const { return verdict_of(reason); }
 };
 
 // Of several runs, the outcome is that of the first with the gravest verdict.
-Outcome replay(const Forcing& forcing, Backend& backend, const Options& options = {});
+ReplayOutcome replay(const Forcing& forcing, Backend& backend, const ReplayOptions& options = {});
 
 }  // namespace streamproof::replay

@@ -3,12 +3,12 @@ streamproof_layer(report USES model checker replay LINKS nlohmann_json::nlohmann
 # The page's styles and scripts, in the order in which they load, and the digests by which its
 # Content-Security-Policy lets them run.
 set(web palette.css shapes.css page.css
-        model.js viewport.js plot.js brush.js paint.js details.js input.js main.js)
+        model.js viewport.js plot.js canvas.js paint.js details.js input.js main.js)
 foreach(file IN LISTS web)
-  file(SHA256 "${CMAKE_CURRENT_SOURCE_DIR}/picture/web/${file}" digest)
+  file(SHA256 "${CMAKE_CURRENT_SOURCE_DIR}/timeline/web/${file}" digest)
   file(CONFIGURE OUTPUT "digests/${file}" CONTENT "${digest}")
 endforeach()
 streamproof_embed(report NAME web_files NAMESPACE streamproof::report::picture
-                  BASE picture/web FILES ${web})
+                  BASE timeline/web FILES ${web})
 streamproof_embed(report NAME web_digests NAMESPACE streamproof::report::picture
                   BASE "${CMAKE_CURRENT_BINARY_DIR}/digests" FILES ${web})

@@ -6,7 +6,7 @@
 
 #include "checker/audit/audit.hpp"
 #include "report/heading.hpp"
-#include "report/style.hpp"
+#include "report/text/style.hpp"
 
 namespace streamproof::report {
 

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
-#include "report/finding_line.hpp"
+#include "report/text/finding_line.hpp"
 
 namespace streamproof::report {
 

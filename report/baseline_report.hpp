@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "checker/baseline.hpp"
-#include "report/json.hpp"
-#include "report/style.hpp"
+#include "checker/check/baseline.hpp"
+#include "report/json/json.hpp"
+#include "report/text/style.hpp"
 
 namespace streamproof::report {
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "model/finding.hpp"
-#include "model/text.hpp"
+#include "support/text.hpp"
 
 namespace streamproof::report {
 

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "checker/diagnose/diagnose.hpp"
-#include "report/style.hpp"
+#include "report/text/style.hpp"
 
 namespace streamproof::report {
 

@@ -7,7 +7,7 @@
 #include <fmt/core.h>
 
 #include "report/describe.hpp"
-#include "report/style.hpp"
+#include "report/text/style.hpp"
 
 namespace streamproof::report {
 namespace {
@@ -42,12 +42,12 @@ class DotWriter {
 
   std::string write(const std::string& title) {
     text_ = fmt::format("digraph {} {{\n  node [shape=box];\n", dot_string({title}));
-    const Cohorts& cohorts = graph_.matching().cohorts();
-    for (std::size_t c = 0; c < cohorts.size(); ++c) {
-      add_nodes(cohorts.members(c));
-      add_edges(cohorts.leader(c));
+    const SymmetryClasses& symmetry = graph_.matching().symmetry();
+    for (std::size_t c = 0; c < symmetry.size(); ++c) {
+      add_nodes(symmetry.members(c));
+      add_edges(symmetry.representative(c));
     }
-    for (MeetingId m = 0; m < graph_.matching().meetings().size(); ++m) add_meeting(m);
+    for (MatchSetId m = 0; m < graph_.matching().match_sets().size(); ++m) add_match_set(m);
     return text_ + "}\n";
   }
 
@@ -117,7 +117,7 @@ class DotWriter {
   void hand_on(Vertex vertex, const std::vector<Source>& sources,
                std::map<Vertex, std::vector<Source>>& arriving) const {
     for (const Edge& edge : graph_.successors(vertex)) {
-      if (graph_.is_meeting(edge.target)) continue;
+      if (graph_.is_match_set(edge.target)) continue;
       std::vector<Source>& known = arriving[edge.target];
       for (const auto& [call, reason] : sources) {
         const auto same = [from = call](const Source& source) { return source.call == from; };
@@ -128,17 +128,18 @@ class DotWriter {
   }
 
   // An arrow in leaves the start of a call, and an arrow out comes to the end of one.
-  void add_meeting(MeetingId id) {
-    const Meeting& meeting = graph_.matching().meetings()[id];
-    if (meeting.size < 2) return;
-    const bool matched = meeting.state == Meeting::State::Matched;
+  void add_match_set(MatchSetId id) {
+    const MatchSet& match_set = graph_.matching().match_sets()[id];
+    if (match_set.size < 2) return;
+    const bool matched = match_set.state == MatchSet::State::Matched;
     std::vector<std::string> label{fmt::format(
-        "{} #{}", run_.text(run_.communicators[meeting.communicator].name), meeting.index)};
+        "{} #{}", run_.text(run_.communicators[match_set.communicator].name), match_set.index)};
     if (!matched)
-      label.emplace_back(meeting.state == Meeting::State::Mismatched ? "mismatched" : "unmatched");
+      label.emplace_back(match_set.state == MatchSet::State::Mismatched ? "mismatched"
+                                                                        : "unmatched");
     text_ += fmt::format("  m{} [label={}, shape=diamond, color={}];\n", id, dot_string(label),
                          matched ? "darkgreen" : "red");
-    for (const auto& [rank, index] : graph_.matching().participants(meeting)) {
+    for (const auto& [rank, index] : graph_.matching().participants(match_set)) {
       if (index == kNone) continue;
       const Transfer& transfer = run_.program_of(rank).transfers[index];
       const std::string_view direction = !takes_data(transfer, rank)  ? "forward"

@@ -6,12 +6,12 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
-#include "report/check_report.hpp"
 #include "report/describe.hpp"
-#include "report/finding_text.hpp"
-#include "report/json.hpp"
-#include "report/json_or_null.hpp"
+#include "report/json/json.hpp"
+#include "report/json/json_or_null.hpp"
 #include "report/severity.hpp"
+#include "report/text/check_report.hpp"
+#include "report/text/finding_text.hpp"
 
 namespace streamproof::report {
 namespace {
@@ -36,7 +36,7 @@ constexpr std::array<EndingWords, 7> kEndingWords{{
     {"interrupted", "the search was interrupted"},
 }};
 
-const EndingWords& words_for(explorer::Ending ending) {
+const EndingWords& words_for(explorer::StopReason ending) {
   return kEndingWords[static_cast<std::size_t>(ending)];
 }
 
@@ -154,7 +154,7 @@ std::string explore_text(const Explored& explored, const Style& style) {
                   verdict_label(result.verdict, style), coverage_text(result),
                   result.corrupt == 0 ? "none" : std::to_string(result.corrupt),
                   result.unit == ExploreResult::Unit::Sample ? "in a corrupt class" : "corrupt");
-  if (result.ending != explorer::Ending::Finished) {
+  if (result.ending != explorer::StopReason::Finished) {
     text += fmt::format("  note: {}\n", words_for(result.ending).reason);
   }
   return text + caveats_text(result.caveats);

@@ -6,7 +6,7 @@
 
 #include "checker/explore/explore.hpp"
 #include "report/heading.hpp"
-#include "report/style.hpp"
+#include "report/text/style.hpp"
 
 namespace streamproof::report {
 

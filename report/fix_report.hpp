@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "checker/fix/fix.hpp"
-#include "report/finding_text.hpp"
 #include "report/heading.hpp"
+#include "report/text/finding_text.hpp"
 
 namespace streamproof::report {
 
@@ -24,6 +24,6 @@ struct FixReport {
 std::string fix_text(const FixReport& report, const Style& style);
 std::string fix_json(const FixReport& report);
 
-AdviceByCause fix_advice(const fix::QuickCures& cures, std::string_view input);
+AdviceByCause fix_advice(const fix::QuickFixes& fixes, std::string_view input);
 
 }  // namespace streamproof::report

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "checker/gate/gate.hpp"
-#include "report/json.hpp"
-#include "report/style.hpp"
+#include "report/json/json.hpp"
+#include "report/text/style.hpp"
 
 namespace streamproof::report {
 

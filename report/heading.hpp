@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "model/spec/spec.hpp"
+#include "model/language/spec.hpp"
 
 namespace streamproof::report {
 

@@ -4,7 +4,7 @@
 
 #include <fmt/core.h>
 
-#include "model/schedule.hpp"
+#include "model/schedule/schedule.hpp"
 
 namespace streamproof::report {
 

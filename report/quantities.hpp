@@ -6,7 +6,7 @@
 #include <string>
 
 #include "checker/simulate/usage.hpp"
-#include "report/json.hpp"
+#include "report/json/json.hpp"
 
 namespace streamproof::report {
 

@@ -7,13 +7,13 @@
 
 #include "replay/replay.hpp"
 #include "report/heading.hpp"
-#include "report/style.hpp"
+#include "report/text/style.hpp"
 
 namespace streamproof::report {
 
 struct Replayed {
   std::optional<Finding> finding;  // nothing if the input has none
-  replay::Outcome outcome;
+  replay::ReplayOutcome outcome;
 };
 
 struct ReplayResult {
@@ -24,10 +24,10 @@ struct ReplayResult {
   std::vector<Replayed> replays;  // at least one
   bool against_is_safe = true;    // by `check`; it has no part in the verdict
 
-  replay::Verdict verdict() const;
+  replay::ReplayVerdict verdict() const;
   std::vector<Caveat> caveats() const {
     std::vector<Caveat> all = replays.front().outcome.forcing.run->caveats;
-    if (!against_is_safe && verdict() != replay::Verdict::Confirmed) {
+    if (!against_is_safe && verdict() != replay::ReplayVerdict::Confirmed) {
       all.push_back(
           {"only this forcing was tried: `check` does not find the other schedule safe, so replay "
            "that by itself too"});

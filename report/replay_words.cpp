@@ -8,7 +8,7 @@
 namespace streamproof::report {
 namespace {
 
-using replay::Ground;
+using replay::VerdictReason;
 using Aim = replay::Forcing::Aim;
 
 std::string_view name_of_call(const Schedule& run, RankId rank, CallId call) {
@@ -46,12 +46,12 @@ void note_placement(const replay::Forcing& forcing, std::vector<std::string>& no
 
 void note_hang(const ReplayResult& result, const Replayed& replayed,
                std::vector<std::string>& notes) {
-  if (replayed.outcome.ground == Ground::HungInRendezvous) {
+  if (replayed.outcome.reason == VerdictReason::HungInRendezvous) {
     notes.emplace_back(
         "this assumes that no call ends until all its peers have started, as with large messages "
         "in NCCL; with senders and roots that do not wait, the run ended");
   }
-  if (replayed.outcome.verdict() != replay::Verdict::Confirmed) return;
+  if (replayed.outcome.verdict() != replay::ReplayVerdict::Confirmed) return;
   if (replayed.outcome.forcing.aim == Aim::Hang && result.platform.backend == "cpu" &&
       replayed.finding && replayed.finding->kind == FindingKind::CollectiveMismatch) {
     notes.emplace_back(
@@ -61,46 +61,55 @@ void note_hang(const ReplayResult& result, const Replayed& replayed,
 
 }  // namespace
 
-replay::Verdict ReplayResult::verdict() const {
-  replay::Verdict gravest = replay::Verdict::NotReproduced;
+replay::ReplayVerdict ReplayResult::verdict() const {
+  replay::ReplayVerdict gravest = replay::ReplayVerdict::NotReproduced;
   for (const Replayed& replayed : replays) gravest = std::max(gravest, replayed.outcome.verdict());
   return gravest;
 }
 
 std::string summarise(const Replayed& replayed) {
-  const replay::Outcome& outcome = replayed.outcome;
-  switch (outcome.ground) {
-    case Ground::WaitsHeld: return "the schedule's own waits held, and the data is right";
-    case Ground::Harmless: return "the two operations changed places, and the data is right";
-    case Ground::RanClean: return summarise_clean_run(replayed);
-    case Ground::NoOrder: return "this fault is in the reference run too, so no order can show it";
-    case Ground::OperationMissing: return "the other schedule has no " + outcome.forcing.missing;
-    case Ground::CheckIncomplete: return "the check found nothing to force, but it is incomplete";
-    case Ground::Unforceable: return "the rules allow this order, but NCCL may wait and prevent it";
-    case Ground::NotForced: return "the rules allow this order, but it could not be forced here";
-    case Ground::InvertedUnseen: return "the operations overlapped, but that changed no data";
-    case Ground::OtherDamage: return "data came out wrong, but not through this finding";
-    case Ground::Unfinished: return "the run hung before it could show anything";
-    case Ground::NoHang: return "NCCL let the calls through this time, which it does not promise";
-    case Ground::NeedsPeers: return "this needs all the ranks, and they could not all be run";
-    case Ground::BackendFailed: return "the back end failed: " + outcome.failure;
-    case Ground::WrongData: return summarise_damage(*outcome.forcing.run, outcome.damage->first);
-    case Ground::Hung:
-    case Ground::HungInRendezvous: break;
+  const replay::ReplayOutcome& outcome = replayed.outcome;
+  switch (outcome.reason) {
+    case VerdictReason::WaitsHeld: return "the schedule's own waits held, and the data is right";
+    case VerdictReason::Harmless: return "the two operations changed places, and the data is right";
+    case VerdictReason::RanClean: return summarise_clean_run(replayed);
+    case VerdictReason::NoOrder:
+      return "this fault is in the reference run too, so no order can show it";
+    case VerdictReason::OperationMissing:
+      return "the other schedule has no " + outcome.forcing.missing;
+    case VerdictReason::CheckIncomplete:
+      return "the check found nothing to force, but it is incomplete";
+    case VerdictReason::Unforceable:
+      return "the rules allow this order, but NCCL may wait and prevent it";
+    case VerdictReason::NotForced:
+      return "the rules allow this order, but it could not be forced here";
+    case VerdictReason::InvertedUnseen:
+      return "the operations overlapped, but that changed no data";
+    case VerdictReason::OtherDamage: return "data came out wrong, but not through this finding";
+    case VerdictReason::Unfinished: return "the run hung before it could show anything";
+    case VerdictReason::NoHang:
+      return "NCCL let the calls through this time, which it does not promise";
+    case VerdictReason::NeedsPeers:
+      return "this needs all the ranks, and they could not all be run";
+    case VerdictReason::BackendFailed: return "the back end failed: " + outcome.failure;
+    case VerdictReason::WrongData:
+      return summarise_damage(*outcome.forcing.run, outcome.damage->first);
+    case VerdictReason::Hung:
+    case VerdictReason::HungInRendezvous: break;
   }
   return "the run hung";
 }
 
 std::vector<std::string> replay_notes(const ReplayResult& result, const Replayed& replayed) {
-  const replay::Outcome& outcome = replayed.outcome;
+  const replay::ReplayOutcome& outcome = replayed.outcome;
   std::vector<std::string> notes;
-  if (!outcome.seating) return notes;
+  if (!outcome.rank_placement) return notes;
   note_placement(outcome.forcing, notes);
   note_hang(result, replayed, notes);
-  if (outcome.gate == replay::GatePlace::BeforeEnd) {
+  if (outcome.delay == replay::DelayPlace::BeforeEnd) {
     notes.emplace_back("the later operation needs the start of the transfer, so its end was held");
   }
-  if (outcome.seating == replay::Seating::Alone) {
+  if (outcome.rank_placement == replay::RankPlacement::Alone) {
     notes.push_back(fmt::format(
         "rank {} ran alone, with out-of-place single-rank collectives; that shows nothing about "
         "the order between ranks",

@@ -4,8 +4,8 @@
 #include <string>
 #include <string_view>
 
-#include "checker/check.hpp"
-#include "report/style.hpp"
+#include "checker/check/check.hpp"
+#include "report/text/style.hpp"
 
 namespace streamproof::report {
 

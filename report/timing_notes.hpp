@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "report/finding_text.hpp"
+#include "report/text/finding_text.hpp"
 
 namespace streamproof::report {
 

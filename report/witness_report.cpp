@@ -8,11 +8,11 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
-#include "model/cohorts.hpp"
+#include "model/order/symmetry.hpp"
 #include "report/describe.hpp"
-#include "report/finding_text.hpp"
 #include "report/heading.hpp"
-#include "report/json.hpp"
+#include "report/json/json.hpp"
+#include "report/text/finding_text.hpp"
 
 namespace streamproof::report {
 namespace {
@@ -23,7 +23,7 @@ class WitnessTable {
       : finding_(counterexample.finding),
         run_(*finding_.run),
         steps_(counterexample.witness),
-        cohorts_(Cohorts::of(run_)) {
+        symmetry_(SymmetryClasses::of(run_)) {
     constexpr std::size_t kLastSteps = 40;
     if (!whole && steps_.size() > kLastSteps) first_ = steps_.size() - kLastSteps;
     choose_ranks();
@@ -63,13 +63,15 @@ class WitnessTable {
   static constexpr std::size_t kNumberWidth = 6;
   static constexpr std::string_view kRule = " | ";
 
-  RankId leader(RankId rank) const { return cohorts_.leader(cohorts_.cohort_of(rank)); }
+  RankId representative(RankId rank) const {
+    return symmetry_.representative(symmetry_.class_of(rank));
+  }
 
   // Those that the finding names come first. The rest share one column.
   void choose_ranks() {
     constexpr std::size_t kMostRanks = 3;
     const auto offer = [&](RankId rank) {
-      if (ranks_.size() < kMostRanks) ranks_.insert(leader(rank));
+      if (ranks_.size() < kMostRanks) ranks_.insert(representative(rank));
     };
     for (const Operation& op : finding_.ops) offer(op.rank);
     for (std::size_t i = steps_.size(); i-- > first_;) offer(steps_[i].rank);
@@ -81,7 +83,7 @@ class WitnessTable {
   }
 
   std::string ranks_text(RankId rank) const {
-    return describe_ranks(cohorts_.members(cohorts_.cohort_of(rank)));
+    return describe_ranks(symmetry_.members(symmetry_.class_of(rank)));
   }
 
   std::array<std::string, 2> titles(Column column) const {
@@ -106,7 +108,7 @@ class WitnessTable {
 
   std::string_view remark(const Step& step) const {
     const auto is = [&](const Operation& op) {
-      return leader(op.rank) == step.rank && op.call == step.call;
+      return representative(op.rank) == step.rank && op.call == step.call;
     };
     if (finding_.hang) {
       const std::vector<CycleLink>& cycle = finding_.hang->cycle;
@@ -139,7 +141,7 @@ class WitnessTable {
   const Finding& finding_;
   const Schedule& run_;
   const std::vector<Step>& steps_;
-  Cohorts cohorts_;
+  SymmetryClasses symmetry_;
   std::size_t first_ = 0;
   std::set<RankId> ranks_;
   std::map<Column, std::size_t> widths_;

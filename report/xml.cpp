@@ -1,6 +1,6 @@
 #include "report/xml.hpp"
 
-#include "report/style.hpp"
+#include "report/text/style.hpp"
 
 namespace streamproof::report {
 

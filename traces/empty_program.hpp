@@ -2,8 +2,8 @@
 
 #include <string_view>
 
-#include "model/program.hpp"
-#include "model/symbols.hpp"
+#include "model/schedule/program.hpp"
+#include "model/schedule/symbols.hpp"
 
 namespace streamproof::traces {
 

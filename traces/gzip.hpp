@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <string>
 
-#include "model/limits.hpp"
+#include "support/limits.hpp"
 
 struct gzFile_s;
 

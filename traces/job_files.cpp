@@ -5,8 +5,8 @@
 #include <filesystem>
 #include <set>
 
-#include "model/error.hpp"
-#include "model/text.hpp"
+#include "support/error.hpp"
+#include "support/text.hpp"
 
 namespace streamproof::traces {
 namespace {

@@ -4,7 +4,7 @@
 #include <array>
 #include <charconv>
 
-#include "model/text.hpp"
+#include "support/text.hpp"
 
 namespace streamproof::traces {
 

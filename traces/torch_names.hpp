@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "model/call.hpp"
+#include "model/schedule/call.hpp"
 
 namespace streamproof::traces {
 

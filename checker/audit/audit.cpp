@@ -9,8 +9,8 @@ namespace streamproof::audit {
 namespace {
 
 using fix::Change;
+using fix::FixKind;
 using fix::Placement;
-using fix::Remedy;
 using fix::Trial;
 
 constexpr std::uint64_t kLeastTrials = 300;
@@ -148,17 +148,17 @@ class Auditor {
   // First in the wait's own place, and then anywhere, if that could be faster still.
   void weaken(std::size_t index, std::uint64_t budget) {
     const Wait& wait = result_.entries[index].wait;
-    if (result_.entries[index].need != Need::Needed || wait.kind == Remedy::Mark) return;
+    if (result_.entries[index].need != Need::Needed || wait.kind == FixKind::RecordStream) return;
     const std::optional<Trial> start = judge_.attempt({replace(wait, wait.remainder.value())});
     if (!start) return;
     budget = std::min(budget / 2, kTrialsForEachSearch * judge_.trial_cost());
-    const auto search = [&](Remedy strongest, const std::optional<fix::Place>& only_at) {
+    const auto search = [&](FixKind strongest, const std::optional<fix::Place>& only_at) {
       return fix::search(judge_, *start, {{}, strongest, only_at, false, budget}).best;
     };
 
     Nanoseconds time = original_.time;
     if (fix::stalls_host(wait.kind)) {
-      const auto weaker = static_cast<Remedy>(static_cast<int>(wait.kind) - 1);
+      const auto weaker = static_cast<FixKind>(static_cast<int>(wait.kind) - 1);
       const std::optional<Trial> best = search(weaker, fix::Place{Placement::After, wait.site});
       if (is_safe(best) && is_weaker(*best)) {
         suggest(index, *best, true);
@@ -168,7 +168,8 @@ class Auditor {
     const Nanoseconds notable = time - time / kNotableShare;
     const bool still_stalls = fix::stalls_host(wait.kind) && !plans_.contains(index);
     if (start->time >= notable && !still_stalls) return;
-    const std::optional<Trial> best = search(std::max(wait.kind, Remedy::WaitStream), std::nullopt);
+    const std::optional<Trial> best =
+        search(std::max(wait.kind, FixKind::WaitStream), std::nullopt);
     if (!is_safe(best)) return;
     const bool frees_host = still_stalls && is_weaker(*best) && !stalls_host(*best);
     if (best->time < notable || frees_host) suggest(index, *best, false);
@@ -176,7 +177,7 @@ class Auditor {
 
   static bool stalls_host(const Trial& trial) {
     return std::any_of(trial.changes.begin() + 1, trial.changes.end(),
-                       [](const Change& change) { return fix::stalls_host(change.remedy); });
+                       [](const Change& change) { return fix::stalls_host(change.fix_kind); });
   }
 
   // Several host waits in place of one are no gain, unless they are faster.

@@ -11,26 +11,26 @@
 namespace streamproof::audit {
 namespace {
 
-using fix::Remedy;
+using fix::FixKind;
 
 struct WaitCall {
   fix::CallText call;
-  Remedy kind;
+  FixKind kind;
 };
 
 // The text cannot tell an event's `synchronize` from a stream's; a run can.
 std::optional<WaitCall> find_wait_call(std::string_view statement) {
-  constexpr std::array<std::pair<std::string_view, Remedy>, 5> kMethods{
-      {{"synchronize", Remedy::StreamSync},
-       {"wait_stream", Remedy::WaitStream},
-       {"wait_event", Remedy::Event},
-       {"wait", Remedy::Handle},
-       {"record_stream", Remedy::Mark}}};
+  constexpr std::array<std::pair<std::string_view, FixKind>, 5> kMethods{
+      {{"synchronize", FixKind::StreamSync},
+       {"wait_stream", FixKind::WaitStream},
+       {"wait_event", FixKind::Event},
+       {"wait", FixKind::Handle},
+       {"record_stream", FixKind::RecordStream}}};
   if (statement.starts_with("def ")) return std::nullopt;
   for (const auto& [name, kind] : kMethods) {
     const std::optional<fix::CallText> call = fix::find_call(statement, name);
     if (call && !call->receiver.empty()) return WaitCall{*call, kind};
-    if (call && kind == Remedy::StreamSync) return WaitCall{*call, Remedy::DeviceSync};
+    if (call && kind == FixKind::StreamSync) return WaitCall{*call, FixKind::DeviceSync};
   }
   return std::nullopt;
 }
@@ -53,21 +53,21 @@ std::string without_waits(std::string statement) {
   return statement;
 }
 
-std::optional<Remedy> kind_of(const Call& call) {
+std::optional<FixKind> kind_of(const Call& call) {
   if (call.implicit) return std::nullopt;
   switch (call.kind) {
-    case CallKind::WaitStream: return Remedy::WaitStream;
-    case CallKind::WaitEvent: return Remedy::Event;
-    case CallKind::StreamSync: return Remedy::StreamSync;
-    case CallKind::EventSync: return Remedy::EventSync;
-    case CallKind::DeviceSync: return Remedy::DeviceSync;
-    case CallKind::RecordStream: return Remedy::Mark;
+    case CallKind::WaitStream: return FixKind::WaitStream;
+    case CallKind::WaitEvent: return FixKind::Event;
+    case CallKind::StreamSync: return FixKind::StreamSync;
+    case CallKind::EventSync: return FixKind::EventSync;
+    case CallKind::DeviceSync: return FixKind::DeviceSync;
+    case CallKind::RecordStream: return FixKind::RecordStream;
     default: return std::nullopt;
   }
 }
 
 struct Sighting {
-  Remedy kind = Remedy::Mark;  // the strongest
+  FixKind kind = FixKind::RecordStream;  // the strongest
   bool orders = false;
 };
 
@@ -85,7 +85,7 @@ std::map<StatementId, Sighting> sightings_in(const fix::Trial& original) {
     for (const auto& run : examination.runs) {
       for (const auto& program : run->programs) {
         for (const Call& call : program->calls) {
-          const std::optional<Remedy> kind = kind_of(call);
+          const std::optional<FixKind> kind = kind_of(call);
           if (!kind) continue;
           Sighting& sighting = sightings[call.statement];
           sighting.kind = std::max(sighting.kind, *kind);
@@ -114,9 +114,10 @@ std::vector<Wait> find_waits(const fix::Editor& editor, const fix::Trial& origin
     Wait wait{original.revision->site(run, id),
               {std::string(run.text(statement.file)), statement.line},
               text};
-    const bool handle = written && written->kind == Remedy::Handle;
-    wait.kind = !seen || (handle && sighting->second.kind == Remedy::Event) ? written->kind
-                                                                            : sighting->second.kind;
+    const bool handle = written && written->kind == FixKind::Handle;
+    wait.kind = !seen || (handle && sighting->second.kind == FixKind::Event)
+                    ? written->kind
+                    : sighting->second.kind;
     wait.seen = seen;
     wait.orders_nothing = seen && !sighting->second.orders;
     if (editor.outline() == nullptr) {

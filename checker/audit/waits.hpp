@@ -13,7 +13,7 @@ struct Wait {
   fix::SiteId site = kNone;
   fix::SourceLine where;
   std::string text;
-  fix::Remedy kind = fix::Remedy::WaitStream;
+  fix::FixKind kind = fix::FixKind::WaitStream;
   // What stands in its place: `pass`, or the parts of it that have other effects. None if the
   // statement has no line of its own.
   std::optional<std::string> remainder;

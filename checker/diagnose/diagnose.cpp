@@ -54,14 +54,14 @@ class HangTracer {
     }
     for (const RankId rank : fault.culprits) {
       for (const PendingCall& call : graph_.pending[rank]) {
-        if (call.oldest) holds_up_[rank].push_back(call.meeting);
+        if (call.oldest) holds_up_[rank].push_back(call.match_set);
       }
       explain(rank);
     }
     result_.faults.push_back(std::move(fault));
   }
 
-  void link(MeetingId id, RankId cause, const std::vector<Operation>& waiters) {
+  void link(MatchSetId id, RankId cause, const std::vector<Operation>& waiters) {
     std::vector<Operation> fresh;
     for (const Operation& op : waiters) {
       if (!explained_[op.rank]) fresh.push_back(op);
@@ -78,8 +78,8 @@ class HangTracer {
   // A rank is mostly stuck in its oldest call. That may be an early receive which holds nothing
   // up, so its later calls are tried once the oldest ones lead no further.
   void spread() {
-    std::deque<std::pair<MeetingId, RankId>> later;
-    std::set<MeetingId> seen;
+    std::deque<std::pair<MatchSetId, RankId>> later;
+    std::set<MatchSetId> seen;
     while (!reached_.empty() || !later.empty()) {
       if (reached_.empty()) {
         link(later.front().first, later.front().second, graph_.open.at(later.front().first).behind);
@@ -88,7 +88,7 @@ class HangTracer {
       }
       const RankId rank = reached_.front();
       reached_.pop_front();
-      for (const MeetingId id : holds_up_[rank]) {
+      for (const MatchSetId id : holds_up_[rank]) {
         if (!seen.insert(id).second) continue;
         link(id, rank, graph_.open.at(id).stuck);
         later.emplace_back(id, rank);
@@ -96,55 +96,55 @@ class HangTracer {
     }
   }
 
-  std::vector<RankId> awaited_by(MeetingId id) const {
-    const OpenMeeting& open = graph_.open.at(id);
+  std::vector<RankId> awaited_by(MatchSetId id) const {
+    const OpenMatchSet& open = graph_.open.at(id);
     if (!open.missing.empty() || open.behind.empty()) return open.missing;
     return party_of(open.behind).ranks;
   }
 
-  // The meetings that a rank which `id` awaits is itself stuck in.
-  std::set<MeetingId> next_meetings(MeetingId id) const {
-    std::set<MeetingId> next;
+  // The match sets that a rank which `id` awaits is itself stuck in.
+  std::set<MatchSetId> next_match_sets(MatchSetId id) const {
+    std::set<MatchSetId> next;
     for (const RankId rank : awaited_by(id)) {
       for (const PendingCall& call : graph_.pending[rank]) {
-        if (call.oldest && !explained_[rank]) next.insert(call.meeting);
+        if (call.oldest && !explained_[rank]) next.insert(call.match_set);
       }
     }
     return next;
   }
 
   // Depth first. Empty if no cycle can be reached from `start`.
-  std::vector<MeetingId> cycle_from(MeetingId start, std::set<MeetingId>& visited) const {
+  std::vector<MatchSetId> cycle_from(MatchSetId start, std::set<MatchSetId>& visited) const {
     if (!visited.insert(start).second) return {};
-    std::vector<MeetingId> path{start};
-    std::map<MeetingId, std::set<MeetingId>> untried{{start, next_meetings(start)}};
+    std::vector<MatchSetId> path{start};
+    std::map<MatchSetId, std::set<MatchSetId>> untried{{start, next_match_sets(start)}};
     while (!path.empty()) {
-      std::set<MeetingId>& choices = untried[path.back()];
+      std::set<MatchSetId>& choices = untried[path.back()];
       if (choices.empty()) {
         untried.erase(path.back());
         path.pop_back();
         continue;
       }
-      const MeetingId next = choices.extract(choices.begin()).value();
+      const MatchSetId next = choices.extract(choices.begin()).value();
       if (untried.contains(next)) return {std::find(path.begin(), path.end(), next), path.end()};
       if (!visited.insert(next).second) continue;
       path.push_back(next);
-      untried[next] = next_meetings(next);
+      untried[next] = next_match_sets(next);
     }
     return {};
   }
 
   // The fewest ranks that could break the cycle by joining a call are taken to have strayed.
   void find_cycles() {
-    std::set<MeetingId> visited;
+    std::set<MatchSetId> visited;
     for (const auto& [id, open] : graph_.open) {
-      const std::vector<MeetingId> cycle = cycle_from(id, visited);
+      const std::vector<MatchSetId> cycle = cycle_from(id, visited);
       if (cycle.empty()) continue;
       Fault fault{Fault::Cause::Cycle};
       std::map<std::size_t, std::set<RankId>> by_size;
-      for (const MeetingId meeting : cycle) {
-        fault.parties.push_back(party_of(graph_.open.at(meeting).stuck));
-        const std::vector<RankId> awaited = awaited_by(meeting);
+      for (const MatchSetId match_set : cycle) {
+        fault.parties.push_back(party_of(graph_.open.at(match_set).stuck));
+        const std::vector<RankId> awaited = awaited_by(match_set);
         by_size[awaited.size()].insert(awaited.begin(), awaited.end());
       }
       const auto& [size, fewest] = *by_size.begin();
@@ -156,7 +156,7 @@ class HangTracer {
   }
 
   // Every known member is stuck in it. A retired call may have gone well, unless others wait.
-  bool dead_end(MeetingId id) const {
+  bool dead_end(MatchSetId id) const {
     const std::vector<Operation>& stuck = graph_.open.at(id).stuck;
     return awaited_by(id).empty() && std::any_of(stuck.begin(), stuck.end(), [&](const auto& op) {
              return graph_.progress(op) != Progress::Retired || !holds_up_[op.rank].empty();
@@ -171,7 +171,7 @@ class HangTracer {
     }
     if (idle.size() != 1 || !graph_.known(idle[0])) return;
     for (const auto& [id, open] : graph_.open) {
-      const CommunicatorId group = graph_.matching.meetings()[id].communicator;
+      const CommunicatorId group = graph_.matching.match_sets()[id].communicator;
       const std::vector<RankId>& members = graph_.job.schedule->communicators[group].members;
       if (!graph_.job.unlisted[group] || !dead_end(id) ||
           std::find(members.begin(), members.end(), idle[0]) != members.end()) {
@@ -186,14 +186,14 @@ class HangTracer {
   // A rank without a dump may be stuck like the others, so it is blamed only when nothing else is.
   // Collectives that lack the fewest go first: they say the most.
   void blame_absent_ranks() {
-    std::vector<const OpenMeeting*> lacking;
+    std::vector<const OpenMatchSet*> lacking;
     for (const auto& [id, open] : graph_.open) {
       if (!open.unknown.empty() && dead_end(id)) lacking.push_back(&open);
     }
     std::stable_sort(lacking.begin(), lacking.end(), [](const auto* a, const auto* b) {
       return std::pair(a->message, a->unknown.size()) < std::pair(b->message, b->unknown.size());
     });
-    for (const OpenMeeting* open : lacking) {
+    for (const OpenMatchSet* open : lacking) {
       const auto excused = [&](RankId rank) {
         return explained_[rank] || !graph_.job.schedule->ranks[rank].absent;
       };
@@ -230,8 +230,8 @@ class HangTracer {
 
   const WaitGraph& graph_;
   std::vector<bool> explained_;
-  std::vector<std::vector<MeetingId>> holds_up_;  // for each rank
-  std::deque<RankId> reached_;                    // explained, and not yet followed
+  std::vector<std::vector<MatchSetId>> holds_up_;  // for each rank
+  std::deque<RankId> reached_;                     // explained, and not yet followed
   Diagnosis result_;
 };
 

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "checker/check.hpp"
+#include "checker/check/check.hpp"
 #include "model/hung_job.hpp"
 
 namespace streamproof {

@@ -31,9 +31,9 @@ class RootFinder {
   }
 
   // The largest party is taken to be right. Where there is none, any rank may be wrong.
-  Fault mismatch_at(const Meeting& meeting) const {
+  Fault mismatch_at(const MatchSet& match_set) const {
     std::vector<std::vector<Operation>> alike;
-    for (const auto [rank, transfer] : graph_.matching.participants(meeting)) {
+    for (const auto [rank, transfer] : graph_.matching.participants(match_set)) {
       if (transfer == kNone) continue;
       const Transfer& own = graph_.job.schedule->program_of(rank).transfers[transfer];
       auto same = std::find_if(alike.begin(), alike.end(), [&](const auto& ops) {
@@ -56,14 +56,14 @@ class RootFinder {
 
   void find_mismatches() {
     std::vector<std::pair<std::tuple<bool, bool, CallId>, Fault>> found;
-    for (MeetingId m = 0; m < graph_.matching.meetings().size(); ++m) {
-      if (graph_.matching.meetings()[m].state != Meeting::State::Mismatched) continue;
+    for (MatchSetId m = 0; m < graph_.matching.match_sets().size(); ++m) {
+      if (graph_.matching.match_sets()[m].state != MatchSet::State::Mismatched) continue;
       // Messages that wait behind other calls may have been lined up wrongly.
       const auto open = graph_.open.find(m);
       const bool queued = open != graph_.open.end() && open->second.stuck.empty();
       if (open != graph_.open.end() && open->second.message && !open->second.behind.empty())
         continue;
-      Fault fault = mismatch_at(graph_.matching.meetings()[m]);
+      Fault fault = mismatch_at(graph_.matching.match_sets()[m]);
       found.emplace_back(std::tuple(!fault.certain, queued, fault.parties[0].op.call), fault);
     }
     // A rank that has left the common path goes on to disagree elsewhere.
@@ -89,14 +89,14 @@ class RootFinder {
   // error, events can no longer be queried, and the dump goes on showing the call as unfinished.
   void find_stopped_devices() {
     const std::vector<bool> awaited = awaited_ranks();
-    std::map<MeetingId, std::vector<Operation>> stopped;
+    std::map<MatchSetId, std::vector<Operation>> stopped;
     for (RankId rank = 0; rank < blamed_.size(); ++rank) {
       if (blamed_[rank] || !awaited[rank]) continue;
       for (const PendingCall& call : graph_.pending[rank]) {
-        const OpenMeeting& open = graph_.open.at(call.meeting);
+        const OpenMatchSet& open = graph_.open.at(call.match_set);
         if (needs_every_member(graph_.transfer(call.op).kind) && open.missing.empty() &&
             open.completed >= open.stuck.size() + open.behind.size()) {
-          stopped[call.meeting].push_back(call.op);
+          stopped[call.match_set].push_back(call.op);
           break;
         }
       }
@@ -109,7 +109,7 @@ class RootFinder {
 
   // Unfinished messages do not excuse a rank from a collective, if a peer with the same kinds of
   // unfinished message, and nothing else, went on to issue it.
-  bool overtaken(RankId rank, const OpenMeeting& open) const {
+  bool overtaken(RankId rank, const OpenMatchSet& open) const {
     const auto kinds_before = [&](RankId of, TransferId end) {
       std::set<TransferKind> kinds;
       for (const PendingCall& call : graph_.pending[of]) {
@@ -128,11 +128,11 @@ class RootFinder {
 
   void find_missing_calls() {
     // The call that its peers issued first is the one at which a rank fell behind.
-    std::vector<const OpenMeeting*> lacking;
+    std::vector<const OpenMatchSet*> lacking;
     for (const auto& [id, open] : graph_.open) {
       if (!open.missing.empty() && !(open.message && open.stuck.empty())) lacking.push_back(&open);
     }
-    const auto order = [&](const OpenMeeting* open) {
+    const auto order = [&](const OpenMatchSet* open) {
       const std::vector<PendingCall>& pending = graph_.pending[open->any().rank];
       const auto before = std::count_if(pending.begin(), pending.end(), [&](const auto& call) {
         return call.op.call < open->any().call;
@@ -142,7 +142,7 @@ class RootFinder {
     std::stable_sort(lacking.begin(), lacking.end(),
                      [&](const auto* a, const auto* b) { return order(a) < order(b); });
     const std::vector<bool> unreliable = blamed_;
-    for (const OpenMeeting* open : lacking) {
+    for (const OpenMatchSet* open : lacking) {
       const Party waiters = waiters_of(*open);
       if (std::all_of(waiters.ranks.begin(), waiters.ranks.end(),
                       [&](RankId rank) { return unreliable[rank]; })) {
@@ -160,7 +160,7 @@ class RootFinder {
 
   void find_unstarted_calls() {
     for (const auto& [id, open] : graph_.open) {
-      if (graph_.matching.meetings()[id].state != Meeting::State::Matched) continue;
+      if (graph_.matching.match_sets()[id].state != MatchSet::State::Matched) continue;
       std::vector<Operation> started;
       std::vector<Operation> waiting;
       for (const Operation& op : open.stuck) {
@@ -196,9 +196,9 @@ Party party_of(std::vector<Operation> ops) {
   return party;
 }
 
-Party waiters_of(const OpenMeeting& meeting) {
-  std::vector<Operation> ops = meeting.stuck;
-  ops.insert(ops.end(), meeting.behind.begin(), meeting.behind.end());
+Party waiters_of(const OpenMatchSet& match_set) {
+  std::vector<Operation> ops = match_set.stuck;
+  ops.insert(ops.end(), match_set.behind.begin(), match_set.behind.end());
   return party_of(std::move(ops));
 }
 

@@ -1,4 +1,4 @@
-// The faults that show in a single meeting, whatever else the job waits for.
+// The faults that show in a single match set, whatever else the job waits for.
 #pragma once
 
 #include "checker/diagnose/diagnose.hpp"
@@ -10,6 +10,6 @@ namespace streamproof {
 std::vector<Fault> find_root_faults(const WaitGraph& graph);
 
 Party party_of(std::vector<Operation> ops);
-Party waiters_of(const OpenMeeting& meeting);
+Party waiters_of(const OpenMatchSet& match_set);
 
 }  // namespace streamproof

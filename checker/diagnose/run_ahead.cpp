@@ -12,13 +12,13 @@ class AheadRunner {
       : graph_(graph),
         job_(graph.job),
         next_(job_.ranks.size()),
-        to_arrive_(graph.matching.meetings().size()),
+        to_arrive_(graph.matching.match_sets().size()),
         runnable_(job_.ranks.size()) {
     std::iota(runnable_.begin(), runnable_.end(), 0);
-    for (MeetingId m = 0; m < to_arrive_.size(); ++m) {
-      const Meeting& meeting = graph.matching.meetings()[m];
-      const auto members = graph.matching.participants(meeting);
-      to_arrive_[m] = meeting.state != Meeting::State::Matched
+    for (MatchSetId m = 0; m < to_arrive_.size(); ++m) {
+      const MatchSet& match_set = graph.matching.match_sets()[m];
+      const auto members = graph.matching.participants(match_set);
+      to_arrive_[m] = match_set.state != MatchSet::State::Matched
                           ? kNone
                           : std::count_if(members.begin(), members.end(),
                                           [&](const auto& p) { return !over(p.rank, p.transfer); });
@@ -52,14 +52,16 @@ class AheadRunner {
     while (next < calls.size() && (next == 0 || call_is_over(rank, calls[next - 1]))) {
       const Call& call = calls[next++];
       for (TransferId t = call.operand; t < call.operand + call.count; ++t) {
-        const MeetingId meeting = graph_.matching.meeting_of(rank, t);
-        if (meeting != kNone && !over(rank, t) && --to_arrive_[meeting] == 0) complete(meeting);
+        const MatchSetId match_set = graph_.matching.match_set_of(rank, t);
+        if (match_set != kNone && !over(rank, t) && --to_arrive_[match_set] == 0)
+          complete(match_set);
       }
     }
   }
 
-  void complete(MeetingId meeting) {
-    for (const Participant& p : graph_.matching.participants(graph_.matching.meetings()[meeting])) {
+  void complete(MatchSetId match_set) {
+    for (const Participant& p :
+         graph_.matching.participants(graph_.matching.match_sets()[match_set])) {
       job_.ranks[p.rank].transfers[p.transfer] = Progress::Completed;
       runnable_.push_back(p.rank);
     }
@@ -68,7 +70,7 @@ class AheadRunner {
   const WaitGraph& graph_;
   HungJob job_;
   std::vector<CallId> next_;              // for each rank, the first call that it has not reached
-  std::vector<std::uint32_t> to_arrive_;  // for each meeting
+  std::vector<std::uint32_t> to_arrive_;  // for each match set
   std::vector<RankId> runnable_;
 };
 

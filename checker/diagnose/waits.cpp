@@ -9,55 +9,56 @@ namespace {
 
 // Whether a retired call met all that it had to meet. Only a rank's last call is in doubt when
 // members are unknown: it would not have gone on after a timeout.
-bool met_its_peers(const WaitGraph& graph, const Meeting& meeting, bool last) {
-  if (meeting.state != Meeting::State::Matched) return false;
+bool met_its_peers(const WaitGraph& graph, const MatchSet& match_set, bool last) {
+  if (match_set.state != MatchSet::State::Matched) return false;
   if (!last) return true;
   const std::vector<RankId>& members =
-      graph.job.schedule->communicators[meeting.communicator].members;
-  return !(graph.job.unlisted[meeting.communicator] && members.size() == 1) &&
+      graph.job.schedule->communicators[match_set.communicator].members;
+  return !(graph.job.unlisted[match_set.communicator] && members.size() == 1) &&
          std::all_of(members.begin(), members.end(), [&](RankId r) { return graph.known(r); });
 }
 
-// Matching stops at a meeting that fails, and every later call of its queue waits on that one.
+// Matching stops at a match set that fails, and every later call of its queue waits on that one.
 std::vector<PendingCall> pending_calls(const WaitGraph& graph, RankId rank,
-                                       const std::map<CommunicatorId, MeetingId>& failed) {
+                                       const std::map<CommunicatorId, MatchSetId>& failed) {
   const Schedule& schedule = *graph.job.schedule;
   const Program& program = schedule.program_of(rank);
   std::vector<PendingCall> pending;
   using Queue = std::tuple<GroupId, RankId, bool>;
-  std::map<Queue, MeetingId> latest;
+  std::map<Queue, MatchSetId> latest;
   std::set<Queue> blocked;
   for (TransferId t = 0; t < program.transfers.size(); ++t) {
     const Transfer& transfer = program.transfers[t];
     const Queue queue{transfer.group, transfer.peer, transfer.kind == TransferKind::Send};
-    MeetingId meeting = graph.matching.meeting_of(rank, t);
-    if (meeting == kNone) {
-      meeting = transfer.point_to_point()
-                    ? latest.at(queue)
-                    : failed.at(schedule.ranks[rank].communicators[transfer.group]);
+    MatchSetId match_set = graph.matching.match_set_of(rank, t);
+    if (match_set == kNone) {
+      match_set = transfer.point_to_point()
+                      ? latest.at(queue)
+                      : failed.at(schedule.ranks[rank].communicators[transfer.group]);
     }
-    latest[queue] = meeting;
+    latest[queue] = match_set;
     const Operation op{rank, transfer.call, t};
     const Progress progress = graph.progress(op);
     if (progress == Progress::Completed) continue;
-    if (progress == Progress::Retired && met_its_peers(graph, graph.matching.meetings()[meeting],
-                                                       t + 1 == program.transfers.size())) {
+    if (progress == Progress::Retired &&
+        met_its_peers(graph, graph.matching.match_sets()[match_set],
+                      t + 1 == program.transfers.size())) {
       continue;
     }
     if (!blocked.insert(queue).second) continue;
-    pending.push_back({op, meeting, pending.empty() || pending.front().op.call == op.call});
+    pending.push_back({op, match_set, pending.empty() || pending.front().op.call == op.call});
   }
   return pending;
 }
 
-void describe_members(const WaitGraph& graph, const Meeting& meeting, OpenMeeting& open) {
+void describe_members(const WaitGraph& graph, const MatchSet& match_set, OpenMatchSet& open) {
   const Schedule& schedule = *graph.job.schedule;
   const Transfer& transfer = graph.transfer(open.any());
   open.message = transfer.point_to_point();
   std::set<RankId> listed;
   for (const Operation& op : open.stuck) listed.insert(op.rank);
   for (const Operation& op : open.behind) listed.insert(op.rank);
-  for (const auto [rank, id] : graph.matching.participants(meeting)) {
+  for (const auto [rank, id] : graph.matching.participants(match_set)) {
     if (id == kNone) {
       open.missing.push_back(rank);
     } else if (graph.known(rank) && !listed.contains(rank)) {  // it may be behind in its own queue
@@ -69,12 +70,12 @@ void describe_members(const WaitGraph& graph, const Meeting& meeting, OpenMeetin
     if (!graph.known(transfer.peer)) open.unknown.push_back(transfer.peer);
     return;
   }
-  for (const RankId member : schedule.communicators[meeting.communicator].members) {
+  for (const RankId member : schedule.communicators[match_set.communicator].members) {
     if (!graph.known(member)) open.unknown.push_back(member);
     const std::vector<CommunicatorId>& groups = schedule.ranks[member].communicators;
     for (GroupId g = 0; g < groups.size(); ++g) {
-      if (groups[g] == meeting.communicator &&
-          graph.job.ranks[member].completed[g] > meeting.index) {
+      if (groups[g] == match_set.communicator &&
+          graph.job.ranks[member].completed[g] > match_set.index) {
         ++open.completed;
       }
     }
@@ -85,21 +86,21 @@ void describe_members(const WaitGraph& graph, const Meeting& meeting, OpenMeetin
 
 WaitGraph::WaitGraph(const HungJob& hung)
     : job(hung),
-      matching(*hung.schedule, Cohorts::singletons(*hung.schedule)),
+      matching(*hung.schedule, SymmetryClasses::singletons(*hung.schedule)),
       pending(hung.ranks.size()) {
-  std::map<CommunicatorId, MeetingId> failed;  // collectives are matched before messages
-  for (MeetingId m = 0; m < matching.meetings().size(); ++m) {
-    const Meeting& meeting = matching.meetings()[m];
-    if (meeting.state != Meeting::State::Matched) failed.try_emplace(meeting.communicator, m);
+  std::map<CommunicatorId, MatchSetId> failed;  // collectives are matched before messages
+  for (MatchSetId m = 0; m < matching.match_sets().size(); ++m) {
+    const MatchSet& match_set = matching.match_sets()[m];
+    if (match_set.state != MatchSet::State::Matched) failed.try_emplace(match_set.communicator, m);
   }
   for (RankId rank = 0; rank < pending.size(); ++rank) {
     if (known(rank)) pending[rank] = pending_calls(*this, rank, failed);
     for (const PendingCall& call : pending[rank]) {
-      OpenMeeting& meeting = open[call.meeting];
-      (call.oldest ? meeting.stuck : meeting.behind).push_back(call.op);
+      OpenMatchSet& match_set = open[call.match_set];
+      (call.oldest ? match_set.stuck : match_set.behind).push_back(call.op);
     }
   }
-  for (auto& [id, meeting] : open) describe_members(*this, matching.meetings()[id], meeting);
+  for (auto& [id, match_set] : open) describe_members(*this, matching.match_sets()[id], match_set);
 }
 
 }  // namespace streamproof

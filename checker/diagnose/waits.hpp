@@ -6,12 +6,12 @@
 
 #include "model/finding.hpp"
 #include "model/hung_job.hpp"
-#include "model/matching.hpp"
+#include "model/order/matching.hpp"
 
 namespace streamproof {
 
-// A meeting that some rank has not finished.
-struct OpenMeeting {
+// A match set that some rank has not finished.
+struct OpenMatchSet {
   std::vector<Operation> stuck;   // it is these ranks' oldest unfinished call
   std::vector<Operation> behind;  // these have issued it, after another that is unfinished
   std::vector<RankId> missing;    // these have not issued it
@@ -24,7 +24,7 @@ struct OpenMeeting {
 
 struct PendingCall {
   Operation op;
-  MeetingId meeting = 0;
+  MatchSetId match_set = 0;
   bool oldest = false;  // as are all the members of its batch
 };
 
@@ -45,7 +45,7 @@ struct WaitGraph {
   // For each rank in issue order: its first unfinished collective on each group, and its first
   // unfinished message to or from each peer.
   std::vector<std::vector<PendingCall>> pending;
-  std::map<MeetingId, OpenMeeting> open;
+  std::map<MatchSetId, OpenMatchSet> open;
 };
 
 }  // namespace streamproof

@@ -2,20 +2,20 @@
 
 #include <algorithm>
 
-#include "checker/best_examples.hpp"
-#include "checker/causes.hpp"
-#include "checker/choices/runs.hpp"
+#include "checker/check/best_examples.hpp"
+#include "checker/check/causes.hpp"
+#include "checker/check/choices/runs.hpp"
+#include "checker/check/finding_key.hpp"
 #include "checker/explore/interleavings.hpp"
 #include "checker/explore/run_explorer.hpp"
-#include "checker/finding_key.hpp"
-#include "model/spec/resolve.hpp"
+#include "model/language/resolve.hpp"
 
 namespace streamproof {
 namespace {
 
 using explorer::Stopped;
 
-std::uint64_t samples_for_run(const explorer::Budget& budget, bool has_choices) {
+std::uint64_t samples_for_run(const explorer::SearchLimits& budget, bool has_choices) {
   constexpr std::uint64_t kSamples = 10'000;
   constexpr std::uint64_t kSamplesAmongChoices = 100;
   if (has_choices) return kSamplesAmongChoices;
@@ -25,7 +25,7 @@ std::uint64_t samples_for_run(const explorer::Budget& budget, bool has_choices) 
 class InputExplorer {
  public:
   InputExplorer(const ExploreOptions& options, const Limits& limits, bool has_choices)
-      : shared_{options, limits, explorer::Meter(options.budget),
+      : shared_{options, limits, explorer::Budget(options.budget),
                 samples_for_run(options.budget, has_choices)} {
     result_.has_choices = has_choices;
     result_.unit = options.seed     ? ExploreResult::Unit::Sample
@@ -48,28 +48,29 @@ class InputExplorer {
     keep(one.findings());
   }
 
-  void poll() { shared_.meter.look(); }
+  void poll() { shared_.budget.look(); }
 
-  ExploreResult finish(explorer::Ending ending) {
+  ExploreResult finish(explorer::StopReason ending) {
     for (auto& [key, finding] : examples_.take()) result_.findings.push_back(std::move(finding));
     group_by_cause(result_.findings);
-    result_.visited = shared_.meter.visits();
+    result_.visited = shared_.budget.visits();
     result_.classes_met = shared_.classes;
     result_.corrupt = shared_.corrupt;
     result_.outcomes = shared_.outcomes.list();
     if (last_) result_.caveats = last_->caveats;
     if (shared_.options.seed &&
-        (ending == explorer::Ending::Finished || ending == explorer::Ending::MaxClasses)) {
-      ending = explorer::Ending::Sampled;
+        (ending == explorer::StopReason::Finished || ending == explorer::StopReason::MaxClasses)) {
+      ending = explorer::StopReason::Sampled;
     }
     result_.ending = ending;
     const bool hangs = std::any_of(result_.findings.begin(), result_.findings.end(),
                                    [](const Finding& finding) { return is_hang(finding.kind); });
-    if (ending == explorer::Ending::Finished && last_ && !result_.has_choices && !hangs) count();
+    if (ending == explorer::StopReason::Finished && last_ && !result_.has_choices && !hangs)
+      count();
 
     const bool blind = any_forbids_safe(result_.caveats);
     result_.verdict = !result_.findings.empty() ? Verdict::Unsafe
-                      : ending != explorer::Ending::Finished || blind || !last_
+                      : ending != explorer::StopReason::Finished || blind || !last_
                           ? Verdict::Incomplete
                           : Verdict::Safe;
     return std::move(result_);
@@ -83,7 +84,7 @@ class InputExplorer {
   void count() {
     result_.classes = std::to_string(shared_.classes);
     try {
-      result_.interleavings = count_interleavings(*last_, shared_.limits, shared_.meter);
+      result_.interleavings = count_interleavings(*last_, shared_.limits, shared_.budget);
     } catch (const Stopped&) {
       result_.interleavings = std::nullopt;  // the search itself is complete
     }
@@ -118,7 +119,8 @@ ExploreResult explore(const spec::Instance& instance, const ExploreOptions& opti
   try {
     const bool all =
         for_each_run(instance, choices, [&](const auto& run, RunReport&) { explorer.add(run); });
-    return explorer.finish(all ? explorer::Ending::Finished : explorer::Ending::ChoiceBudget);
+    return explorer.finish(all ? explorer::StopReason::Finished
+                               : explorer::StopReason::ChoiceBudget);
   } catch (const Stopped& stopped) {
     return explorer.finish(stopped.ending);
   }
@@ -129,7 +131,7 @@ ExploreResult explore(const std::shared_ptr<const Schedule>& schedule, const Lim
   InputExplorer explorer(options, limits, false);
   try {
     explorer.add(schedule);
-    return explorer.finish(explorer::Ending::Finished);
+    return explorer.finish(explorer::StopReason::Finished);
   } catch (const Stopped& stopped) {
     return explorer.finish(stopped.ending);
   }

@@ -1,16 +1,16 @@
 // Goes through the interleavings of a schedule on the step-by-step machine, and says what they do.
 #pragma once
 
-#include "checker/check.hpp"
-#include "checker/explore/meter.hpp"
-#include "checker/explore/outcome.hpp"
+#include "checker/check/check.hpp"
+#include "checker/machine/budget.hpp"
+#include "checker/machine/outcome.hpp"
 
 namespace streamproof {
 
 struct ExploreOptions {
   bool reduce = true;                 // false visits every interleaving, not one of each class
   std::optional<std::uint64_t> seed;  // visits random runs in place of either
-  explorer::Budget budget;
+  explorer::SearchLimits budget;
   CheckOptions choices;
 };
 
@@ -18,7 +18,7 @@ struct ExploreResult {
   Verdict verdict = Verdict::Safe;
   std::vector<Finding> findings;  // errors only, and those of one cause together
   std::vector<Caveat> caveats;
-  explorer::Ending ending = explorer::Ending::Finished;
+  explorer::StopReason ending = explorer::StopReason::Finished;
 
   // In decimal. Unset with choices, with a hang, or if the search did not finish; `interleavings`
   // also where there are too many to count.

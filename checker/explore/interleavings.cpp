@@ -8,7 +8,7 @@
 #include <boost/functional/hash.hpp>
 #include <boost/multiprecision/cpp_int.hpp>
 
-#include "model/graph.hpp"
+#include "model/order/graph.hpp"
 
 namespace streamproof::explorer {
 namespace {
@@ -33,8 +33,8 @@ struct WorkChain {
 class WorkOrder {
  public:
   WorkOrder(const Schedule& schedule, const Limits& limits) {
-    const Matching matching(schedule, Cohorts::singletons(schedule));
-    std::uint64_t vertices = matching.meetings().size();
+    const Matching matching(schedule, SymmetryClasses::singletons(schedule));
+    std::uint64_t vertices = matching.match_sets().size();
     std::vector<std::vector<CallId>> calls;
     for (RankId rank = 0; rank < schedule.ranks.size(); ++rank) {
       const Program& program = schedule.program_of(rank);
@@ -93,8 +93,8 @@ using WorkPart = std::vector<ChainStretch>;  // none is empty; in the order of t
 // programming over its prefixes.
 class OrderCounter {
  public:
-  OrderCounter(const WorkOrder& order, Cohorts cohorts, Meter& meter)
-      : order_(order), cohorts_(std::move(cohorts)), meter_(meter) {}
+  OrderCounter(const WorkOrder& order, SymmetryClasses symmetry, Budget& budget)
+      : order_(order), symmetry_(std::move(symmetry)), budget_(budget) {}
 
   BigCount count() {
     WorkPart whole;
@@ -127,7 +127,7 @@ class OrderCounter {
   void spend(std::uint64_t words) {
     words_ += words;
     if (words_ > kMostCountingWords) throw TooWideToCount();
-    meter_.spend(words / 16);
+    budget_.spend(words / 16);
   }
 
   std::vector<WorkPart> split_in_parallel(const WorkPart& part) {
@@ -221,7 +221,7 @@ class OrderCounter {
     return stages;
   }
 
-  // Ranks of one cohort that have the same stretches in the part: where each begins in it.
+  // Ranks of one symmetry class that have the same stretches in the part: where each begins in it.
   struct LikeRanks {
     std::size_t width = 0;
     std::vector<std::size_t> firsts;
@@ -234,7 +234,7 @@ class OrderCounter {
       const RankId rank = rank_of(part[first].chain);
       std::size_t base = part[first].chain;
       while (base > 0 && rank_of(base - 1) == rank) --base;
-      std::vector<std::size_t> shape{cohorts_.cohort_of(rank)};
+      std::vector<std::size_t> shape{symmetry_.class_of(rank)};
       for (; i < part.size() && rank_of(part[i].chain) == rank; ++i) {
         shape.insert(shape.end(), {part[i].chain - base, part[i].begin, part[i].end});
       }
@@ -286,18 +286,18 @@ class OrderCounter {
   }
 
   const WorkOrder& order_;
-  Cohorts cohorts_;
-  Meter& meter_;
+  SymmetryClasses symmetry_;
+  Budget& budget_;
   std::uint64_t words_ = 0;
 };
 
 }  // namespace
 
 std::optional<std::string> count_interleavings(const Schedule& schedule, const Limits& limits,
-                                               Meter& meter) {
+                                               Budget& budget) {
   try {
     const WorkOrder order(schedule, limits);
-    return OrderCounter(order, Cohorts::of(schedule), meter).count().str();
+    return OrderCounter(order, SymmetryClasses::of(schedule), budget).count().str();
   } catch (const TooWideToCount&) {
     return std::nullopt;
   }

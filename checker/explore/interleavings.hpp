@@ -5,15 +5,15 @@
 #include <optional>
 #include <string>
 
-#include "checker/explore/meter.hpp"
-#include "model/limits.hpp"
-#include "model/schedule.hpp"
+#include "checker/machine/budget.hpp"
+#include "model/schedule/schedule.hpp"
+#include "support/limits.hpp"
 
 namespace streamproof::explorer {
 
 // In decimal. Counting such orders is #P-complete, so there is no answer where the order is too
 // wide for a fixed budget. The schedule must not hang.
 std::optional<std::string> count_interleavings(const Schedule& schedule, const Limits& limits,
-                                               Meter& meter);
+                                               Budget& budget);
 
 }  // namespace streamproof::explorer

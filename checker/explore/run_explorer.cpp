@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "checker/explore/assertions.hpp"
 #include "checker/explore/search.hpp"
-#include "checker/explore/stalls.hpp"
+#include "checker/machine/assertions.hpp"
+#include "checker/machine/stalls.hpp"
 
 namespace streamproof::explorer {
 namespace {
@@ -32,10 +32,12 @@ Schedule with_overlay(const Finding& finding) {
 RunExplorer::RunExplorer(std::shared_ptr<const Schedule> run, Exploration& exploration)
     : run_(std::move(run)),
       shared_(exploration),
-      layout_(*run_, shared_.options.reduce ? Cohorts::of(*run_) : Cohorts::singletons(*run_),
-              shared_.limits),
+      layout_(
+          *run_,
+          shared_.options.reduce ? SymmetryClasses::of(*run_) : SymmetryClasses::singletons(*run_),
+          shared_.limits),
       finished_(layout_),
-      hazards_(layout_, shared_.meter) {
+      hazards_(layout_, shared_.budget) {
   finished_.run_to_end();
 }
 
@@ -44,16 +46,16 @@ bool RunExplorer::exists() const {
 }
 
 void RunExplorer::explore() {
-  others_ = stalls(run_, layout_, shared_.meter);
+  others_ = stalls(run_, layout_, shared_.budget);
   for (Finding& finding : failed_assertions(run_, finished_)) others_.push_back(std::move(finding));
   if (shared_.options.reduce) hazards_.probe();
-  if (layout_.queues.cohorts().size() == run_->ranks.size()) return search(layout_);
-  search(Layout(*run_, Cohorts::singletons(*run_), shared_.limits));
+  if (layout_.queues.symmetry().size() == run_->ranks.size()) return search(layout_);
+  search(Layout(*run_, SymmetryClasses::singletons(*run_), shared_.limits));
 }
 
 void RunExplorer::search(const Layout& everyone) {
-  Walk walk(everyone, *run_, shared_.limits, shared_.meter);
-  RunData reference(everyone.exchanges, walk.reference(), shared_.meter);
+  Walk walk(everyone, *run_, shared_.limits, shared_.budget);
+  RunData reference(everyone.exchanges, walk.reference(), shared_.budget);
   // Which block lies where is no part of a class. Every class but that of the reference run is
   // corrupt as it is, and that one is if the allocator can spoil one of its runs.
   bool spoiled = false;
@@ -64,13 +66,13 @@ void RunExplorer::search(const Layout& everyone) {
   };
   bool met_reference = false;
   const auto visit = [&](bool counts = true) {
-    shared_.meter.visit();
+    shared_.budget.visit();
     if (!counts) return;
     ++shared_.classes;
     met_reference = met_reference || !walk.corrupt();
     if (walk.corrupt() || spoiled) ++shared_.corrupt;
     if (!walk.corrupt() || shared_.outcomes.full()) return;
-    RunData corrupt(everyone.exchanges, walk.stamps(), shared_.meter);
+    RunData corrupt(everyone.exchanges, walk.stamps(), shared_.budget);
     shared_.outcomes.add(run_, corrupt, reference);
   };
 
@@ -105,7 +107,7 @@ void RunExplorer::show_reuse(const Layout& everyone, const Finding& finding) {
   const Schedule overlaid = with_overlay(finding);
   const TaskId earlier = everyone.queues.task_of(finding.rank, finding.ops[0].call);
   const TaskId later = everyone.queues.task_of(finding.rank, finding.ops[1].call);
-  Walk walk(everyone, overlaid, shared_.limits, shared_.meter);
+  Walk walk(everyone, overlaid, shared_.limits, shared_.budget);
   const std::vector<Task>& tasks = everyone.queues.tasks();
   while (true) {
     TaskId first = kNone;
@@ -116,8 +118,8 @@ void RunExplorer::show_reuse(const Layout& everyone, const Finding& finding) {
     if (first == kNone) break;
     walk.perform(first);
   }
-  RunData corrupt(everyone.exchanges, walk.stamps(), shared_.meter);
-  RunData reference(everyone.exchanges, walk.reference(), shared_.meter);
+  RunData corrupt(everyone.exchanges, walk.stamps(), shared_.budget);
+  RunData reference(everyone.exchanges, walk.reference(), shared_.budget);
   shared_.outcomes.add(run_, corrupt, reference,
                        Overlay{finding.rank, finding.range->buffer, finding.reused_by});
 }

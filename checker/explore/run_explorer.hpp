@@ -2,9 +2,9 @@
 #pragma once
 
 #include "checker/explore/explore.hpp"
-#include "checker/explore/hazards.hpp"
-#include "checker/explore/outcomes.hpp"
-#include "checker/explore/walk.hpp"
+#include "checker/machine/hazards.hpp"
+#include "checker/machine/outcomes.hpp"
+#include "checker/machine/walk.hpp"
 
 namespace streamproof::explorer {
 
@@ -12,7 +12,7 @@ namespace streamproof::explorer {
 struct Exploration {
   const ExploreOptions& options;
   const Limits& limits;
-  Meter meter;
+  Budget budget;
   std::uint64_t samples = 0;  // for each run, with a seed
   Outcomes outcomes;
   std::uint64_t classes = 0;
@@ -38,7 +38,8 @@ class RunExplorer {
 
   std::shared_ptr<const Schedule> run_;
   Exploration& shared_;
-  Layout layout_;  // without reduction, of every rank; otherwise of the cohorts' leaders
+  Layout layout_;  // without reduction, of every rank; otherwise of the symmetry classes'
+                   // representatives
   Machine finished_;
   Hazards hazards_;
   std::vector<Finding> others_;  // hangs and assertions

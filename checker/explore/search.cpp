@@ -34,11 +34,12 @@ class SleepSet {
 // sleeper unwoken, all ways do, and a branch without a class costs one descent and not a subtree.
 class ClassSearch {
  public:
-  ClassSearch(Walk& walk, const Hazards& probed, const Queues& leaders)
+  ClassSearch(Walk& walk, const Hazards& probed, const Queues& representatives)
       : walk_(walk), queues_(walk.machine().queues()), probed_(probed) {
     for (const Lane& lane : queues_.lanes()) {
       const TaskId own = queues_.lanes()[queues_.first_lane(lane.rank)].begin;
-      past_leader_.push_back(own - leaders.lanes()[leaders.first_lane(lane.rank)].begin);
+      past_representative_.push_back(
+          own - representatives.lanes()[representatives.first_lane(lane.rank)].begin);
     }
   }
 
@@ -95,7 +96,7 @@ class ClassSearch {
   }
 
   bool has_rival_to_come(TaskId task) const {
-    const TaskId shift = past_leader_[queues_.tasks()[task].lane];
+    const TaskId shift = past_representative_[queues_.tasks()[task].lane];
     const std::vector<TaskId>& rivals = probed_.rivals(task - shift);
     return std::any_of(rivals.begin(), rivals.end(),
                        [&](TaskId rival) { return !walk_.machine().performed(rival + shift); });
@@ -104,7 +105,8 @@ class ClassSearch {
   Walk& walk_;
   const Queues& queues_;
   const Hazards& probed_;
-  std::vector<TaskId> past_leader_;  // for each lane: its tasks' numbers less those of the leader
+  std::vector<TaskId>
+      past_representative_;  // for each lane: its tasks' numbers less those of the representative
   SleepSet asleep_;
   std::vector<Branch> branches_;  // those past `depth_` are kept for their storage
   std::size_t depth_ = 0;
@@ -112,9 +114,9 @@ class ClassSearch {
 
 }  // namespace
 
-void visit_classes(Walk& walk, const Hazards& probed, const Queues& leaders,
+void visit_classes(Walk& walk, const Hazards& probed, const Queues& representatives,
                    const std::function<void()>& visit) {
-  ClassSearch(walk, probed, leaders).run(visit);
+  ClassSearch(walk, probed, representatives).run(visit);
 }
 
 // The sleep sets cut nothing off here. They only tell which run is the first of its class.

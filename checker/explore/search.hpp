@@ -4,14 +4,15 @@
 
 #include <functional>
 
-#include "checker/explore/hazards.hpp"
-#include "checker/explore/walk.hpp"
-#include "model/random.hpp"
+#include "checker/machine/hazards.hpp"
+#include "checker/machine/walk.hpp"
+#include "support/random.hpp"
 
 namespace streamproof::explorer {
 
-// One run of each class. `probed` may be that of the cohorts' leaders, whose queues are `leaders`.
-void visit_classes(Walk& walk, const Hazards& probed, const Queues& leaders,
+// One run of each class. `probed` may be that of the symmetry classes' representatives, whose
+// queues are `representatives`.
+void visit_classes(Walk& walk, const Hazards& probed, const Queues& representatives,
                    const std::function<void()>& visit);
 
 // Every run, with every step shown to `hazards`. Exactly one run of each class is `first_of_class`.

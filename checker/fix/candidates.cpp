@@ -7,7 +7,7 @@
 #include <fmt/core.h>
 
 #include "checker/fix/vocabulary.hpp"
-#include "model/spec/words.hpp"
+#include "model/language/syntax/words.hpp"
 
 namespace streamproof::fix {
 namespace {
@@ -48,7 +48,7 @@ class Proposer {
             place,
             fmt::format("{}.record_stream({})", block, source.code),
             {.kind = CallKind::RecordStream, .stream = source.name, .allocation = allocation}};
-        changes_.push_back({Remedy::Mark, {mark}, source.penalty});
+        changes_.push_back({FixKind::RecordStream, {mark}, source.penalty});
       };
       if (editor_.outline() == nullptr) {
         add({Placement::After, hazard_.earlier_trail.front().site}, "tensor");
@@ -63,7 +63,7 @@ class Proposer {
     for (const TokenWord& handle : words_.tokens({hazard_.earlier_trail, hazard_.repeats})) {
       for (const Place& place : hazard_.waits) {
         const Edit wait{place, handle.code + ".wait()", {}, handle.header};
-        changes_.push_back({Remedy::Handle, {wait}, handle.penalty});
+        changes_.push_back({FixKind::Handle, {wait}, handle.penalty});
       }
     }
   }
@@ -77,13 +77,13 @@ class Proposer {
     const Effect record{CallKind::Record, hazard_.program->streams[stream].name, 0, list};
     Effect wait{CallKind::WaitEvent, waiters_.front().name, 0, list};
 
-    Change queued{Remedy::Handle};
+    Change queued{FixKind::Handle};
     std::string handle = words_.variable(hazard_.earlier_trail);
     if (handle.empty()) {
       handle = words_.fresh_name("handle");
       const Place naming{Placement::Naming, span.record.site};
       changes_.push_back(
-          {Remedy::Handle, {{naming, handle, record}, {span.wait, handle + ".wait()", wait}}});
+          {FixKind::Handle, {{naming, handle, record}, {span.wait, handle + ".wait()", wait}}});
       queued.edits.push_back({naming, handle});
     }
     wait.lag = span.lag;
@@ -103,7 +103,7 @@ class Proposer {
           const Edit wait{hazard_.gaps[g],
                           fmt::format("{}.wait_stream({})", waiter.code, source.code),
                           {CallKind::WaitStream, waiter.name, source.name}};
-          changes_.push_back({Remedy::WaitStream, {wait}, waiter.penalty + source.penalty});
+          changes_.push_back({FixKind::WaitStream, {wait}, waiter.penalty + source.penalty});
         }
       }
     }
@@ -113,18 +113,18 @@ class Proposer {
   void add_with_event_wait(const std::vector<Edit>& edits, const Place& place,
                            const TokenWord& event, const std::string& name = {},
                            std::uint32_t lag = 1) {
-    const auto add = [&](Remedy remedy, const Edit& wait, std::uint32_t penalty) {
-      changes_.push_back({remedy, edits, event.penalty + penalty});
+    const auto add = [&](FixKind fix_kind, const Edit& wait, std::uint32_t penalty) {
+      changes_.push_back({fix_kind, edits, event.penalty + penalty});
       changes_.back().edits.push_back(wait);
     };
     if (waiters_.empty()) {
       const Effect effect{CallKind::EventSync, 0, 0, name, lag};
-      add(Remedy::EventSync, {place, event.code + ".synchronize()", effect, event.header}, 0);
+      add(FixKind::EventSync, {place, event.code + ".synchronize()", effect, event.header}, 0);
     }
     for (const StreamWord& waiter : waiters_) {
       const Effect effect{CallKind::WaitEvent, waiter.name, 0, name, lag};
       const std::string code = fmt::format("{}.wait_event({})", waiter.code, event.code);
-      add(Remedy::Event, {place, code, effect, event.header}, waiter.penalty);
+      add(FixKind::Event, {place, code, effect, event.header}, waiter.penalty);
     }
   }
 
@@ -178,11 +178,11 @@ class Proposer {
       for (const StreamWord& source : sources_) {
         const Edit wait{
             hazard_.gaps[g], source.code + ".synchronize()", {CallKind::StreamSync, source.name}};
-        changes_.push_back({Remedy::StreamSync, {wait}, source.penalty});
+        changes_.push_back({FixKind::StreamSync, {wait}, source.penalty});
       }
       if (g >= kGapsForHostWaits) continue;
       const Edit wait{hazard_.gaps[g], "synchronize()", {CallKind::DeviceSync}};
-      changes_.push_back({Remedy::DeviceSync, {wait}});
+      changes_.push_back({FixKind::DeviceSync, {wait}});
     }
   }
 
@@ -221,18 +221,19 @@ std::vector<Change> propose(const Hazard& hazard, const Editor& editor,
   std::set<std::string> seen;
   for (const Change& change : made) seen.insert(identity(change, editor));
 
-  // Remedies take turns. A host wait seldom wins where a stream can wait, so it gets fewer.
-  std::multimap<std::pair<std::size_t, Remedy>, Change> by_turn;
-  std::map<Remedy, std::size_t> turns;
+  // Kinds of fix take turns. A host wait seldom wins where a stream can wait, so it gets fewer.
+  std::multimap<std::pair<std::size_t, FixKind>, Change> by_turn;
+  std::map<FixKind, std::size_t> turns;
   const bool host_only = hazard.program->calls[hazard.later].stream == kHostStream;
   for (Change& change : Proposer(narrowed, editor, made).propose()) {
     if (!seen.insert(identity(change, editor)).second) continue;
-    const std::size_t stride = change.remedy == Remedy::WaitStream        ? 1
-                               : stalls_host(change.remedy) && !host_only ? 8
-                                                                          : 2;
-    const std::size_t turn = change.remedy == Remedy::Mark ? 0 : turns[change.remedy] += stride;
-    const bool first_handle = change.remedy == Remedy::Handle && turn == stride;
-    by_turn.emplace(std::pair(first_handle ? 0 : turn, change.remedy), std::move(change));
+    const std::size_t stride = change.fix_kind == FixKind::WaitStream       ? 1
+                               : stalls_host(change.fix_kind) && !host_only ? 8
+                                                                            : 2;
+    const std::size_t turn =
+        change.fix_kind == FixKind::RecordStream ? 0 : turns[change.fix_kind] += stride;
+    const bool first_handle = change.fix_kind == FixKind::Handle && turn == stride;
+    by_turn.emplace(std::pair(first_handle ? 0 : turn, change.fix_kind), std::move(change));
   }
   std::vector<Change> changes;
   for (auto& [turn, change] : by_turn) changes.push_back(std::move(change));

@@ -1,4 +1,4 @@
-// The changes that might cure one hazard. Nothing here is known to work until it has been checked.
+// The changes that might fix one hazard. Nothing here is known to work until it has been checked.
 #pragma once
 
 #include <optional>
@@ -8,8 +8,8 @@
 
 namespace streamproof::fix {
 
-// The likeliest of each remedy come first, so that a search which stops early has seen them all.
-// With `only_at`, they are those that add nothing anywhere else.
+// The likeliest of each kind of fix come first, so that a search which stops early has seen them
+// all. With `only_at`, they are those that add nothing anywhere else.
 std::vector<Change> propose(const Hazard& hazard, const Editor& editor,
                             const std::vector<Change>& made, const std::optional<Place>& only_at);
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "model/call.hpp"
+#include "model/schedule/call.hpp"
 
 namespace streamproof::fix {
 
@@ -46,8 +46,8 @@ struct Edit {
 };
 
 // From the weakest to the strongest.
-enum class Remedy : std::uint8_t {
-  Mark,
+enum class FixKind : std::uint8_t {
+  RecordStream,
   Handle,
   Event,
   WaitStream,
@@ -56,21 +56,21 @@ enum class Remedy : std::uint8_t {
   DeviceSync,
 };
 
-constexpr bool stalls_host(Remedy remedy) {
-  return remedy >= Remedy::EventSync;
+constexpr bool stalls_host(FixKind fix_kind) {
+  return fix_kind >= FixKind::EventSync;
 }
 
 // Edits that only make sense together, such as a record and the wait for it.
 struct Change {
   static constexpr std::uint32_t kLineWeight = 10;
 
-  Remedy remedy = Remedy::WaitStream;
+  FixKind fix_kind = FixKind::WaitStream;
   std::vector<Edit> edits;
   std::uint32_t penalty = 0;  // for being harder to read, or to carry over to PyTorch
 
   // Decides between changes that are as fast.
   std::uint32_t weight() const {
-    std::uint32_t sum = penalty + static_cast<std::uint32_t>(remedy);
+    std::uint32_t sum = penalty + static_cast<std::uint32_t>(fix_kind);
     for (const Edit& edit : edits) sum += edit.header.empty() ? kLineWeight : 2 * kLineWeight;
     return sum;
   }

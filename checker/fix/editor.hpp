@@ -5,10 +5,10 @@
 #include <memory>
 #include <vector>
 
-#include "checker/check.hpp"
+#include "checker/check/check.hpp"
 #include "checker/fix/edit.hpp"
 #include "checker/fix/outline.hpp"
-#include "model/spec/spec.hpp"
+#include "model/language/spec.hpp"
 
 namespace streamproof::fix {
 

@@ -40,12 +40,12 @@ Obstacle obstacle(const Fault& fault, const Editor& editor) {
 void add_cure(FixResult& result, const Judge& judge, SearchResult& found) {
   const Editor& editor = judge.editor();
   const Trial& best = *found.best;
-  result.cure = {instructions_for(best.changes, editor), best.usages};
+  result.fix = {instructions_for(best.changes, editor), best.usages};
   if (editor.outline() != nullptr) {
-    result.splices = editor.outline()->splices(edits_of(best.changes)).value();
+    result.text_edits = editor.outline()->text_edits(edits_of(best.changes)).value();
   }
   for (const Fault& fault : judge.original().errors) {
-    if (is_curable(fault.finding)) result.cured.push_back(fault);
+    if (is_curable(fault.finding)) result.fixed.push_back(fault);
   }
   for (const Fault& fault : best.errors) {
     if (judge.original().find(fault.key) != nullptr) continue;
@@ -54,7 +54,7 @@ void add_cure(FixResult& result, const Judge& judge, SearchResult& found) {
   std::stable_sort(found.alternatives.begin(), found.alternatives.end(),
                    [](const Solution& a, const Solution& b) { return a.time < b.time; });
   for (const Solution& other : found.alternatives) {
-    if (best.changes.size() == 1 && other.changes[0].remedy == best.changes[0].remedy) continue;
+    if (best.changes.size() == 1 && other.changes[0].fix_kind == best.changes[0].fix_kind) continue;
     result.alternatives.push_back({instructions_for(other.changes, editor), other.usages});
   }
 }
@@ -87,9 +87,9 @@ FixResult find_fix(const Editor& editor, const SearchOptions& options) {
     }
   }
   if (!result.obstacles.empty()) {
-    result.status = result.cure ? Status::Partial : Status::NoFix;
-  } else if (result.cure ? !original.has_caveat_against_safety() : original.is_safe()) {
-    result.status = result.cure ? Status::Fixed : Status::NotNeeded;
+    result.status = result.fix ? Status::Partial : Status::NoFix;
+  } else if (result.fix ? !original.has_caveat_against_safety() : original.is_safe()) {
+    result.status = result.fix ? Status::Fixed : Status::NotNeeded;
   }
   return result;
 }
@@ -102,10 +102,10 @@ bool is_worth_a_quick_search(const CheckResult& check, std::string_view text,
          std::any_of(check.findings.begin(), check.findings.end(), is_curable);
 }
 
-QuickCures find_quick_cures(const Editor& editor, std::uint64_t& allowance) {
+QuickFixes find_quick_fixes(const Editor& editor, std::uint64_t& allowance) {
   Judge judge(editor, {});
   const Trial& original = judge.original();
-  QuickCures cures{original.usages};
+  QuickFixes fixes{original.usages};
   std::set<std::uint32_t> causes;
   for (const Fault& fault : original.errors) {
     if (is_curable(fault.finding)) causes.insert(fault.finding.cause);
@@ -121,14 +121,14 @@ QuickCures find_quick_cures(const Editor& editor, std::uint64_t& allowance) {
     }
     const std::optional<Trial> best = search(judge, original, goal).best;
     if (best && !best->changes.empty()) {
-      cures.by_cause[cause] = {instructions_for(best->changes, editor), best->usages};
+      fixes.by_cause[cause] = {instructions_for(best->changes, editor), best->usages};
       if (editor.outline() != nullptr) {
-        cures.splices[cause] = editor.outline()->splices(edits_of(best->changes)).value();
+        fixes.text_edits[cause] = editor.outline()->text_edits(edits_of(best->changes)).value();
       }
     }
   }
   allowance -= std::min(allowance, judge.spent());
-  return cures;
+  return fixes;
 }
 
 }  // namespace streamproof::fix

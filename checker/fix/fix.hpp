@@ -12,12 +12,12 @@ namespace streamproof::fix {
 enum class Status : std::uint8_t {
   NotNeeded,
   Fixed,
-  Partial,  // memory faults are mended, and errors remain that no wait can cure
+  Partial,  // memory faults are mended, and errors remain that no wait can fix
   NoFix,
   Incomplete,  // a budget ran out, or the input cannot be shown to be safe
 };
 
-struct Cure {
+struct Fix {
   std::vector<Instruction> instructions;
   Usages usages;
 };
@@ -33,7 +33,7 @@ struct Obstacle {
 
   Why why = Why::NoMemoryFault;
   Fault fault;
-  bool uncovered = false;  // it shows only once the cure is made, and its lines count the new ones
+  bool uncovered = false;  // it shows only once the fix is made, and its lines count the new ones
 };
 
 struct FixResult {
@@ -41,28 +41,28 @@ struct FixResult {
   std::vector<CheckResult> checks;  // of the input as it is, for each combination
   Usages usages;
 
-  std::optional<Cure> cure;
-  std::vector<Fault> cured;
-  std::vector<Splice> splices;     // the cure, for a spec's text
-  std::vector<Cure> alternatives;  // with other remedies, the fastest first
+  std::optional<Fix> fix;
+  std::vector<Fault> fixed;
+  std::vector<TextEdit> text_edits;  // the fix, for a spec's text
+  std::vector<Fix> alternatives;     // with other kinds of fix, the fastest first
   std::vector<Obstacle> obstacles;
-  bool search_ran_out = false;  // before it found any cure
+  bool search_ran_out = false;  // before it found any fix
 };
 
 FixResult find_fix(const Editor& editor, const SearchOptions& options = {});
 
 // What `check` can afford to find out. The usages are of one combination.
-struct QuickCures {
+struct QuickFixes {
   Usages usages;
-  std::map<std::uint32_t, Cure> by_cause;
-  std::map<std::uint32_t, std::vector<Splice>> splices;  // by cause, for a spec's text
+  std::map<std::uint32_t, Fix> by_cause;
+  std::map<std::uint32_t, std::vector<TextEdit>> text_edits;  // by cause, for a spec's text
 };
 
 // Whether `allowance` pays for a few attempts on a spec with this text, or on a recording.
 bool is_worth_a_quick_search(const CheckResult& check, std::string_view text,
                              std::uint64_t allowance);
 
-// The best cure for each cause by itself. The work done is taken off `allowance`.
-QuickCures find_quick_cures(const Editor& editor, std::uint64_t& allowance);
+// The best fix for each cause by itself. The work done is taken off `allowance`.
+QuickFixes find_quick_fixes(const Editor& editor, std::uint64_t& allowance);
 
 }  // namespace streamproof::fix

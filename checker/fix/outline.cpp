@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
-#include "model/text.hpp"
+#include "support/text.hpp"
 
 namespace streamproof::fix {
 namespace {
@@ -102,19 +102,19 @@ Gap Outline::gap(const Place& place) const {
   return {line, at->indent};
 }
 
-Splice Outline::insertion(const Edit& edit) const {
+TextEdit Outline::insertion(const Edit& edit) const {
   const Gap where = gap(edit.place);
-  Splice splice{where.after_line};
+  TextEdit text_edit{where.after_line};
   std::string lead = std::string(where.indent, ' ') + "- ";
   if (!edit.header.empty()) {
-    splice.added.push_back(lead + as_yaml_scalar(edit.header) + ":");
+    text_edit.added.push_back(lead + as_yaml_scalar(edit.header) + ":");
     lead.insert(0, block_indent_, ' ');
   }
-  splice.added.push_back(lead + as_yaml_scalar(edit.code));
-  return splice;
+  text_edit.added.push_back(lead + as_yaml_scalar(edit.code));
+  return text_edit;
 }
 
-std::optional<Splice> Outline::replacement(const Edit& edit) const {
+std::optional<TextEdit> Outline::replacement(const Edit& edit) const {
   const Item& old = item(edit.place.site);
   const bool naming = edit.place.placement == Placement::Naming;
   std::string line(lines_[old.line - 1]);
@@ -123,16 +123,16 @@ std::optional<Splice> Outline::replacement(const Edit& edit) const {
     // The name goes right after the dash, so that the rest stays as it is, however many lines.
     const std::size_t start = line.find_first_not_of(" \t", old.indent + 1);
     if (start == std::string::npos || line[start] != old.text.front()) return std::nullopt;
-    return Splice{old.line - 1, 1, {line.insert(start, edit.code + " = ")}};
+    return TextEdit{old.line - 1, 1, {line.insert(start, edit.code + " = ")}};
   }
   // Empty lines keep the numbers of those that follow.
-  Splice splice{old.line - 1, old.last_line - old.line + 1};
-  splice.added.resize(splice.removed);
-  splice.added.front() = std::string(old.indent, ' ') + "- " + as_yaml_scalar(edit.code);
-  return splice;
+  TextEdit text_edit{old.line - 1, old.last_line - old.line + 1};
+  text_edit.added.resize(text_edit.removed);
+  text_edit.added.front() = std::string(old.indent, ' ') + "- " + as_yaml_scalar(edit.code);
+  return text_edit;
 }
 
-std::optional<std::vector<Splice>> Outline::splices(std::vector<Edit> edits) const {
+std::optional<std::vector<TextEdit>> Outline::text_edits(std::vector<Edit> edits) const {
   // Of the lines that follow one line, those that end a deeper block come first.
   const auto order = [this](const Edit& edit) {
     const Placement placement = edit.place.placement;
@@ -142,15 +142,15 @@ std::optional<std::vector<Splice>> Outline::splices(std::vector<Edit> edits) con
   };
   std::stable_sort(edits.begin(), edits.end(),
                    [&](const Edit& a, const Edit& b) { return order(a) < order(b); });
-  std::vector<Splice> result;
+  std::vector<TextEdit> result;
   for (const Edit& edit : edits) {
-    std::optional<Splice> splice =
+    std::optional<TextEdit> text_edit =
         edit.place.placement >= Placement::Naming ? replacement(edit) : insertion(edit);
-    if (!splice) return std::nullopt;
-    if (!result.empty() && result.back().kept + result.back().removed > splice->kept) {
+    if (!text_edit) return std::nullopt;
+    if (!result.empty() && result.back().kept + result.back().removed > text_edit->kept) {
       return std::nullopt;
     }
-    result.push_back(std::move(*splice));
+    result.push_back(std::move(*text_edit));
   }
   return result;
 }

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "checker/fix/edit.hpp"
-#include "checker/fix/splice.hpp"
-#include "model/symbols.hpp"
+#include "checker/fix/text_edit.hpp"
+#include "model/schedule/symbols.hpp"
 
 namespace streamproof::fix {
 
@@ -45,13 +45,13 @@ class Outline {
   Gap gap(const Place& place) const;  // at the Top, Before or After
 
   // None if the layout does not allow one of the edits.
-  std::optional<std::vector<Splice>> splices(std::vector<Edit> edits) const;
+  std::optional<std::vector<TextEdit>> text_edits(std::vector<Edit> edits) const;
 
  private:
   void find_items();
   const Item& item(SiteId site) const { return items_[item_of_line_[site]]; }
-  Splice insertion(const Edit& edit) const;
-  std::optional<Splice> replacement(const Edit& edit) const;
+  TextEdit insertion(const Edit& edit) const;
+  std::optional<TextEdit> replacement(const Edit& edit) const;
 
   std::vector<std::string_view> lines_;
   std::vector<Item> items_;

@@ -68,7 +68,7 @@ class ProgramRewriter {
   // Whether the site runs at `call`, whose stack is `trail`, and surely not at the call next to it.
   // A recording keeps only the top of each stack, so a line such as `loss.backward()` can drop out
   // of sight while it still runs. In doubt nothing is added: a wait that the real code would not
-  // have must never pass for a cure.
+  // have must never pass for a fix.
   bool parts_with(SiteId site, CallId call, const Trail& trail, const Trail& other) const {
     const auto found = std::find(trail.begin(), trail.end(), Visit{site});
     if (found == trail.end() || std::count(other.begin(), other.end(), Visit{site}) != 0) {

@@ -37,14 +37,14 @@ class Search {
       if (const std::optional<Trial> trial = judge_.attempt(next.mapped())) dive(*trial);
       if (best_score_ != before) polish();
     }
-    for (auto& [remedy, alternative] : alternatives_) {
+    for (auto& [fix_kind, alternative] : alternatives_) {
       result_.alternatives.push_back(std::move(alternative.second));
     }
     return std::move(result_);
   }
 
  private:
-  // A change that made progress and left faults. One that cures its target beats one that only
+  // A change that made progress and left faults. One that fixes its target beats one that only
   // thins it out, however fast.
   struct Step {
     bool target_stays = false;
@@ -75,10 +75,10 @@ class Search {
     return open;
   }
 
-  // A wrong sum is judged only where no other error is, so a cure can bring one to light. No wait
+  // A wrong sum is judged only where no other error is, so a fix can bring one to light. No wait
   // causes one.
   bool is_admissible(const Trial& trial) {
-    // A check may stop early once it has a fault to show, but a cure must be checked to the end.
+    // A check may stop early once it has a fault to show, but a fix must be checked to the end.
     if (!trial.exhaustive && open_faults(trial).empty()) {
       result_.cut_short = true;
       return false;
@@ -92,7 +92,7 @@ class Search {
   void accept(const Trial& trial) {
     const Score score = score_of(trial);
     if (goal_.alternatives && trial.changes.size() == 1) {
-      const auto [at, fresh] = alternatives_.try_emplace(trial.changes.front().remedy);
+      const auto [at, fresh] = alternatives_.try_emplace(trial.changes.front().fix_kind);
       if (fresh || score < at->second.first) {
         at->second = {score, {trial.changes, trial.usages, trial.time}};
       }
@@ -116,8 +116,8 @@ class Search {
     }
   }
 
-  // The first fault of the run, and of those that end there, the one that begins last: what cures
-  // it tends to cure the rest.
+  // The first fault of the run, and of those that end there, the one that begins last: what fixes
+  // it tends to fix the rest.
   static const Fault& choose_target(const std::vector<const Fault*>& open) {
     const auto order = [](const Fault* fault) {
       const std::vector<Operation>& ops = fault->finding.ops;
@@ -146,11 +146,11 @@ class Search {
     const bool thorough = goal_.alternatives && from.changes.empty();
     std::map<Step, std::vector<Change>> steps;
     std::optional<Trial> next;
-    bool cured = false;
+    bool fixed = false;
     for (Change& change : candidates(from, target)) {
       if (!affordable()) result_.cut_short = true;
-      if (!affordable() || (cured && judge_.spent() >= share)) break;
-      if (change.remedy > goal_.strongest) continue;
+      if (!affordable() || (fixed && judge_.spent() >= share)) break;
+      if (change.fix_kind > goal_.strongest) continue;
       if (!thorough && !beats_best(score_of(from, change.weight()))) continue;
       std::vector<Change> changes = from.changes;
       changes.push_back(std::move(change));
@@ -159,7 +159,7 @@ class Search {
 
       const Step made{trial->find(target.key) != nullptr, trial->time, open_faults(*trial).size(),
                       score_of(*trial)};
-      cured = cured || !made.target_stays;
+      fixed = fixed || !made.target_stays;
       if (made.faults == 0) {
         accept(*trial);
       } else if (steps.emplace(made, trial->changes).second && steps.begin()->first == made) {
@@ -187,7 +187,7 @@ class Search {
     }
   }
 
-  // A change was chosen while other faults were open: with those cured, it may not be needed, or
+  // A change was chosen while other faults were open: with those fixed, it may not be needed, or
   // another may be cheaper. Needless ones go first, since they are quick to find.
   void polish() {
     for (const bool mend : {false, true}) {
@@ -220,7 +220,7 @@ class Search {
   SearchResult result_;
   Score best_score_;
   std::multimap<Score, std::vector<Change>> runners_up_;
-  std::map<Remedy, std::pair<Score, Solution>> alternatives_;
+  std::map<FixKind, std::pair<Score, Solution>> alternatives_;
   std::set<std::set<std::string>> visited_;
 };
 

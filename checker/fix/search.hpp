@@ -15,9 +15,9 @@ namespace streamproof::fix {
 
 struct Goal {
   std::set<FaultKey> tolerated;  // memory faults that may stay
-  Remedy strongest = Remedy::DeviceSync;
+  FixKind strongest = FixKind::DeviceSync;
   std::optional<Place> only_at;
-  bool alternatives = false;  // also find the best single change of each remedy
+  bool alternatives = false;  // also find the best single change of each kind of fix
   std::uint64_t budget = 0;   // of work
 };
 

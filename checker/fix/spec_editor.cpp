@@ -1,8 +1,8 @@
 #include <numeric>
 
 #include "checker/fix/editor.hpp"
-#include "model/hash.hpp"
-#include "model/spec/resolve.hpp"
+#include "model/language/resolve.hpp"
+#include "support/hash.hpp"
 
 namespace streamproof::fix {
 namespace {
@@ -10,12 +10,13 @@ namespace {
 constexpr std::uint64_t kSampledRuns = 2;
 
 // For each line of the edited text, from 1, the line that it was, or kNone.
-std::vector<std::uint32_t> line_origins(std::size_t lines, const std::vector<Splice>& splices) {
+std::vector<std::uint32_t> line_origins(std::size_t lines,
+                                        const std::vector<TextEdit>& text_edits) {
   std::vector<std::uint32_t> origins(lines + 1);
   std::iota(origins.begin(), origins.end(), 0);
-  for (auto splice = splices.rbegin(); splice != splices.rend(); ++splice) {
-    origins.insert(origins.begin() + splice->kept + 1, splice->added.size() - splice->removed,
-                   kNone);
+  for (auto text_edit = text_edits.rbegin(); text_edit != text_edits.rend(); ++text_edit) {
+    origins.insert(origins.begin() + text_edit->kept + 1,
+                   text_edit->added.size() - text_edit->removed, kNone);
   }
   return origins;
 }
@@ -122,13 +123,13 @@ class SpecEditor final : public Editor {
   }
 
   std::shared_ptr<const Revision> revise(const std::vector<Edit>& edits) const override {
-    const std::optional<std::vector<Splice>> splices = outline_.splices(edits);
-    if (!splices) return nullptr;
-    spec::Spec edited =
-        edits.empty() ? spec_
-                      : spec::Spec::parse(apply_splices(text(), *splices), spec_.path(), limits_);
+    const std::optional<std::vector<TextEdit>> text_edits = outline_.text_edits(edits);
+    if (!text_edits) return nullptr;
+    spec::Spec edited = edits.empty() ? spec_
+                                      : spec::Spec::parse(apply_text_edits(text(), *text_edits),
+                                                          spec_.path(), limits_);
     return std::make_shared<SpecRevision>(std::move(edited), combinations_, outline_,
-                                          line_origins(outline_.lines(), *splices));
+                                          line_origins(outline_.lines(), *text_edits));
   }
 
  private:

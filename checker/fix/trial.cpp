@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "checker/simulate/simulator.hpp"
-#include "model/hash.hpp"
+#include "support/hash.hpp"
 
 namespace streamproof::fix {
 namespace {

@@ -5,7 +5,7 @@
 #include <fmt/core.h>
 
 #include "checker/fix/code.hpp"
-#include "model/spec/words.hpp"
+#include "model/language/syntax/words.hpp"
 
 namespace streamproof::fix {
 namespace {

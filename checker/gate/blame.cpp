@@ -6,12 +6,12 @@
 #include <span>
 
 #include "checker/simulate/wait_costs.hpp"
-#include "model/hash.hpp"
+#include "support/hash.hpp"
 
 namespace streamproof {
 namespace {
 
-struct Suspect {
+struct CandidateWait {
   StatementId statement = 0;
   CallRef first;
   std::set<std::uint64_t> signatures;
@@ -39,8 +39,8 @@ std::vector<bool> side_streams(const Program& program) {
   return side;
 }
 
-std::vector<Suspect> suspects_of(const Schedule& schedule) {
-  std::map<StatementId, Suspect> found;
+std::vector<CandidateWait> candidates_of(const Schedule& schedule) {
+  std::map<StatementId, CandidateWait> found;
   std::vector<bool> seen(schedule.programs.size());
   for (RankId rank = 0; rank < schedule.ranks.size(); ++rank) {
     if (seen[schedule.ranks[rank].program]) continue;
@@ -52,27 +52,27 @@ std::vector<Suspect> suspects_of(const Schedule& schedule) {
       const Call& call = program.calls[c];
       if (call.is_work()) previous_work = call.pattern;
       if (!is_stated_wait(call)) continue;
-      Suspect& suspect =
-          found.try_emplace(call.statement, Suspect{call.statement, {rank, c}}).first->second;
-      suspect.signatures.insert(wait_signature(schedule, program, call, previous_work));
+      CandidateWait& candidate =
+          found.try_emplace(call.statement, CandidateWait{call.statement, {rank, c}}).first->second;
+      candidate.signatures.insert(wait_signature(schedule, program, call, previous_work));
       if (call.kind >= CallKind::StreamSync || !side[call.stream]) {
-        suspect.holds_side_stream = false;
+        candidate.holds_side_stream = false;
       }
     }
   }
-  std::vector<Suspect> suspects;
-  suspects.reserve(found.size());
-  for (auto& [statement, suspect] : found) suspects.push_back(std::move(suspect));
+  std::vector<CandidateWait> candidates;
+  candidates.reserve(found.size());
+  for (auto& [statement, candidate] : found) candidates.push_back(std::move(candidate));
   // Communication has to wait for its input, so such waits are the first to be cleared.
-  std::stable_partition(suspects.begin(), suspects.end(),
-                        [](const Suspect& suspect) { return suspect.holds_side_stream; });
-  return suspects;
+  std::stable_partition(candidates.begin(), candidates.end(),
+                        [](const CandidateWait& candidate) { return candidate.holds_side_stream; });
+  return candidates;
 }
 
-class Inquiry {
+class WaitBisector {
  public:
-  Inquiry(const Schedule& schedule, const std::function<bool(const Schedule&)>& cured)
-      : schedule_(schedule), cured_(cured), removed_(schedule.symbols->statement_count()) {
+  WaitBisector(const Schedule& schedule, const std::function<bool(const Schedule&)>& fixed)
+      : schedule_(schedule), fixed_(fixed), removed_(schedule.symbols->statement_count()) {
     constexpr std::uint64_t kCallsToTry = 30'000'000;
     constexpr std::uint64_t kLeastTrials = 12;
     std::uint64_t calls = 1;
@@ -80,30 +80,30 @@ class Inquiry {
     trials_left_ = std::max(kCallsToTry / calls, kLeastTrials);
   }
 
-  Blame among(const std::vector<Suspect>& suspects) {
-    mark(suspects, true);
-    const bool found = !suspects.empty() && trial() && clear(suspects);
+  Blame among(const std::vector<CandidateWait>& candidates) {
+    mark(candidates, true);
+    const bool found = !candidates.empty() && trial() && clear(candidates);
     Blame result;
     if (found) {
-      for (const Suspect& suspect : suspects) {
-        if (removed_[suspect.statement]) result.waits.push_back(suspect.first);
+      for (const CandidateWait& candidate : candidates) {
+        if (removed_[candidate.statement]) result.waits.push_back(candidate.first);
       }
       result.without = stripped();
     }
-    mark(suspects, false);
+    mark(candidates, false);
     return result;
   }
 
  private:
-  void mark(std::span<const Suspect> suspects, bool removed) {
-    for (const Suspect& suspect : suspects) removed_[suspect.statement] = removed;
+  void mark(std::span<const CandidateWait> candidates, bool removed) {
+    for (const CandidateWait& candidate : candidates) removed_[candidate.statement] = removed;
   }
 
-  // Puts back, by halves, all that the cure does not need gone. False if the trials ran out.
-  bool clear(std::span<const Suspect> suspects) {
-    if (suspects.size() == 1) return true;
+  // Puts back, by halves, all that the fix does not need gone. False if the trials ran out.
+  bool clear(std::span<const CandidateWait> candidates) {
+    if (candidates.size() == 1) return true;
     for (const auto half :
-         {suspects.first(suspects.size() / 2), suspects.subspan(suspects.size() / 2)}) {
+         {candidates.first(candidates.size() / 2), candidates.subspan(candidates.size() / 2)}) {
       if (trials_left_ == 0) return false;
       mark(half, false);
       if (trial()) continue;
@@ -116,7 +116,7 @@ class Inquiry {
   bool trial() {
     if (trials_left_ == 0) return false;
     --trials_left_;
-    return cured_(stripped());
+    return fixed_(stripped());
   }
 
   Schedule stripped() const {
@@ -134,7 +134,7 @@ class Inquiry {
   }
 
   const Schedule& schedule_;
-  const std::function<bool(const Schedule&)>& cured_;
+  const std::function<bool(const Schedule&)>& fixed_;
   std::vector<bool> removed_;  // for each statement
   std::uint64_t trials_left_ = 0;
 };
@@ -142,18 +142,19 @@ class Inquiry {
 }  // namespace
 
 Blame blame(const Schedule& before, const Schedule& after, Suspicion suspicion,
-            const std::function<bool(const Schedule&)>& cured) {
+            const std::function<bool(const Schedule&)>& fixed) {
   std::set<std::uint64_t> known;
-  for (Suspect& suspect : suspects_of(before)) known.merge(suspect.signatures);
-  const std::vector<Suspect> all = suspects_of(after);
-  std::vector<Suspect> added;
-  std::copy_if(all.begin(), all.end(), std::back_inserter(added), [&](const Suspect& suspect) {
-    return !std::includes(known.begin(), known.end(), suspect.signatures.begin(),
-                          suspect.signatures.end());
-  });
-  Inquiry inquiry(after, cured);
-  Blame found = inquiry.among(added);
-  if (found.waits.empty() && suspicion == Suspicion::AllWaits) return inquiry.among(all);
+  for (CandidateWait& candidate : candidates_of(before)) known.merge(candidate.signatures);
+  const std::vector<CandidateWait> all = candidates_of(after);
+  std::vector<CandidateWait> added;
+  std::copy_if(all.begin(), all.end(), std::back_inserter(added),
+               [&](const CandidateWait& candidate) {
+                 return !std::includes(known.begin(), known.end(), candidate.signatures.begin(),
+                                       candidate.signatures.end());
+               });
+  WaitBisector bisector(after, fixed);
+  Blame found = bisector.among(added);
+  if (found.waits.empty() && suspicion == Suspicion::AllWaits) return bisector.among(all);
   return found;
 }
 

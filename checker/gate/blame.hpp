@@ -4,7 +4,7 @@
 #include <functional>
 #include <vector>
 
-#include "model/schedule.hpp"
+#include "model/schedule/schedule.hpp"
 
 namespace streamproof {
 
@@ -16,9 +16,9 @@ struct Blame {
 // Whether waits that were there before may be blamed, once those that are new are cleared.
 enum class Suspicion : std::uint8_t { NewWaits, AllWaits };
 
-// A set of wait statements without which `after` is `cured`, and of which none can be spared.
+// A set of wait statements without which `after` is `fixed`, and of which none can be spared.
 // Empty where no wait is the cause, or where the schedule is too long to try them.
 Blame blame(const Schedule& before, const Schedule& after, Suspicion suspicion,
-            const std::function<bool(const Schedule&)>& cured);
+            const std::function<bool(const Schedule&)>& fixed);
 
 }  // namespace streamproof

@@ -1,7 +1,7 @@
 #include "checker/gate/concurrency.hpp"
 
 #include "checker/simulate/usage.hpp"
-#include "model/clocks.hpp"
+#include "model/order/clocks.hpp"
 
 namespace streamproof {
 namespace {

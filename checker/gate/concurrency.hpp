@@ -3,8 +3,8 @@
 
 #include <cstdint>
 
-#include "model/limits.hpp"
-#include "model/schedule.hpp"
+#include "model/schedule/schedule.hpp"
+#include "support/limits.hpp"
 
 namespace streamproof {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "checker/baseline.hpp"
+#include "checker/check/baseline.hpp"
 #include "checker/gate/blame.hpp"
 #include "checker/simulate/simulate.hpp"
 

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "checker/check.hpp"
+#include "checker/check/check.hpp"
 #include "checker/gate/concurrency.hpp"
 #include "checker/gate/finding_changes.hpp"
 #include "checker/simulate/timings.hpp"

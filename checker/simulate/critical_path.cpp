@@ -9,13 +9,14 @@ namespace streamproof {
 namespace {
 
 PointId last_point(const Schedule& schedule, const Timeline& timeline) {
-  const Roster& roster = *timeline.roster;
+  const PointIndex& point_index = *timeline.point_index;
   PointId last = Timeline::Cause::kNothing;
   Nanoseconds latest = 0;
-  for (std::size_t cohort = 0; cohort < roster.cohorts.size(); ++cohort) {
-    const std::vector<Call>& calls = schedule.program_of(roster.cohorts.leader(cohort)).calls;
+  for (std::size_t class_id = 0; class_id < point_index.symmetry.size(); ++class_id) {
+    const std::vector<Call>& calls =
+        schedule.program_of(point_index.symmetry.representative(class_id)).calls;
     for (CallId c = 0; c < calls.size(); ++c) {
-      const PointId end = roster.first_point[cohort] + point_of(c, Phase::End);
+      const PointId end = point_index.first_point[class_id] + point_of(c, Phase::End);
       if (timeline.times[end] <= latest || !counts_in_step(schedule, calls[c])) continue;
       latest = timeline.times[end];
       last = end;
@@ -27,14 +28,15 @@ PointId last_point(const Schedule& schedule, const Timeline& timeline) {
 }  // namespace
 
 CriticalPath critical_path_of(const Schedule& schedule, const Timeline& timeline) {
-  const Roster& roster = *timeline.roster;
+  const PointIndex& point_index = *timeline.point_index;
   CriticalPath path;
   path.launches = step_of(schedule, timeline);
   std::map<std::pair<StatementId, NameId>, PathShare> shares;
   for (PointId point = last_point(schedule, timeline); point != Timeline::Cause::kNothing;
        point = timeline.causes[point].point) {
-    const std::size_t cohort = roster.cohort_at(point);
-    const CallRef at{roster.cohorts.leader(cohort), call_of(point - roster.first_point[cohort])};
+    const std::size_t class_id = point_index.class_at(point);
+    const CallRef at{point_index.symmetry.representative(class_id),
+                     call_of(point - point_index.first_point[class_id])};
     const Call& call = schedule.program_of(at.rank).calls[at.call];
     const bool worked = call.is_work() && phase_of(point) == Phase::End;
     if (!worked && !timeline.causes[point].asked) continue;

@@ -1,6 +1,6 @@
 #include "checker/simulate/lanes.hpp"
 
-#include "model/points.hpp"
+#include "model/order/points.hpp"
 
 namespace streamproof {
 

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "model/ordering.hpp"
+#include "model/order/ordering.hpp"
 
 namespace streamproof {
 

@@ -11,10 +11,10 @@ namespace {
 constexpr std::uint64_t kRunsOfThresholdSearch = 40;  // about one for each bit of a duration
 
 std::uint64_t calls_of_all_ranks(const Schedule& schedule) {
-  const Cohorts cohorts = Cohorts::of(schedule);
+  const SymmetryClasses symmetry = SymmetryClasses::of(schedule);
   std::uint64_t calls = 0;
-  for (std::size_t c = 0; c < cohorts.size(); ++c) {
-    calls += schedule.program_of(cohorts.leader(c)).calls.size();
+  for (std::size_t c = 0; c < symmetry.size(); ++c) {
+    calls += schedule.program_of(symmetry.representative(c)).calls.size();
   }
   return calls;
 }
@@ -26,16 +26,16 @@ RaceTimer::RaceTimer(const Simulator& simulator, std::span<const Finding> findin
     : simulator_(&simulator), findings_(findings.size()), work_(simulator.calls() + findings_) {
   const Schedule& schedule = simulator.schedule();
   pairs_ = racing_pairs(schedule, findings, limits);
-  for (std::size_t c = 0; c < simulator.cohorts().size(); ++c) {
-    work_ += pairs_[schedule.ranks[simulator.cohorts().leader(c)].program].size();
+  for (std::size_t c = 0; c < simulator.symmetry().size(); ++c) {
+    work_ += pairs_[schedule.ranks[simulator.symmetry().representative(c)].program].size();
   }
 }
 
 std::vector<std::optional<NearestPair>> RaceTimer::nearest(const Timeline& timeline) const {
   const Schedule& schedule = simulator_->schedule();
   std::vector<std::optional<NearestPair>> nearest(findings_);
-  for (std::size_t c = 0; c < simulator_->cohorts().size(); ++c) {
-    const RankId rank = simulator_->cohorts().leader(c);
+  for (std::size_t c = 0; c < simulator_->symmetry().size(); ++c) {
+    const RankId rank = simulator_->symmetry().representative(c);
     for (const RacingPair& pair : pairs_[schedule.ranks[rank].program]) {
       const NearestPair timed{rank, pair.earlier, pair.later,
                               timeline.of(schedule, rank, pair.later).start -

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <map>
 
-#include "checker/finding_key.hpp"
-#include "checker/memory/allocator.hpp"
-#include "checker/memory/touch_log.hpp"
-#include "model/clocks.hpp"
+#include "checker/check/finding_key.hpp"
+#include "checker/check/memory/access_log.hpp"
+#include "checker/check/memory/allocator.hpp"
+#include "model/order/clocks.hpp"
 
 namespace streamproof {
 namespace {
@@ -70,10 +70,10 @@ class PairScan {
   struct Shadow {
     StreamId stream;
     bool writes;
-    TouchLog log;
+    AccessLog log;
   };
 
-  void log(const Access& access, bool writes, TouchLog::Entry entry) {
+  void log(const Access& access, bool writes, AccessLog::Entry entry) {
     const std::pair key(program_.calls[entry.call].stream, writes);
     std::vector<Shadow>& shadows = shadows_[access.buffer];
     auto at = std::partition_point(shadows.begin(), shadows.end(), [&](const Shadow& shadow) {
@@ -115,11 +115,14 @@ class PairScan {
   void find_races(FindingKind kind, StatementId statement, const Access& access, CallId later) {
     if (!watched_.is_later(statement, kind)) return;
     const Clock clock = clocks_.of_stream(program_.calls[later].stream);
-    const auto statement_of = [&](TouchLog::Entry at) { return program_.calls[at.call].statement; };
+    const auto statement_of = [&](AccessLog::Entry at) {
+      return program_.calls[at.call].statement;
+    };
     for (Shadow& shadow : shadows_[access.buffer]) {
       if (shadow.writes == (kind == FindingKind::WriteAfterRead)) continue;
       shadow.log.find(program_, access, clock[shadow.stream], 0, statement_of, found_);
-      for (const Touch touch : found_.all()) add({kind, touch.label, statement}, touch.call, later);
+      for (const AccessRecord record : found_.all())
+        add({kind, record.label, statement}, record.call, later);
     }
   }
 
@@ -128,7 +131,7 @@ class PairScan {
     if (!watched_.is_later(statement, kKind)) return;
     const bool freed = allocator_.is_freed(access.buffer);
     if (freed) add({kKind, statement, statement}, later, later);
-    const auto visit = [&](const Allocator::Leftover& left, StatementId earlier) {
+    const auto visit = [&](const Allocator::PendingUse& left, StatementId earlier) {
       if (!freed || earlier != statement) add({kKind, earlier, statement}, left.use, later);
     };
     allocator_.for_each_reuse(access.buffer, clocks_.of_stream(program_.calls[later].stream),
@@ -149,7 +152,7 @@ class PairScan {
   std::vector<std::vector<Shadow>> shadows_;  // for each buffer, in the order of their streams
   RankFindings unused_;
   Allocator allocator_;
-  LatestTouches found_;
+  LatestAccesses found_;
   std::vector<RacingPair> pairs_;
 };
 

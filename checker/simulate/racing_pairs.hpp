@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "model/finding.hpp"
-#include "model/limits.hpp"
+#include "support/limits.hpp"
 
 namespace streamproof {
 

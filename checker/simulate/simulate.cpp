@@ -4,14 +4,14 @@ namespace streamproof {
 namespace {
 
 std::vector<Stuck> stuck_calls(const Schedule& schedule, const Timeline& timeline) {
-  const Cohorts& cohorts = timeline.roster->cohorts;
+  const SymmetryClasses& symmetry = timeline.point_index->symmetry;
   std::vector<Stuck> stuck;
-  for (std::size_t cohort = 0; cohort < cohorts.size(); ++cohort) {
-    const RankId rank = cohorts.leader(cohort);
+  for (std::size_t class_id = 0; class_id < symmetry.size(); ++class_id) {
+    const RankId rank = symmetry.representative(class_id);
     const std::size_t calls = schedule.program_of(rank).calls.size();
     CallId c = 0;
     while (c < calls && timeline.at(rank, c, Phase::End) >= 0) ++c;
-    if (c < calls) stuck.push_back({cohorts.members(cohort), c});
+    if (c < calls) stuck.push_back({symmetry.members(class_id), c});
   }
   return stuck;
 }

@@ -30,7 +30,7 @@ struct SimulateOptions {
   }
 };
 
-// The first call that the ranks of one cohort never get past.
+// The first call that the ranks of one symmetry class never get past.
 struct Stuck {
   std::vector<RankId> ranks;
   CallId call = 0;

@@ -14,20 +14,22 @@ enum class Peers : std::uint8_t {
   None,
 };
 
-std::shared_ptr<const Roster> roster_of(const Schedule& schedule, bool each_rank,
-                                        const Limit& operations) {
+std::shared_ptr<const PointIndex> index_points(const Schedule& schedule, bool each_rank,
+                                               const Limit& operations) {
   constexpr std::uint64_t kMostCalls = kNone / 16;  // so that a point fits a LaneStep
   const bool alone = each_rank || !schedule.measured.empty();
-  Roster roster{alone ? Cohorts::singletons(schedule) : Cohorts::of(schedule), {0}, {0}};
+  PointIndex point_index{
+      alone ? SymmetryClasses::singletons(schedule) : SymmetryClasses::of(schedule), {0}, {0}};
   std::uint64_t calls = 0;
-  for (std::size_t c = 0; c < roster.cohorts.size(); ++c) {
-    const Program& program = schedule.program_of(roster.cohorts.leader(c));
+  for (std::size_t c = 0; c < point_index.symmetry.size(); ++c) {
+    const Program& program = schedule.program_of(point_index.symmetry.representative(c));
     calls += program.calls.size();
     if (calls > std::min(operations.value, kMostCalls)) operations.refuse({});
-    roster.first_point.push_back(static_cast<PointId>(3 * calls));
-    roster.first_transfer.push_back(roster.first_transfer.back() + program.transfers.size());
+    point_index.first_point.push_back(static_cast<PointId>(3 * calls));
+    point_index.first_transfer.push_back(point_index.first_transfer.back() +
+                                         program.transfers.size());
   }
-  return std::make_shared<const Roster>(std::move(roster));
+  return std::make_shared<const PointIndex>(std::move(point_index));
 }
 
 }  // namespace
@@ -39,20 +41,20 @@ class Simulator::Run {
         matching_(simulator.matching_),
         timings_(timings),
         peers_(peers) {
-    const Roster& roster = *simulator.roster_;
-    timeline_.roster = simulator.roster_;
-    timeline_.times.assign(roster.first_point.back(), kUnknown);
-    timeline_.starts.assign(roster.first_transfer.back(), CallTimes::kNever);
+    const PointIndex& point_index = *simulator.point_index_;
+    timeline_.point_index = simulator.point_index_;
+    timeline_.times.assign(point_index.first_point.back(), kUnknown);
+    timeline_.starts.assign(point_index.first_transfer.back(), CallTimes::kNever);
     if (detail == Detail::Traced) {
       timeline_.causes.resize(timeline_.times.size());
       timeline_.stalls.resize(schedule_.symbols->statement_count());
     }
-    for (std::size_t c = 0; c < roster.cohorts.size(); ++c) {
-      const RankId rank = roster.cohorts.leader(c);
+    for (std::size_t c = 0; c < point_index.symmetry.size(); ++c) {
+      const RankId rank = point_index.symmetry.representative(c);
       for (const Lane& lane : simulator.lanes_[schedule_.ranks[rank].program]) {
         if (lane.empty()) continue;
         cursors_.push_back({lane.data(), lane.data() + lane.size(), &schedule_.program_of(rank),
-                            rank, static_cast<std::uint32_t>(c), roster.first_point[c]});
+                            rank, static_cast<std::uint32_t>(c), point_index.first_point[c]});
       }
     }
     convene();
@@ -80,7 +82,7 @@ class Simulator::Run {
     const LaneStep* end;
     const Program* program;
     RankId rank;
-    std::uint32_t cohort;
+    std::uint32_t class_id;
     PointId first_point;
     Nanoseconds clock = 0;
     Timeline::Cause cause;
@@ -100,9 +102,9 @@ class Simulator::Run {
   }
 
   void convene() {
-    gatherings_.resize(matching_.meetings().size());
-    for (MeetingId m = 0; m < gatherings_.size(); ++m) {
-      for (const auto& [rank, index] : matching_.participants(matching_.meetings()[m])) {
+    gatherings_.resize(matching_.match_sets().size());
+    for (MatchSetId m = 0; m < gatherings_.size(); ++m) {
+      for (const auto& [rank, index] : matching_.participants(matching_.match_sets()[m])) {
         if (index != kNone && is_awaited(schedule_.program_of(rank).transfers[index], rank)) {
           ++gatherings_[m].awaited;
         }
@@ -111,9 +113,9 @@ class Simulator::Run {
     }
   }
 
-  MeetingId meeting_of(const Cursor& cursor, TransferId transfer) const {
-    const MeetingId m = matching_.meeting_of(cursor.rank, transfer);
-    return m != kNone && matching_.meetings()[m].state == Meeting::State::Matched ? m : kNone;
+  MatchSetId match_set_of(const Cursor& cursor, TransferId transfer) const {
+    const MatchSetId m = matching_.match_set_of(cursor.rank, transfer);
+    return m != kNone && matching_.match_sets()[m].state == MatchSet::State::Matched ? m : kNone;
   }
 
   bool sleeps(Cursor& cursor, Nanoseconds& slot) {
@@ -166,13 +168,14 @@ class Simulator::Run {
 
   void note_stall(const Cursor& cursor, const Call& call, Nanoseconds stall) {
     if (timeline_.stalls.empty() || stall <= 0) return;
-    const auto ranks = static_cast<Nanoseconds>(matching_.cohorts().members(cursor.cohort).size());
+    const auto ranks =
+        static_cast<Nanoseconds>(matching_.symmetry().members(cursor.class_id).size());
     timeline_.stalls[call.statement] += static_cast<double>(scale_time(stall, ranks * kMillion));
   }
 
   void arrive(const Cursor& cursor, const Call& call, PointId point) {
     for (TransferId t = call.operand; t < call.operand + call.count; ++t) {
-      const MeetingId m = meeting_of(cursor, t);
+      const MatchSetId m = match_set_of(cursor, t);
       if (m == kNone || !is_awaited(cursor.program->transfers[t], cursor.rank)) continue;
       Gathering& gathering = gatherings_[m];
       if (cursor.clock > gathering.latest) {
@@ -190,7 +193,7 @@ class Simulator::Run {
         peers_ == Peers::None || (measured && schedule_.measured[cursor.rank].eager[id]);
     for (; !alone && cursor.meetings_held < call.count; ++cursor.meetings_held) {
       const TransferId t = call.operand + cursor.meetings_held;
-      const MeetingId m = meeting_of(cursor, t);
+      const MatchSetId m = match_set_of(cursor, t);
       if (m == kNone && measured) continue;  // a profiler saw it end
       if (m == kNone) return false;
       if (peers_ != Peers::All && !takes_data(cursor.program->transfers[t], cursor.rank)) continue;
@@ -198,7 +201,8 @@ class Simulator::Run {
       hold(cursor, gatherings_[m].complete, {gatherings_[m].last, false});
     }
     cursor.meetings_held = 0;
-    timeline_.starts[timeline_.roster->first_transfer[cursor.cohort] + call.operand] = cursor.clock;
+    timeline_.starts[timeline_.point_index->first_transfer[cursor.class_id] + call.operand] =
+        cursor.clock;
     return true;
   }
 
@@ -219,8 +223,8 @@ class Simulator::Run {
       const std::int64_t factor = launched ? timings_.scale.compute : timings_.scale.host;
       return jittered(scale_time(call.duration, factor), timings_, key);
     }
-    // The members of a meeting share a network, and so its luck.
-    const MeetingId m = meeting_of(cursor, call.operand);
+    // The members of a match set share a network, and so its luck.
+    const MatchSetId m = match_set_of(cursor, call.operand);
     return jittered(scale_time(call.duration, timings_.scale.communication), timings_,
                     m == kNone ? key : ~std::uint64_t{m});
   }
@@ -231,14 +235,14 @@ class Simulator::Run {
   Peers peers_;
   Timeline timeline_;
   std::vector<Cursor> cursors_;
-  std::vector<Gathering> gatherings_;  // for each meeting
+  std::vector<Gathering> gatherings_;  // for each match set
   std::vector<std::size_t> awake_;
 };
 
 Simulator::Simulator(const Schedule& schedule, bool each_rank, const Limits& limits)
     : schedule_(&schedule),
-      roster_(roster_of(schedule, each_rank, limits.operations)),
-      matching_(schedule, roster_->cohorts) {
+      point_index_(index_points(schedule, each_rank, limits.operations)),
+      matching_(schedule, point_index_->symmetry) {
   lanes_.reserve(schedule.programs.size());
   for (const auto& program : schedule.programs) lanes_.push_back(lanes_of(*program));
 }

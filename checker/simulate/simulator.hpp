@@ -7,8 +7,8 @@
 
 #include "checker/simulate/timeline.hpp"
 #include "checker/simulate/timings.hpp"
-#include "model/limits.hpp"
-#include "model/matching.hpp"
+#include "model/order/matching.hpp"
+#include "support/limits.hpp"
 
 namespace streamproof {
 
@@ -19,8 +19,8 @@ class Simulator {
   explicit Simulator(const Schedule& schedule, bool each_rank = false, const Limits& limits = {});
 
   const Schedule& schedule() const { return *schedule_; }
-  const Cohorts& cohorts() const { return roster_->cohorts; }
-  std::uint64_t calls() const { return roster_->first_point.back() / 3; }  // in one run
+  const SymmetryClasses& symmetry() const { return point_index_->symmetry; }
+  std::uint64_t calls() const { return point_index_->first_point.back() / 3; }  // in one run
 
   enum class Detail : std::uint8_t { Times, Traced };
   Timeline run(const Timings& timings = {}, Detail detail = Detail::Times) const;
@@ -29,7 +29,7 @@ class Simulator {
   class Run;
 
   const Schedule* schedule_;
-  std::shared_ptr<const Roster> roster_;
+  std::shared_ptr<const PointIndex> point_index_;
   Matching matching_;
   std::vector<std::vector<Lane>> lanes_;  // for each program
 };

@@ -4,7 +4,7 @@
 
 namespace streamproof {
 
-std::size_t Roster::cohort_at(PointId point) const {
+std::size_t PointIndex::class_at(PointId point) const {
   return std::upper_bound(first_point.begin(), first_point.end(), point) - first_point.begin() - 1;
 }
 
@@ -13,7 +13,8 @@ CallTimes Timeline::of(const Schedule& schedule, RankId rank, CallId call) const
   CallTimes result{time(Phase::Issue), time(Phase::Start), time(Phase::Start), time(Phase::End)};
   const Call& made = schedule.program_of(rank).calls[call];
   if (made.kind == CallKind::Communication) {
-    result.start = starts[roster->first_transfer[roster->cohorts.cohort_of(rank)] + made.operand];
+    result.start =
+        starts[point_index->first_transfer[point_index->symmetry.class_of(rank)] + made.operand];
   }
   return result;
 }

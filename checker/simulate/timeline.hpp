@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "checker/simulate/lanes.hpp"
-#include "model/cohorts.hpp"
+#include "model/order/symmetry.hpp"
 
 namespace streamproof {
 
@@ -25,12 +25,12 @@ struct CallTimes {
 };
 
 // The ranks that are simulated, and where their points lie in a Timeline.
-struct Roster {
-  Cohorts cohorts;
-  std::vector<PointId> first_point;  // for each cohort, and then the number of points
+struct PointIndex {
+  SymmetryClasses symmetry;
+  std::vector<PointId> first_point;  // for each symmetry class, and then the number of points
   std::vector<std::size_t> first_transfer;
 
-  std::size_t cohort_at(PointId point) const;
+  std::size_t class_at(PointId point) const;
 };
 
 struct Timeline {
@@ -42,7 +42,7 @@ struct Timeline {
     PointId asked : 1 = false;  // through a wait or a query
   };
 
-  std::shared_ptr<const Roster> roster;
+  std::shared_ptr<const PointIndex> point_index;
   Ending ending = Ending::Finished;
   std::vector<Nanoseconds> times;   // for each point; negative if it is never reached
   std::vector<Nanoseconds> starts;  // of each communication call, by its first transfer
@@ -51,7 +51,8 @@ struct Timeline {
   std::vector<double> stalls;  // for each statement: how long its waits held, over all ranks
 
   Nanoseconds at(RankId rank, CallId call, Phase phase) const {
-    return times[roster->first_point[roster->cohorts.cohort_of(rank)] + point_of(call, phase)];
+    return times[point_index->first_point[point_index->symmetry.class_of(rank)] +
+                 point_of(call, phase)];
   }
   CallTimes of(const Schedule& schedule, RankId rank, CallId call) const;
 };

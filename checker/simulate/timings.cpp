@@ -1,7 +1,7 @@
 #include "checker/simulate/timings.hpp"
 
-#include "model/error.hpp"
-#include "model/hash.hpp"
+#include "support/error.hpp"
+#include "support/hash.hpp"
 
 namespace streamproof {
 namespace {

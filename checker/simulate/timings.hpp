@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "model/ids.hpp"
+#include "model/schedule/ids.hpp"
 
 namespace streamproof {
 

@@ -88,24 +88,24 @@ bool counts_in_step(const Schedule& schedule, const Call& call) {
 }
 
 Nanoseconds step_of(const Schedule& schedule, const Timeline& timeline) {
-  const Cohorts& cohorts = timeline.roster->cohorts;
+  const SymmetryClasses& symmetry = timeline.point_index->symmetry;
   TimeSpan span;
-  for (std::size_t c = 0; c < cohorts.size(); ++c) {
-    span.cover(step_span(schedule, timeline, cohorts.leader(c)));
+  for (std::size_t c = 0; c < symmetry.size(); ++c) {
+    span.cover(step_span(schedule, timeline, symmetry.representative(c)));
   }
   return span.length();
 }
 
 JobUsage usage_of(const Schedule& schedule, const Timeline& timeline) {
-  const Cohorts& cohorts = timeline.roster->cohorts;
-  std::vector<Usage> of_cohort;
-  of_cohort.reserve(cohorts.size());
-  for (std::size_t c = 0; c < cohorts.size(); ++c) {
-    of_cohort.push_back(rank_usage(schedule, timeline, cohorts.leader(c)));
+  const SymmetryClasses& symmetry = timeline.point_index->symmetry;
+  std::vector<Usage> of_class;
+  of_class.reserve(symmetry.size());
+  for (std::size_t c = 0; c < symmetry.size(); ++c) {
+    of_class.push_back(rank_usage(schedule, timeline, symmetry.representative(c)));
   }
   JobUsage job;
   for (RankId r = 0; r < schedule.ranks.size(); ++r) {
-    if (!schedule.ranks[r].absent) job.ranks.push_back({r, of_cohort[cohorts.cohort_of(r)]});
+    if (!schedule.ranks[r].absent) job.ranks.push_back({r, of_class[symmetry.class_of(r)]});
   }
   job.overall = combine_ranks(job.ranks);
   job.overall.step = step_of(schedule, timeline);

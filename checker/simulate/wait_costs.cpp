@@ -10,13 +10,13 @@ namespace streamproof {
 namespace {
 
 std::vector<WaitCost> stated_waits(const Schedule& schedule, const Timeline& traced) {
-  const Cohorts& cohorts = traced.roster->cohorts;
+  const SymmetryClasses& symmetry = traced.point_index->symmetry;
   const auto ranks = static_cast<double>(std::count_if(
       schedule.ranks.begin(), schedule.ranks.end(), [](const Rank& rank) { return !rank.absent; }));
   std::vector<WaitCost> waits;
   std::vector<std::uint32_t> place(traced.stalls.size(), kNone);
-  for (std::size_t cohort = 0; cohort < cohorts.size(); ++cohort) {
-    const RankId rank = cohorts.leader(cohort);
+  for (std::size_t class_id = 0; class_id < symmetry.size(); ++class_id) {
+    const RankId rank = symmetry.representative(class_id);
     const std::vector<Call>& calls = schedule.program_of(rank).calls;
     for (CallId c = 0; c < calls.size(); ++c) {
       if (!is_stated_wait(calls[c])) continue;

@@ -11,7 +11,7 @@ namespace {
 
 struct CheckCommand {
   std::vector<std::string> paths;
-  InputOptions input;
+  InputOptions input_options;
   CheckOptions options;
   BaselineOptions baseline_options;
   CounterexampleFolder counterexamples;
@@ -25,14 +25,14 @@ struct CheckCommand {
       formats.emplace_back(&output, make_check_format(output, {strict, baseline_options.read}));
     }
     ExitCode code = ExitCode::Fine;
-    const std::vector<Subject> subjects = load_subjects(paths, input);
-    BaselineRun baseline(baseline_options, subjects, strict);
+    const std::vector<Input> inputs = load_inputs(paths, input_options);
+    BaselineRun baseline(baseline_options, inputs, strict);
     FixAdviser adviser;
-    for (const Subject& subject : subjects) {
-      Checked checked{subject, subject.check(options)};
-      checked.known = baseline.excuse(subject, checked.result);
-      checked.advice = adviser.advise(subject, checked.result);
-      counterexamples.add(subject.heading, checked.result.findings);
+    for (const Input& input : inputs) {
+      Checked checked{input, input.check(options)};
+      checked.known = baseline.excuse(input, checked.result);
+      checked.advice = adviser.advise(input, checked.result);
+      counterexamples.add(input.heading, checked.result.findings);
       for (const auto& [output, format] : formats) output->write(format->add(checked));
       code = worse(code, exit_code(checked.result));
     }
@@ -57,7 +57,7 @@ Action declare_check(Arguments& arguments) {
   command->counterexamples.declare(arguments);
   command->baseline_options.declare(arguments);
   declare_budget(arguments, command->options);
-  command->input.declare(arguments);
+  command->input_options.declare(arguments);
   return [command] {
     return command->outputs.run("check", [&](auto& reports) { return command->run(reports); });
   };

@@ -5,11 +5,11 @@
 #include "cli/command.hpp"
 #include "cli/console.hpp"
 #include "cli/guide.hpp"
-#include "model/suggest.hpp"
-#include "model/text.hpp"
 #include "report/ci/rules.hpp"
 #include "report/severity.hpp"
-#include "report/table.hpp"
+#include "report/text/table.hpp"
+#include "support/suggest.hpp"
+#include "support/text.hpp"
 
 namespace streamproof::cli {
 namespace {

@@ -76,29 +76,30 @@ ExploreOptions explore_options(const ExploreArguments& given) {
   return options;
 }
 
-ExploreResult explore_subject(const Subject& subject, ExploreOptions options) {
+ExploreResult explore_input(const Input& input, ExploreOptions options) {
   ExploreProgress progress;
   options.budget.go_on = [&](std::uint64_t visited) {
     progress.update(visited);
     return !interrupted();
   };
-  return subject.spec ? explore(subject.spec->instantiate(subject.heading.settings), options)
-                      : explore(subject.schedule, subject.limits, options);
+  return input.spec ? explore(input.spec->instantiate(input.heading.settings), options)
+                    : explore(input.schedule, input.limits, options);
 }
 
 ExitCode run_explore(ExploreArguments& given) {
   const ExploreOptions options = explore_options(given);
-  const std::vector<Subject> subjects = load_subjects(given.inputs, given.input);
+  const std::vector<Input> inputs = load_inputs(given.inputs, given.input);
   const InterruptGuard guard;
   std::vector<report::Explored> results;
   ExitCode code = ExitCode::Fine;
-  for (const Subject& subject : subjects) {
-    ExploreResult found{.verdict = Verdict::Incomplete, .ending = explorer::Ending::Interrupted};
-    if (!interrupted()) found = explore_subject(subject, options);
-    results.push_back({subject.heading, std::move(found)});
+  for (const Input& input : inputs) {
+    ExploreResult found{.verdict = Verdict::Incomplete,
+                        .ending = explorer::StopReason::Interrupted};
+    if (!interrupted()) found = explore_input(input, options);
+    results.push_back({input.heading, std::move(found)});
     const ExploreResult& result = results.back().result;
     if (given.format == "text") print(report::explore_text(results.back(), output_style()));
-    given.counterexamples.add(subject.heading, result.findings);
+    given.counterexamples.add(input.heading, result.findings);
     code = worse(code, exit_code_of(result.verdict));
   }
   if (given.format == "json") print(report::explore_json(results));

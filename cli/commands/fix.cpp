@@ -7,9 +7,9 @@
 
 #include "cli/console.hpp"
 #include "cli/editing.hpp"
-#include "model/files.hpp"
-#include "report/diff.hpp"
 #include "report/fix_report.hpp"
+#include "report/text/diff.hpp"
+#include "support/files.hpp"
 
 namespace streamproof::cli {
 namespace {
@@ -37,25 +37,25 @@ std::string path_in_patch(const std::string& path) {
   return (below ? near : std::filesystem::path(path).lexically_normal().relative_path()).string();
 }
 
-void add_patch(report::FixReport& report, const Subject& subject, const std::string& output) {
-  const spec::Spec& spec = subject.spec.value();
+void add_patch(report::FixReport& report, const Input& input, const std::string& output) {
+  const spec::Spec& spec = input.spec.value();
   const fix::FixResult& result = report.result;
-  const std::string bytes = bytes_of(spec, subject.limits);
-  const std::string mended = fix::apply_splices(bytes, result.splices);
-  if (spec::Spec::parse(mended, spec.path(), subject.limits).text() !=
-      fix::apply_splices(spec.text(), result.splices)) {
+  const std::string bytes = bytes_of(spec, input.limits);
+  const std::string mended = fix::apply_text_edits(bytes, result.text_edits);
+  if (spec::Spec::parse(mended, spec.path(), input.limits).text() !=
+      fix::apply_text_edits(spec.text(), result.text_edits)) {
     throw InputError({spec.path()}, "it changed during the search", "run `fix` again");
   }
   const bool patchable = fix::is_patchable(bytes);
   report.patch = report::unified_diff(path_in_patch(spec.path()), patchable ? bytes : spec.text(),
-                                      result.splices);
+                                      result.text_edits);
   const bool safe = result.status == fix::Status::Fixed || result.status == fix::Status::NotNeeded;
   if (!output.empty() && safe) {
-    write_file(output, result.splices.empty() ? bytes : mended);
+    write_file(output, result.text_edits.empty() ? bytes : mended);
     report.written = output;
   } else if (!output.empty()) {
     report.notes.push_back(output + " was not written, since it would not be known to be safe");
-  } else if (!patchable && result.cure) {
+  } else if (!patchable && result.fix) {
     report.notes.emplace_back("`patch` cannot read this file's encoding or line endings; use `-o`");
   }
   if (result.status == fix::Status::Fixed && spec.expect() &&
@@ -77,7 +77,7 @@ ExitCode run_fix(const FixArguments& arguments) {
   }
   report::FixReport report{input.headings, fix::find_fix(*input.editor, arguments.search)};
   const fix::Status status = report.result.status;
-  if (report.result.cure) report.notes = input.notes();
+  if (report.result.fix) report.notes = input.notes();
   if (report.result.search_ran_out) {
     report.notes.emplace_back("the search ran out of budget; `--search-budget` raises it");
   }

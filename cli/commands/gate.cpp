@@ -4,12 +4,12 @@
 #include <fmt/core.h>
 
 #include "cli/outputs.hpp"
+#include "cli/ratio.hpp"
 #include "cli/revisions.hpp"
-#include "cli/share.hpp"
-#include "model/spec/defaults.hpp"
+#include "model/language/defaults.hpp"
 #include "report/ci/reviewer.hpp"
 #include "report/gate_report.hpp"
-#include "report/picture/album.hpp"
+#include "report/timeline/page_builder.hpp"
 
 namespace streamproof::cli {
 namespace {
@@ -24,9 +24,9 @@ struct GateArguments {
   CheckOptions check;
 };
 
-std::vector<Subject> combinations_of(const Subject& whole, const spec::Settings& pinned) {
+std::vector<Input> combinations_of(const Input& whole, const spec::Settings& pinned) {
   if (!whole.spec) return {whole};
-  std::vector<Subject> combinations;
+  std::vector<Input> combinations;
   for (const spec::Settings& settings :
        whole.spec->combinations(settings_for(*whole.spec, pinned))) {
     combinations.emplace_back(whole).heading.settings = settings;
@@ -45,7 +45,7 @@ void fill_in(SweepKey& key, const spec::Settings& values) {
   }
 }
 
-spec::Settings defaults_beside(const Subject& combination) {
+spec::Settings defaults_beside(const Input& combination) {
   try {
     return spec::defaults_of(combination.spec->instantiate(combination.heading.settings));
   } catch (const InputError&) {
@@ -54,18 +54,18 @@ spec::Settings defaults_beside(const Subject& combination) {
 }
 
 // A side that lacks a param stands for the default that the other gives it.
-SweepKey usual_key(const Subject& before, const Subject& after, const spec::Settings& pinned) {
+SweepKey usual_key(const Input& before, const Input& after, const spec::Settings& pinned) {
   SweepKey key;
-  for (const Subject* side : {&before, &after}) {
+  for (const Input* side : {&before, &after}) {
     for (const spec::Setting& setting : side->heading.settings) key.try_emplace(setting.name);
   }
   for (const spec::Setting& setting : pinned) key.erase(setting.name);
   if (key.empty()) return key;
-  for (const Subject* side : {&before, &after}) fill_in(key, defaults_beside(*side));
+  for (const Input* side : {&before, &after}) fill_in(key, defaults_beside(*side));
   return key;
 }
 
-SweepKey key_of(const Subject& combination, SweepKey usual) {
+SweepKey key_of(const Input& combination, SweepKey usual) {
   if (usual.empty()) return usual;
   fill_in(usual, defaults_beside(combination));
   fill_in(usual, combination.heading.settings);
@@ -73,7 +73,7 @@ SweepKey key_of(const Subject& combination, SweepKey usual) {
 }
 
 // What makes the old spec run with these values. It cannot take another value for a name it lacks.
-spec::Settings old_settings(const Subject& old, const SweepKey& key, const SweepKey& usual,
+spec::Settings old_settings(const Input& old, const SweepKey& key, const SweepKey& usual,
                             const spec::Settings& pinned) {
   spec::Settings settings = settings_for(*old.spec, pinned);
   for (const auto& [name, value] : key) {
@@ -82,12 +82,12 @@ spec::Settings old_settings(const Subject& old, const SweepKey& key, const Sweep
   return settings;
 }
 
-Revision revision_of(const Subject& subject, const CheckOptions& options) {
-  return measure_revision(subject.check(options), subject.resolve(), subject.limits);
+Revision revision_of(const Input& input, const CheckOptions& options) {
+  return measure_revision(input.check(options), input.resolve(), input.limits);
 }
 
 // Adding a sweep must not hide a slowdown, so the old spec is run with the new values if it can be.
-std::optional<Revision> revision_with(Subject old, const spec::Settings& settings,
+std::optional<Revision> revision_with(Input old, const spec::Settings& settings,
                                       const CheckOptions& options) {
   old.heading.settings = settings;
   try {
@@ -97,42 +97,41 @@ std::optional<Revision> revision_with(Subject old, const spec::Settings& setting
   }
 }
 
-void judge_pair(const Subject& before, const Subject& after, const GateArguments& arguments,
+void judge_pair(const Input& before, const Input& after, const GateArguments& arguments,
                 report::GateReport& report) {
   const spec::Settings pinned = arguments.input.settings();
-  const std::vector<Subject> old_sweep = combinations_of(before, pinned);
-  const std::vector<Subject> new_sweep = combinations_of(after, pinned);
+  const std::vector<Input> old_sweep = combinations_of(before, pinned);
+  const std::vector<Input> new_sweep = combinations_of(after, pinned);
   const SweepKey usual = usual_key(old_sweep.front(), new_sweep.front(), pinned);
-  std::map<SweepKey, const Subject*> old;
-  for (const Subject& subject : old_sweep) old.try_emplace(key_of(subject, usual), &subject);
+  std::map<SweepKey, const Input*> old;
+  for (const Input& input : old_sweep) old.try_emplace(key_of(input, usual), &input);
 
   std::set<SweepKey> kept;
-  for (const Subject& subject : new_sweep) {
-    const SweepKey& key = *kept.insert(key_of(subject, usual)).first;
-    report::GateEntry entry{subject.heading, before.heading.input};
+  for (const Input& input : new_sweep) {
+    const SweepKey& key = *kept.insert(key_of(input, usual)).first;
+    report::GateEntry entry{input.heading, before.heading.input};
     entry.new_combination = !old.contains(key);
     entry.edited = after.spec && after.spec->text() != before.spec->text();
     std::optional<Revision> partner =
         entry.new_combination
             ? revision_with(before, old_settings(before, key, usual, pinned), arguments.check)
             : revision_of(*old.at(key), arguments.check);
-    entry.judgement =
-        judge(std::move(partner), revision_of(subject, arguments.check), report.options,
-              entry.new_combination ? Precedent::None : Precedent::Counts);
+    entry.judgement = judge(std::move(partner), revision_of(input, arguments.check), report.options,
+                            entry.new_combination ? Precedent::None : Precedent::Counts);
     report.entries.push_back(std::move(entry));
   }
-  for (const auto& [key, subject] : old) {
+  for (const auto& [key, input] : old) {
     if (kept.contains(key)) continue;
     report.deleted.push_back({before.heading.input, old_settings(before, key, usual, pinned)});
   }
 }
 
-void judge_new_input(const Subject& input, bool beside_deleted, const GateArguments& arguments,
+void judge_new_input(const Input& added, bool beside_deleted, const GateArguments& arguments,
                      report::GateReport& report) {
-  for (const Subject& subject : combinations_of(input, arguments.input.settings())) {
-    report::GateEntry entry{subject.heading};
-    entry.maybe_renamed = beside_deleted && input.spec;
-    entry.judgement = judge(std::nullopt, revision_of(subject, arguments.check), report.options);
+  for (const Input& input : combinations_of(added, arguments.input.settings())) {
+    report::GateEntry entry{input.heading};
+    entry.maybe_renamed = beside_deleted && added.spec;
+    entry.judgement = judge(std::nullopt, revision_of(input, arguments.check), report.options);
     report.entries.push_back(std::move(entry));
   }
 }
@@ -163,9 +162,9 @@ std::string gate_in_format(const report::GateReport& report, const Output& outpu
     return writer(reviewer.review());
   }
   if (const auto medium = report::picture::medium_of(output.format())) {
-    report::picture::Album album(*medium, "gate");
-    album.add_gate(report);
-    return album.write();
+    report::picture::PageBuilder page_builder(*medium, "gate");
+    page_builder.add_gate(report);
+    return page_builder.write();
   }
   if (output.format() == "json") return report::gate_json(report);
   if (output.format() == "markdown") return report::gate_markdown(report);
@@ -173,7 +172,7 @@ std::string gate_in_format(const report::GateReport& report, const Output& outpu
 }
 
 ExitCode run_gate(const GateArguments& arguments, std::vector<Output>& outputs) {
-  report::GateReport report{{parse_share("--max-slowdown", arguments.max_slowdown),
+  report::GateReport report{{parse_ratio("--max-slowdown", arguments.max_slowdown),
                              arguments.timing_only, arguments.input.limits}};
   const PairedInputs inputs = gate_inputs(arguments);
   for (const std::string& input : inputs.deleted) report.deleted.push_back({input});

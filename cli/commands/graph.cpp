@@ -7,16 +7,16 @@ namespace {
 
 struct GraphCommand {
   std::string path;
-  InputOptions input;
+  InputOptions input_options;
   bool fold = false;
 
   ExitCode run() const {
-    for (const Subject& subject : load_subjects({path}, input)) {
-      const std::shared_ptr<const Schedule> schedule = subject.resolve();
-      const Matching matching(*schedule,
-                              fold ? Cohorts::of(*schedule) : Cohorts::singletons(*schedule));
+    for (const Input& input : load_inputs({path}, input_options)) {
+      const std::shared_ptr<const Schedule> schedule = input.resolve();
+      const Matching matching(*schedule, fold ? SymmetryClasses::of(*schedule)
+                                              : SymmetryClasses::singletons(*schedule));
       const HappensBefore graph(*schedule, matching, input.limits.operations);
-      print(report::dot(graph, report::to_string(subject.heading)));
+      print(report::dot(graph, report::to_string(input.heading)));
     }
     return ExitCode::Fine;
   }
@@ -26,7 +26,7 @@ Action declare_graph(Arguments& arguments) {
   const auto command = std::make_shared<GraphCommand>();
   arguments.add("INPUT", command->path, "a spec or a recording; choices take their first outcome");
   arguments.add("--fold", command->fold, "draw ranks that do the same only once");
-  command->input.declare(arguments);
+  command->input_options.declare(arguments);
   return [command] { return command->run(); };
 }
 

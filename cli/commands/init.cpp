@@ -7,7 +7,7 @@
 #include "cli/command.hpp"
 #include "cli/console.hpp"
 #include "cli/guide.hpp"
-#include "model/files.hpp"
+#include "support/files.hpp"
 
 namespace streamproof::cli {
 namespace {

@@ -8,7 +8,7 @@
 #include "cli/command.hpp"
 #include "cli/console.hpp"
 #include "cli/recording_job.hpp"
-#include "model/text.hpp"
+#include "support/text.hpp"
 
 namespace streamproof::cli {
 namespace {

@@ -8,7 +8,7 @@
 #include "cli/replay_jobs.hpp"
 #include "replay/cpu/backend.hpp"
 #include "replay/cuda/backend.hpp"
-#include "report/picture/album.hpp"
+#include "report/timeline/page_builder.hpp"
 
 namespace streamproof::cli {
 namespace {
@@ -17,13 +17,13 @@ using replay::BackendError;
 
 struct ReplaySettings {
   ReplayInputs inputs;
-  replay::Options options;
+  replay::ReplayOptions options;
   std::string backend;
   std::string format;
   std::string rendezvous;
   bool no_launcher = false;
   double timeout = replay::Deadlines().run.count();
-  double gate_timeout = replay::Deadlines().gate.count();
+  double gate_timeout = replay::Deadlines().delay.count();
   double start_timeout = replay::Deadlines().start.count();
 };
 
@@ -49,7 +49,7 @@ std::string signature_of(const std::vector<ReplayJob>& jobs, const ReplaySetting
 
 // All ranks fail alike if one does. A mistake is printed by the first rank that has it.
 std::optional<std::vector<ReplayJob>> load_together(const ReplaySettings& settings,
-                                                    replay::Team& team) {
+                                                    replay::ProcessGroup& processes) {
   std::vector<ReplayJob> jobs;
   std::optional<InputError> mistake;
   try {
@@ -57,21 +57,23 @@ std::optional<std::vector<ReplayJob>> load_together(const ReplaySettings& settin
   } catch (const InputError& error) {
     mistake = error;
   }
-  const std::vector<std::string> all = team.gather(mistake ? "" : signature_of(jobs, settings));
+  const std::vector<std::string> all =
+      processes.gather(mistake ? "" : signature_of(jobs, settings));
   for (std::size_t rank = 0; rank < all.size(); ++rank) {
     if (!all[rank].empty()) continue;
-    if (mistake && rank == team.launch().rank) print_error(*mistake);
+    if (mistake && rank == processes.launch().rank) print_error(*mistake);
     return std::nullopt;
   }
   if (all == std::vector(all.size(), all[0])) return jobs;
-  if (team.leads()) print_error(InputError({}, "the ranks were not all given the same input"));
+  if (processes.leads()) print_error(InputError({}, "the ranks were not all given the same input"));
   return std::nullopt;
 }
 
-std::unique_ptr<replay::Backend> choose_backend(const std::string& name, replay::Team& team,
+std::unique_ptr<replay::Backend> choose_backend(const std::string& name,
+                                                replay::ProcessGroup& processes,
                                                 const replay::Deadlines& deadlines) {
   try {
-    if (name != "cpu") return replay::cuda::make_backend(team, deadlines);
+    if (name != "cpu") return replay::cuda::make_backend(processes, deadlines);
   } catch (const BackendError& error) {
     if (name == "cuda") throw BackendError(fmt::format("no CUDA back end: {}", error.what()));
   }
@@ -93,7 +95,7 @@ void require_a_process_for_each_rank(const std::vector<ReplayJob>& jobs,
 
 ExitCode run_jobs(std::vector<ReplayJob> jobs, const ReplaySettings& settings,
                   replay::Backend& backend, bool prints) {
-  replay::Options options = settings.options;
+  replay::ReplayOptions options = settings.options;
   options.memory = settings.inputs.options.limits.memory_bytes;
   ExitCode code = ExitCode::Fine;
   std::vector<report::ReplayResult> results;
@@ -101,40 +103,41 @@ ExitCode run_jobs(std::vector<ReplayJob> jobs, const ReplaySettings& settings,
     report::ReplayResult& result = results.emplace_back(std::move(job.result));
     for (report::Replayed& replayed : result.replays) {
       replayed.outcome = replay::replay(replayed.outcome.forcing, backend, options);
-      if (job.incomplete && replayed.outcome.ground == replay::Ground::RanClean) {
-        replayed.outcome.ground = replay::Ground::CheckIncomplete;
+      if (job.incomplete && replayed.outcome.reason == replay::VerdictReason::RanClean) {
+        replayed.outcome.reason = replay::VerdictReason::CheckIncomplete;
       }
     }
     result.platform = backend.platform();
     result.full_size = options.full_size;
-    if (result.verdict() == replay::Verdict::Confirmed) code = worse(code, ExitCode::Found);
-    if (result.verdict() == replay::Verdict::Inconclusive) code = worse(code, ExitCode::NoAnswer);
+    if (result.verdict() == replay::ReplayVerdict::Confirmed) code = worse(code, ExitCode::Found);
+    if (result.verdict() == replay::ReplayVerdict::Inconclusive)
+      code = worse(code, ExitCode::NoAnswer);
     if (!prints || settings.format != "text") continue;
     print((results.size() > 1 ? "\n" : "") + report::replay_text(result, output_style()));
   }
   if (prints && settings.format == "json") print(report::replay_json(results));
   if (const auto medium = report::picture::medium_of(settings.format); medium && prints) {
-    report::picture::Album album(*medium, "replay");
-    for (const report::ReplayResult& result : results) album.add_replay(result);
-    print(album.write());
+    report::picture::PageBuilder page_builder(*medium, "replay");
+    for (const report::ReplayResult& result : results) page_builder.add_replay(result);
+    print(page_builder.write());
   }
   return code;
 }
 
-ExitCode replay_as_member(const ReplaySettings& settings, replay::Team& team,
+ExitCode replay_as_member(const ReplaySettings& settings, replay::ProcessGroup& processes,
                           const replay::Deadlines& deadlines) try {
-  std::optional<std::vector<ReplayJob>> jobs = load_together(settings, team);
+  std::optional<std::vector<ReplayJob>> jobs = load_together(settings, processes);
   if (!jobs) return ExitCode::BadInput;
-  const auto backend = choose_backend(settings.backend, team, deadlines);
+  const auto backend = choose_backend(settings.backend, processes, deadlines);
   const bool threads = backend->sees_standstill();
-  if (threads && !team.leads()) return ExitCode::Fine;  // rank 0 has a thread for everything
-  if (!threads) require_a_process_for_each_rank(*jobs, team.launch());
-  return run_jobs(std::move(*jobs), settings, *backend, team.leads());
+  if (threads && !processes.leads()) return ExitCode::Fine;  // rank 0 has a thread for everything
+  if (!threads) require_a_process_for_each_rank(*jobs, processes.launch());
+  return run_jobs(std::move(*jobs), settings, *backend, processes.leads());
 } catch (const InputError& error) {
-  if (team.leads()) print_error(error);
+  if (processes.leads()) print_error(error);
   return ExitCode::BadInput;
 } catch (const BackendError& error) {
-  if (team.leads()) print_error(InputError({}, error.what()));
+  if (processes.leads()) print_error(InputError({}, error.what()));
   return ExitCode::NoAnswer;
 }
 
@@ -142,14 +145,14 @@ ExitCode run_replay(const ReplaySettings& settings) try {
   const replay::Deadlines deadlines{checked_seconds(settings.timeout, "--timeout"),
                                     checked_seconds(settings.gate_timeout, "--gate-timeout"),
                                     checked_seconds(settings.start_timeout, "--start-timeout")};
-  replay::Team team;
+  replay::ProcessGroup processes;
   if (!settings.no_launcher) {
     const auto launch = replay::find_launch(std::getenv, settings.rendezvous);
-    if (launch) team = replay::Team(*launch, deadlines.start);
+    if (launch) processes = replay::ProcessGroup(*launch, deadlines.start);
   }
   // A launcher ends the job when one rank fails, so none may leave before the report is out.
-  ExitCode code = replay_as_member(settings, team, deadlines);
-  for (const std::string& other : team.gather(std::to_string(static_cast<int>(code)))) {
+  ExitCode code = replay_as_member(settings, processes, deadlines);
+  for (const std::string& other : processes.gather(std::to_string(static_cast<int>(code)))) {
     code = worse(code, static_cast<ExitCode>(std::stoi(other)));
   }
   return code;

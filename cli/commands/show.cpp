@@ -1,8 +1,8 @@
-#include "checker/witness.hpp"
+#include "checker/machine/witness.hpp"
 #include "cli/console.hpp"
 #include "cli/inputs.hpp"
 #include "report/witness_report.hpp"
-#include "traces/counterexample_file.hpp"
+#include "traces/counterexample/file.hpp"
 
 namespace streamproof::cli {
 namespace {

@@ -4,12 +4,12 @@
 #include "cli/console.hpp"
 #include "cli/editing.hpp"
 #include "cli/inputs.hpp"
-#include "cli/share.hpp"
+#include "cli/ratio.hpp"
 #include "cli/stored_input.hpp"
-#include "model/files.hpp"
-#include "model/suggest.hpp"
-#include "report/picture/album.hpp"
 #include "report/simulate_report.hpp"
+#include "report/timeline/page_builder.hpp"
+#include "support/files.hpp"
+#include "support/suggest.hpp"
 
 namespace streamproof::cli {
 namespace {
@@ -18,7 +18,7 @@ struct SimulateArguments {
   std::vector<std::string> inputs;
   InputOptions input;
   CheckOptions check;
-  StudyOptions study;
+  SimulationReportOptions timing;
   std::optional<std::uint64_t> seed;
   std::string jitter;
   std::vector<std::string> scales;
@@ -46,13 +46,13 @@ Scale parse_scale(const std::vector<std::string>& settings) {
   return scale;
 }
 
-StudyOptions study_options(const SimulateArguments& arguments) {
-  StudyOptions options = arguments.study;
+SimulationReportOptions report_options(const SimulateArguments& arguments) {
+  SimulationReportOptions options = arguments.timing;
   options.limits = arguments.input.limits;
   Timings& timings = options.simulate.timings;
   timings.scale = parse_scale(arguments.scales);
   timings.seed = arguments.seed.value_or(1);
-  timings.jitter = !arguments.jitter.empty() ? parse_share("--jitter", arguments.jitter)
+  timings.jitter = !arguments.jitter.empty() ? parse_ratio("--jitter", arguments.jitter)
                    : options.runs > 1        ? kMillion / 10
                                              : 0;
   if (timings.jitter > kMillion) throw InputError({}, "--jitter cannot be more than 100%");
@@ -61,15 +61,15 @@ StudyOptions study_options(const SimulateArguments& arguments) {
 }
 
 ExitCode run_simulate(const SimulateArguments& arguments) {
-  using report::picture::Album;
-  StudyOptions options = study_options(arguments);
+  using report::picture::PageBuilder;
+  SimulationReportOptions options = report_options(arguments);
   if (arguments.perfetto.size() > 1 ||
       (!arguments.perfetto.empty() && arguments.perfetto[0].empty())) {
     throw InputError({}, "--perfetto takes one file");
   }
   for (const std::string& file : arguments.perfetto) require_room_for_report(file);
-  std::optional<Album> pictures;
-  std::optional<Album> trace;
+  std::optional<PageBuilder> pictures;
+  std::optional<PageBuilder> trace;
   if (const auto medium = report::picture::medium_of(arguments.format))
     pictures.emplace(*medium, "simulate");
   if (!arguments.perfetto.empty()) trace.emplace(report::picture::Medium::Perfetto, "simulate");
@@ -77,22 +77,23 @@ ExitCode run_simulate(const SimulateArguments& arguments) {
   FixAdviser adviser;
   report::Json results = report::Json::array();
   const char* gap = "";
-  for (const Subject& subject : load_subjects(arguments.inputs, arguments.input)) {
-    if (subject.schedule && subject.schedule->origin == Schedule::Origin::Dump) {
-      throw InputError({subject.heading.input}, "a Flight Recorder dump holds no run to simulate",
+  for (const Input& input : load_inputs(arguments.inputs, arguments.input)) {
+    if (input.schedule && input.schedule->origin == Schedule::Origin::Dump) {
+      throw InputError({input.heading.input}, "a Flight Recorder dump holds no run to simulate",
                        "`streamproof diagnose` reads these");
     }
-    const auto source = [&](const spec::Chooser& chooser) { return subject.resolve(chooser); };
-    const Study result = study(source, subject.check(arguments.check), options);
-    if (trace) trace->add_study(subject.heading, result, {});
+    const auto source = [&](const spec::Chooser& chooser) { return input.resolve(chooser); };
+    const SimulationReport result =
+        report_simulation(source, input.check(arguments.check), options);
+    if (trace) trace->add_simulation(input.heading, result, {});
     if (pictures) {
-      if (subject.spec) pictures->add_file(subject.heading.input, subject.spec->text());
-      pictures->add_study(subject.heading, result, adviser.advise(subject, result.check));
+      if (input.spec) pictures->add_file(input.heading.input, input.spec->text());
+      pictures->add_simulation(input.heading, result, adviser.advise(input, result.check));
     } else if (arguments.format == "json") {
-      results.push_back(report::simulate_json(subject.heading, result));
+      results.push_back(report::simulate_json(input.heading, result));
     } else {
       print(std::exchange(gap, "\n") +
-            report::simulate_text(subject.heading, result, output_style()));
+            report::simulate_text(input.heading, result, output_style()));
     }
   }
   if (arguments.format == "json") print(report::json_document(std::move(results)));
@@ -108,11 +109,11 @@ Action declare_simulate(Arguments& arguments) {
   arguments.add("--seed", values->seed, "take choices, and any jitter, from this seed");
   arguments.add("--jitter", values->jitter,
                 "move each duration by up to this much, such as 10% (the default with --runs)");
-  arguments.add("--runs", values->study.runs, "run with this many seeds, and count what fires", 1,
+  arguments.add("--runs", values->timing.runs, "run with this many seeds, and count what fires", 1,
                 1'000'000);
   arguments.add("--scale", values->scales,
                 "multiply times: communication=2, compute=0.5 or host=2");
-  arguments.add("--rerun-budget", values->study.simulate.budget,
+  arguments.add("--rerun-budget", values->timing.simulate.budget,
                 "calls to simulate again for the costs of waits, and for the thresholds of races");
   arguments.add_choice("--format", values->format, {"text", "json", "html", "svg"},
                        "the form of the report");

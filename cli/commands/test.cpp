@@ -3,7 +3,7 @@
 #include "cli/inputs.hpp"
 #include "cli/outputs.hpp"
 #include "report/ci/reviewer.hpp"
-#include "report/test_report.hpp"
+#include "report/text/test_report.hpp"
 
 namespace streamproof::cli {
 namespace {

@@ -4,9 +4,9 @@
 
 #include <fmt/core.h>
 
-#include "model/error.hpp"
-#include "model/hash.hpp"
-#include "model/text.hpp"
+#include "support/error.hpp"
+#include "support/hash.hpp"
+#include "support/text.hpp"
 
 namespace streamproof::replay {
 namespace {

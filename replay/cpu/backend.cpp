@@ -13,8 +13,8 @@ namespace {
 
 constexpr std::size_t kMostThreads = 8192;
 
-// Lets something go on when every thread is blocked. The gate expires last of all, so it has then
-// waited as long as any deadline could.
+// Lets something go on when every thread is blocked. The delay kernel expires last of all, so it
+// has then waited as long as any deadline could.
 bool break_standstill(std::deque<Device>& devices) {
   const auto gated = std::find_if(devices.begin(), devices.end(),
                                   [](const Device& device) { return device.at_gate(); });
@@ -68,14 +68,15 @@ class ThreadBackend : public Backend {
   Platform platform() const override { return {"cpu"}; }
   bool sees_standstill() const override { return true; }
 
-  std::optional<Seating> run(const std::vector<const Plan*>& plans, const Sink& sink) override {
+  std::optional<RankPlacement> run(const std::vector<const Plan*>& plans,
+                                   const Sink& sink) override {
     std::size_t threads = 0;
     for (const Script& script : plans.front()->scripts) threads += used_streams(script).size();
     if (threads > kMostThreads) return std::nullopt;
     for (const Plan* plan : plans) {
       sink(*plan, plan->may_hang ? run_in_child(*plan, deadlines_.run) : run_threads(*plan));
     }
-    return Seating::Threads;
+    return RankPlacement::Threads;
   }
 
  private:

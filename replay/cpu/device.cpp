@@ -116,7 +116,7 @@ void Device::perform(Lock& lock, StreamId stream, const Entry& entry) {
     case Step::Kind::Launch: return launch(lock, waiter, entry.step->operand);
     case Step::Kind::Exchange:
       return network_.exchange(lock, waiter, index_, *entry.step, device_.data());
-    case Step::Kind::Gate: return hold(lock, waiter, *entry.step);
+    case Step::Kind::DelayKernel: return hold(lock, waiter, *entry.step);
     default: log_[kSignalSlot] = 1;
   }
 }
@@ -136,18 +136,18 @@ void Device::launch(Lock& lock, Waiter& waiter, std::uint32_t kernel) {
   }
   lock.unlock();
   run_kernel<OneThread>(script_.kernels[kernel],
-                        {script_.strokes.data(), device_.data(), pinned_.data(), log_.data()});
+                        {script_.kernel_ops.data(), device_.data(), pinned_.data(), log_.data()});
   lock.lock();
   if (!paced) return;
   unfinished_.erase(kernel);
   granted_ = kNone;
 }
 
-void Device::hold(Lock& lock, Waiter& waiter, const Step& gate) {
+void Device::hold(Lock& lock, Waiter& waiter, const Step& delay) {
   at_gate_ = true;
   monitor_.await(lock, waiter, [this] { return log_[kSignalSlot] != 0 || gate_expired_; });
   at_gate_ = false;
-  leave_gate(log_.data(), gate.operand);
+  end_delay(log_.data(), delay.operand);
 }
 
 void Device::poke_all() {

@@ -48,7 +48,7 @@ class Device {
   void run_stream(Lock& lock, StreamId stream);
   void perform(Lock& lock, StreamId stream, const Entry& entry);
   void launch(Lock& lock, Waiter& waiter, std::uint32_t kernel);
-  void hold(Lock& lock, Waiter& waiter, const Step& gate);
+  void hold(Lock& lock, Waiter& waiter, const Step& delay);
   void poke_all();
 
   const Plan& plan_;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "model/matching.hpp"
+#include "model/order/matching.hpp"
 
 namespace streamproof::replay::cpu {
 namespace {
@@ -62,46 +62,46 @@ void Network::exchange(Lock& lock, Waiter& waiter, std::uint32_t script, const S
   const std::uint32_t end = step.operand + step.count;
   for (std::uint32_t m = step.operand; m < end; ++m) arrive(keys[m], messages[m], waiter, memory);
   for (std::uint32_t m = step.operand; m < end; ++m) {
-    const Meeting& meeting = meetings_.at(keys[m]);
-    monitor_.await(lock, waiter, [&] { return may_end(meeting, messages[m]); });
+    const Rendezvous& rendezvous = rendezvous_points_.at(keys[m]);
+    monitor_.await(lock, waiter, [&] { return may_end(rendezvous, messages[m]); });
     leave(keys[m], messages[m], memory);
   }
 }
 
 void Network::arrive(const Key& key, const Message& message, Waiter& waiter, const Cell* memory) {
   const std::size_t members = plan_.communicators[message.communicator].size();
-  Meeting& meeting = meetings_[key];
-  meeting.seats.resize(is_paired(message) ? 2 : members);
+  Rendezvous& rendezvous = rendezvous_points_[key];
+  rendezvous.seats.resize(is_paired(message) ? 2 : members);
   const Cell* input = memory + message.input;
-  meeting.seats[seat_of(message)] = {
+  rendezvous.seats[seat_of(message)] = {
       &message, {input, input + input_parts(message.kind, members) * message.width}, &waiter};
   // Only the last arrival, or that of a root, lets anybody end.
-  if (++meeting.arrived < meeting.seats.size() && message.self != message.peer) return;
-  for (const Seat& seat : meeting.seats) {
+  if (++rendezvous.arrived < rendezvous.seats.size() && message.self != message.peer) return;
+  for (const Seat& seat : rendezvous.seats) {
     if (seat.waiter) monitor_.poke(*seat.waiter);
   }
 }
 
-bool Network::may_end(const Meeting& meeting, const Message& message) const {
-  const std::size_t seats = meeting.seats.size();
+bool Network::may_end(const Rendezvous& rendezvous, const Message& message) const {
+  const std::size_t seats = rendezvous.seats.size();
   const Sources needed = plan_.rendezvous ? Sources{0, seats} : sources_of(message, seats);
-  if (meeting.arrived < needed.last - needed.first) return false;
-  return std::all_of(meeting.seats.begin() + needed.first, meeting.seats.begin() + needed.last,
-                     [&](const Seat& seat) {
+  if (rendezvous.arrived < needed.last - needed.first) return false;
+  return std::all_of(rendezvous.seats.begin() + needed.first,
+                     rendezvous.seats.begin() + needed.last, [&](const Seat& seat) {
                        return seat.message && !differ(seat.message->asked, message.asked);
                      });
 }
 
 void Network::leave(const Key& key, const Message& message, Cell* memory) {
-  Meeting& meeting = meetings_.at(key);
+  Rendezvous& rendezvous = rendezvous_points_.at(key);
   const std::size_t members = plan_.communicators[message.communicator].size();
   const bool takes_share = input_parts(message.kind, members) > 1;
   const bool gathers = output_parts(message.kind, members) > 1;
   Cell* output = memory + message.output;
   std::fill_n(output, output_parts(message.kind, members) * message.width, 0);
-  const Sources sources = sources_of(message, meeting.seats.size());
+  const Sources sources = sources_of(message, rendezvous.seats.size());
   for (std::size_t s = sources.first; s < sources.last; ++s) {
-    const std::vector<Cell>& data = meeting.seats[s].data;
+    const std::vector<Cell>& data = rendezvous.seats[s].data;
     const std::uint64_t from = takes_share ? message.self * message.width : 0;
     Cell* to = output + (gathers ? s * message.width : 0);
     // A recorded call whose root is unknown brings less than the others expect.
@@ -109,8 +109,8 @@ void Network::leave(const Key& key, const Message& message, Cell* memory) {
       to[i] += data[from + i];
     }
   }
-  meeting.seats[seat_of(message)].waiter = nullptr;
-  if (++meeting.left == meeting.seats.size()) meetings_.erase(key);
+  rendezvous.seats[seat_of(message)].waiter = nullptr;
+  if (++rendezvous.left == rendezvous.seats.size()) rendezvous_points_.erase(key);
 }
 
 }  // namespace streamproof::replay::cpu

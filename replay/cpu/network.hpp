@@ -6,7 +6,7 @@
 #include <tuple>
 
 #include "replay/cpu/monitor.hpp"
-#include "replay/plan.hpp"
+#include "replay/plan/plan.hpp"
 
 namespace streamproof::replay::cpu {
 
@@ -27,20 +27,20 @@ class Network {
     std::vector<Cell> data;
     Waiter* waiter = nullptr;  // until it leaves
   };
-  struct Meeting {
+  struct Rendezvous {
     std::vector<Seat> seats;
     std::size_t arrived = 0;
     std::size_t left = 0;
   };
 
   void arrive(const Key& key, const Message& message, Waiter& waiter, const Cell* memory);
-  bool may_end(const Meeting& meeting, const Message& message) const;
+  bool may_end(const Rendezvous& rendezvous, const Message& message) const;
   void leave(const Key& key, const Message& message, Cell* memory);
 
   const Plan& plan_;
   Monitor& monitor_;
   std::vector<std::vector<Key>> keys_;  // for each message of each script
-  std::map<Key, Meeting> meetings_;
+  std::map<Key, Rendezvous> rendezvous_points_;
 };
 
 }  // namespace streamproof::replay::cpu

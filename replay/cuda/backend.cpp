@@ -7,7 +7,7 @@
 #include <fmt/core.h>
 
 #include "replay/cuda/session.hpp"
-#include "replay/precheck.hpp"
+#include "replay/plan/precheck.hpp"
 
 namespace streamproof::replay::cuda {
 namespace {
@@ -33,10 +33,10 @@ struct Machine {
   std::uint32_t local_rank = 0;
 };
 
-std::vector<Machine> survey_machines(Team& team, Seconds patience) {
-  const std::string own = bundle({std::to_string(team.launch().local_rank)});
+std::vector<Machine> survey_machines(ProcessGroup& processes, Seconds patience) {
+  const std::string own = bundle({std::to_string(processes.launch().local_rank)});
   std::vector<Machine> machines;
-  for (const std::string& bytes : team.gather(own + inventory_of_this_machine(patience))) {
+  for (const std::string& bytes : processes.gather(own + inventory_of_this_machine(patience))) {
     const std::vector<std::string> parts = unbundle(bytes);
     if (!parts.at(1).empty()) {
       throw BackendError(machines.empty() ? parts[1]
@@ -53,8 +53,10 @@ std::vector<Machine> survey_machines(Team& team, Seconds patience) {
 
 class GpuBackend : public Backend {
  public:
-  GpuBackend(Team& team, const Deadlines& deadlines)
-      : team_(team), deadlines_(deadlines), machines_(survey_machines(team, deadlines.start)) {}
+  GpuBackend(ProcessGroup& processes, const Deadlines& deadlines)
+      : processes_(processes),
+        deadlines_(deadlines),
+        machines_(survey_machines(processes, deadlines.start)) {}
 
   Platform platform() const override {
     Platform platform = machines_.front().inventory.platform;
@@ -66,24 +68,25 @@ class GpuBackend : public Backend {
     return forceability_under_nccl(forcing);
   }
 
-  std::optional<Seating> run(const std::vector<const Plan*>& plans, const Sink& sink) override {
+  std::optional<RankPlacement> run(const std::vector<const Plan*>& plans,
+                                   const Sink& sink) override {
     const Plan& plan = *plans.front();
-    for (const Seating seating : ways_to_seat(plan)) {
-      if (refused_.contains(seating)) continue;
+    for (const RankPlacement placement : ways_to_seat(plan)) {
+      if (refused_.contains(placement)) continue;
       std::optional<Session> session;
       try {
-        session.emplace(team_, own_seats(plan, seating), plans, deadlines_).connect();
+        session.emplace(processes_, own_seats(plan, placement), plans, deadlines_).connect();
       } catch (const BackendError& error) {
-        if (seating == Seating::OwnGpus) throw;
-        refused_.insert(seating);
-        refusals_.push_back(fmt::format("{}: {}", to_string(seating), error.what()));
+        if (placement == RankPlacement::OwnGpus) throw;
+        refused_.insert(placement);
+        refusals_.push_back(fmt::format("{}: {}", to_string(placement), error.what()));
         continue;
       }
       for (auto left = std::span(plans).subspan(session->run(sink)); !left.empty();) {
-        session.emplace(team_, own_seats(plan, seating), left, deadlines_).connect();
+        session.emplace(processes_, own_seats(plan, placement), left, deadlines_).connect();
         left = left.subspan(session->run(sink));
       }
-      return seating;
+      return placement;
     }
     return std::nullopt;
   }
@@ -97,7 +100,7 @@ class GpuBackend : public Backend {
     return (machines_.size() > 1 ? machine.local_rank : script) % machine.inventory.bus_ids.size();
   }
 
-  std::vector<Seating> ways_to_seat(const Plan& plan) const {
+  std::vector<RankPlacement> ways_to_seat(const Plan& plan) const {
     std::map<std::pair<std::string, std::string>, std::size_t> ranks_on_gpu;
     std::size_t most = 0;
     bool multi_rank = true;
@@ -106,35 +109,35 @@ class GpuBackend : public Backend {
       most = std::max(most, ++ranks_on_gpu[{machine.host, machine.bus_ids[gpu_of(plan, s)]}]);
       multi_rank = multi_rank && machine.nccl_version >= kFirstMultiRankNccl;
     }
-    if (most == 1) return {Seating::OwnGpus};
+    if (most == 1) return {RankPlacement::OwnGpus};
     if (most > kMostRanksOnAGpu) return {};
-    if (most > 2 || !multi_rank) return {Seating::SharedAsHosts};
-    return {Seating::SharedAsHosts, Seating::SharedAsMultiRank};
+    if (most > 2 || !multi_rank) return {RankPlacement::SharedAsHosts};
+    return {RankPlacement::SharedAsHosts, RankPlacement::SharedAsMultiRank};
   }
 
-  std::vector<Seat> own_seats(const Plan& plan, Seating seating) const {
+  std::vector<Seat> own_seats(const Plan& plan, RankPlacement placement) const {
     const bool one_machine = std::all_of(machines_.begin(), machines_.end(), [&](const Machine& m) {
       return m.inventory.host == machines_.front().inventory.host;
     });
     std::vector<Seat> seats;
     for (std::uint32_t s = 0; s < plan.scripts.size(); ++s) {
-      if (process_of(plan.scripts[s]) != team_.launch().rank) continue;
-      seats.push_back({s, static_cast<int>(gpu_of(plan, s)), seating, one_machine});
+      if (process_of(plan.scripts[s]) != processes_.launch().rank) continue;
+      seats.push_back({s, static_cast<int>(gpu_of(plan, s)), placement, one_machine});
     }
     return seats;
   }
 
-  Team& team_;
+  ProcessGroup& processes_;
   Deadlines deadlines_;
-  std::vector<Machine> machines_;  // for each process of the team
-  std::set<Seating> refused_;
+  std::vector<Machine> machines_;  // for each process of the process group
+  std::set<RankPlacement> refused_;
   std::vector<std::string> refusals_;
 };
 
 }  // namespace
 
-std::unique_ptr<Backend> make_backend(Team& team, const Deadlines& deadlines) {
-  return std::make_unique<GpuBackend>(team, deadlines);
+std::unique_ptr<Backend> make_backend(ProcessGroup& processes, const Deadlines& deadlines) {
+  return std::make_unique<GpuBackend>(processes, deadlines);
 }
 
 }  // namespace streamproof::replay::cuda

@@ -4,11 +4,12 @@
 #include <memory>
 
 #include "replay/backend.hpp"
-#include "replay/cluster/team.hpp"
+#include "replay/cluster/process_group.hpp"
 
 namespace streamproof::replay::cuda {
 
-// All of the team call this. If any lacks something, all get a BackendError that says what.
-std::unique_ptr<Backend> make_backend(Team& team, const Deadlines& deadlines = {});
+// All of the process group call this. If any lacks something, all get a BackendError that says
+// what.
+std::unique_ptr<Backend> make_backend(ProcessGroup& processes, const Deadlines& deadlines = {});
 
 }  // namespace streamproof::replay::cuda

@@ -73,7 +73,8 @@ void Communicators::connect(const std::vector<std::vector<ncclUniqueId>>& ids_of
   }
 }
 
-// NCCL connects on first use, with the host blocked, which a closed gate would make a deadlock.
+// NCCL connects on first use, with the host blocked, which a closed delay kernel would make a
+// deadlock.
 void Communicators::warm_up() {
   for (const Shape& shape : shapes_of(plan_)) {
     const std::uint32_t communicator = std::get<0>(shape);

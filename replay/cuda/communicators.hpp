@@ -5,7 +5,7 @@
 #include <span>
 
 #include "replay/cuda/api.hpp"
-#include "replay/plan.hpp"
+#include "replay/plan/plan.hpp"
 
 namespace streamproof::replay::cuda {
 

@@ -28,7 +28,7 @@ Gpu::Gpu(const Api& api, int ordinal) : api_(api) {
   CUmodule kernels = nullptr;
   api.cuModuleLoadData(&kernels, streamproof_fat_binary);
   api.cuModuleGetFunction(&work_, kernels, "streamproof_work");
-  api.cuModuleGetFunction(&gate_, kernels, "streamproof_gate");
+  api.cuModuleGetFunction(&delay_, kernels, "streamproof_gate");
   api.cuModuleGetFunction(&signal_, kernels, "streamproof_signal");
 }
 
@@ -40,9 +40,9 @@ void Gpu::launch_work(CUstream stream, Kernel kernel, Memory memory) const {
   launch(work_, 256, stream, std::array<void*, 2>{&kernel, &memory}.data());
 }
 
-void Gpu::launch_gate(CUstream stream, Cell* log, std::uint32_t started, Seconds patience) const {
+void Gpu::launch_delay(CUstream stream, Cell* log, std::uint32_t started, Seconds patience) const {
   auto nanoseconds = static_cast<std::uint64_t>(patience.count() * 1e9);
-  launch(gate_, 1, stream, std::array<void*, 3>{&log, &started, &nanoseconds}.data());
+  launch(delay_, 1, stream, std::array<void*, 3>{&log, &started, &nanoseconds}.data());
 }
 
 void Gpu::launch_signal(CUstream stream, Cell* log) const {

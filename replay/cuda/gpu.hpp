@@ -26,7 +26,7 @@ class Gpu {
 
   // Pointers are the device's.
   void launch_work(CUstream stream, Kernel kernel, Memory memory) const;
-  void launch_gate(CUstream stream, Cell* log, std::uint32_t started, Seconds patience) const;
+  void launch_delay(CUstream stream, Cell* log, std::uint32_t started, Seconds patience) const;
   void launch_signal(CUstream stream, Cell* log) const;
 
  private:
@@ -35,7 +35,7 @@ class Gpu {
   const Api& api_;
   CUcontext context_ = nullptr;
   CUfunction work_ = nullptr;
-  CUfunction gate_ = nullptr;
+  CUfunction delay_ = nullptr;
   CUfunction signal_ = nullptr;
 };
 

@@ -42,7 +42,7 @@ extern "C" __global__ void streamproof_gate(volatile Cell* log, std::uint32_t st
   while (log[kSignalSlot] == 0 && nanoseconds() - begin < patience) {
   }
   __threadfence_system();
-  leave_gate(log, started);
+  end_delay(log, started);
 }
 
 extern "C" __global__ void streamproof_signal(volatile Cell* log) {

@@ -18,20 +18,20 @@ bool is_host_exchange(const Step& step) {
 }  // namespace
 
 ScriptRun::ScriptRun(const Gpu& gpu, Communicators& communicators, const Script& script,
-                     Seconds gate)
+                     Seconds delay)
     : gpu_(gpu),
       api_(gpu.api()),
       communicators_(communicators),
       script_(script),
-      gate_(gate),
+      delay_(delay),
       device_(allocate_zeros(api_, std::max<std::uint64_t>(script.device_cells, 1) * sizeof(Cell))),
       pinned_(map_zeros(script.pinned_cells)),
       log_(map_zeros(script.sightings.size())),
       streams_(script.streams.size()),
       events_(script.events) {
-  const std::size_t bytes = script.strokes.size() * sizeof(Stroke);
-  api_.cuMemAlloc(&strokes_, bytes);
-  api_.cuMemcpyHtoD(strokes_, script.strokes.data(), bytes);
+  const std::size_t bytes = script.kernel_ops.size() * sizeof(KernelOp);
+  api_.cuMemAlloc(&kernel_ops_, bytes);
+  api_.cuMemcpyHtoD(kernel_ops_, script.kernel_ops.data(), bytes);
   if (std::any_of(script.steps.begin(), script.steps.end(), is_host_exchange)) {
     throw BackendError("this schedule communicates on the host, which NCCL cannot do");
   }
@@ -55,31 +55,32 @@ ScriptRun::Mapped ScriptRun::map_zeros(std::uint64_t cells) const {
   return {static_cast<Cell*>(host), as_pointer<Cell>(device)};
 }
 
-// A gate that expires says something about the schedule only if the signal's stream can overtake
-// the gate's at all. Each kernel runs once before that, since a first launch may wait for others.
+// A delay kernel that expires says something about the schedule only if the signal's stream can
+// overtake the delay kernel's at all. Each kernel runs once before that, since a first launch may
+// wait for others.
 void ScriptRun::probe_streams() {
   const auto settle = [&] {
     api_.cuCtxSynchronize();
-    const auto state = static_cast<GateState>(log_.host[kGateSlot]);
+    const auto state = static_cast<DelayState>(log_.host[kDelaySlot]);
     std::fill_n(log_.host, kControlSlots, 0);
     return state;
   };
   const Kernel idle{0, 0, kFinishedSlot};
   const Memory memory{nullptr, nullptr, nullptr, log_.device};
   gpu_.launch_signal(nullptr, log_.device);
-  gpu_.launch_gate(nullptr, log_.device, kSignalSlot, gate_);
+  gpu_.launch_delay(nullptr, log_.device, kSignalSlot, delay_);
   gpu_.launch_work(nullptr, idle, memory);
   settle();
 
-  const StreamId held = stream_of(script_, Step::Kind::Gate);
+  const StreamId held = stream_of(script_, Step::Kind::DelayKernel);
   const StreamId ahead = stream_of(script_, Step::Kind::Signal);
   const auto [low, high] = std::minmax(held, ahead);
   if (low == kHostStream || low == high) return;
   if (low == kDefaultStream && script_.streams[high].blocking) return;
-  gpu_.launch_gate(streams_[held], log_.device, kSignalSlot, gate_);
+  gpu_.launch_delay(streams_[held], log_.device, kSignalSlot, delay_);
   gpu_.launch_work(streams_[held], idle, memory);
   gpu_.launch_signal(streams_[ahead], log_.device);
-  if (settle() != GateState::Opened) {
+  if (settle() != DelayState::Opened) {
     throw BackendError("this GPU does not run the two streams side by side, even with no waits");
   }
 }
@@ -97,9 +98,9 @@ void ScriptRun::issue_to_stream(const Step& step) {
   CUstream stream = streams_[step.stream];
   switch (step.kind) {
     case Step::Kind::Launch:
-      return gpu_.launch_work(
-          stream, script_.kernels[step.operand],
-          {as_pointer<Stroke>(strokes_), as_pointer<Cell>(device_), pinned_.device, log_.device});
+      return gpu_.launch_work(stream, script_.kernels[step.operand],
+                              {as_pointer<KernelOp>(kernel_ops_), as_pointer<Cell>(device_),
+                               pinned_.device, log_.device});
     case Step::Kind::Exchange:
       return communicators_.exchange(std::span(script_.messages).subspan(step.operand, step.count),
                                      device_, stream);
@@ -108,7 +109,8 @@ void ScriptRun::issue_to_stream(const Step& step) {
     case Step::Kind::Wait: return api_.cuStreamWaitEvent(stream, events_[step.operand], 0);
     case Step::Kind::StreamSync: return api_.cuStreamSynchronize(stream);
     case Step::Kind::DeviceSync: return api_.cuCtxSynchronize();
-    case Step::Kind::Gate: return gpu_.launch_gate(stream, log_.device, step.operand, gate_);
+    case Step::Kind::DelayKernel:
+      return gpu_.launch_delay(stream, log_.device, step.operand, delay_);
     case Step::Kind::Signal: return gpu_.launch_signal(stream, log_.device);
   }
 }
@@ -117,11 +119,11 @@ void ScriptRun::issue_on_host(const Step& step) {
   switch (step.kind) {
     case Step::Kind::Launch:
       return run_kernel<OneThread>(script_.kernels[step.operand],
-                                   {script_.strokes.data(), nullptr, pinned_.host, log_.host});
+                                   {script_.kernel_ops.data(), nullptr, pinned_.host, log_.host});
     case Step::Kind::Wait: return api_.cuEventSynchronize(events_[step.operand]);
     case Step::Kind::DeviceSync: return api_.cuCtxSynchronize();
     // The later operation is not even issued yet, so there is no point in waiting for it.
-    case Step::Kind::Gate: return leave_gate(log_.host, step.operand);
+    case Step::Kind::DelayKernel: return end_delay(log_.host, step.operand);
     case Step::Kind::Signal:
       std::atomic_thread_fence(std::memory_order_seq_cst);
       static_cast<volatile Cell*>(log_.host)[kSignalSlot] = 1;
@@ -140,7 +142,7 @@ void ScriptRun::release() {
   for (CUstream stream : streams_) {
     if (stream) api_.cuStreamDestroy(stream);
   }
-  api_.cuMemFree(strokes_);
+  api_.cuMemFree(kernel_ops_);
   api_.cuMemFree(device_);
   api_.cuMemFreeHost(pinned_.host);
   api_.cuMemFreeHost(log_.host);

@@ -6,11 +6,11 @@
 
 namespace streamproof::replay::cuda {
 
-// Allocating and freeing may wait for the GPU, so none of it happens while a gate can be closed.
-// After a failure the process ends, and that frees everything.
+// Allocating and freeing may wait for the GPU, so none of it happens while a delay kernel can be
+// closed. After a failure the process ends, and that frees everything.
 class ScriptRun {
  public:
-  ScriptRun(const Gpu& gpu, Communicators& communicators, const Script& script, Seconds gate);
+  ScriptRun(const Gpu& gpu, Communicators& communicators, const Script& script, Seconds delay);
 
   void issue();     // returns once everything has ended
   Log log() const;  // calls nothing, so another thread may ask while `issue` is stuck
@@ -31,9 +31,9 @@ class ScriptRun {
   const Api& api_;
   Communicators& communicators_;
   const Script& script_;
-  Seconds gate_;
+  Seconds delay_;
 
-  CUdeviceptr strokes_ = 0;
+  CUdeviceptr kernel_ops_ = 0;
   CUdeviceptr device_ = 0;
   Mapped pinned_;
   Mapped log_;

@@ -12,9 +12,9 @@ constexpr Seconds kTimeToAbort{5};
 
 }  // namespace
 
-Session::Session(Team& team, const std::vector<Seat>& seats, std::span<const Plan* const> plans,
-                 const Deadlines& deadlines)
-    : team_(team), plans_(plans), deadlines_(deadlines) {
+Session::Session(ProcessGroup& processes, const std::vector<Seat>& seats,
+                 std::span<const Plan* const> plans, const Deadlines& deadlines)
+    : processes_(processes), plans_(plans), deadlines_(deadlines) {
   try {
     for (const Seat& seat : seats) {
       workers_.emplace_back([&](Channel& parent) { work(parent, seat, plans, deadlines); },
@@ -42,7 +42,7 @@ std::size_t Session::run(const Backend::Sink& sink) {
     collect(deadlines_.start);
     answer("");
     Trace trace;
-    for (const std::string& log : collect(deadlines_.gate + deadlines_.run + deadlines_.start)) {
+    for (const std::string& log : collect(deadlines_.delay + deadlines_.run + deadlines_.start)) {
       trace.push_back(from_bytes<Cell>(log));
       if (trace.back().size() != plans_[p]->scripts.at(trace.size() - 1).sightings.size()) {
         throw BackendError("the ranks did not run the same plan");
@@ -69,7 +69,7 @@ std::vector<std::string> Session::collect(Seconds patience) {
   // A rank that only ran out of time was most likely waiting for one that has more to say.
   const bool late = failure.empty() && own.size() < workers_.size();
   std::vector<std::string> all;
-  for (const std::string& bytes : team_.gather(bundle({failure, late ? "" : bundle(own)}))) {
+  for (const std::string& bytes : processes_.gather(bundle({failure, late ? "" : bundle(own)}))) {
     const std::vector<std::string> parts = unbundle(bytes);
     if (!parts.at(0).empty()) throw BackendError(parts[0]);
     for (std::string& message : unbundle(parts.at(1))) all.push_back(std::move(message));

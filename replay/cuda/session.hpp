@@ -4,17 +4,18 @@
 #include <deque>
 
 #include "replay/child.hpp"
-#include "replay/cluster/team.hpp"
+#include "replay/cluster/process_group.hpp"
 #include "replay/cuda/worker.hpp"
 
 namespace streamproof::replay::cuda {
 
-// Every process of the team makes the same calls, and gets the same logs or the same error.
+// Every process of the process group makes the same calls, and gets the same logs or the same
+// error.
 class Session {
  public:
   // `seats` are those of this process's own workers.
-  Session(Team& team, const std::vector<Seat>& seats, std::span<const Plan* const> plans,
-          const Deadlines& deadlines);
+  Session(ProcessGroup& processes, const std::vector<Seat>& seats,
+          std::span<const Plan* const> plans, const Deadlines& deadlines);
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
   ~Session();
@@ -28,11 +29,12 @@ class Session {
   std::vector<std::string> receive_own(Seconds patience);
   void answer(const std::string& message);
 
-  Team& team_;
+  ProcessGroup& processes_;
   std::span<const Plan* const> plans_;
   Deadlines deadlines_;
   std::deque<Child> workers_;
-  std::string failure_;  // kept for the next `collect`, so that the whole team learns of it
+  std::string
+      failure_;  // kept for the next `collect`, so that the whole process group learns of it
 };
 
 }  // namespace streamproof::replay::cuda

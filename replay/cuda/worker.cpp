@@ -20,15 +20,16 @@ void set_environment(const Seat& seat) {
   const auto set = [](const char* name, const std::string& value) {
     setenv(name, value.c_str(), 1);
   };
-  set("CUDA_DEVICE_MAX_CONNECTIONS", "32");  // or streams queue behind the gate
+  set("CUDA_DEVICE_MAX_CONNECTIONS", "32");  // or streams queue behind the delay kernel
   set("CUDA_MODULE_LOADING", "EAGER");       // or a first launch waits for it
   set("NCCL_RUNTIME_CONNECT", "0");
   set("NCCL_COMM_BLOCKING", "1");
   unsetenv("NCCL_COMM_ID");  // it would give all communicators one id
-  if (seat.seating == Seating::OwnGpus) return;
+  if (seat.placement == RankPlacement::OwnGpus) return;
   set("NCCL_NVLS_ENABLE", "0");
   set("NCCL_MAX_CTAS", "2");
-  if (seat.seating == Seating::SharedAsMultiRank) return set("NCCL_MULTI_RANK_GPU_ENABLE", "1");
+  if (seat.placement == RankPlacement::SharedAsMultiRank)
+    return set("NCCL_MULTI_RANK_GPU_ENABLE", "1");
   set("NCCL_HOSTID", fmt::format("streamproof-rank{}", seat.script));
   set("NCCL_NET", "Socket");
   set("NCCL_IB_DISABLE", "1");
@@ -71,11 +72,11 @@ class Worker {
   }
 
   void run(const Script& script) {
-    ScriptRun& run = run_.emplace(gpu_, communicators_, script, deadlines_.gate);
+    ScriptRun& run = run_.emplace(gpu_, communicators_, script, deadlines_.delay);
     meet("");
     start([&run] { run.issue(); });
     // A run hangs if it stands still for the whole second half of its time.
-    if (!await(after(deadlines_.gate + deadlines_.run / 2))) {
+    if (!await(after(deadlines_.delay + deadlines_.run / 2))) {
       const Log before = run.log();
       if (!await(after(deadlines_.run / 2)) && run.log() != before) {
         throw BackendError(fmt::format("the run was still moving after {} s; raise --timeout",

@@ -20,7 +20,7 @@ Inventory take_inventory();
 struct Seat {
   std::uint32_t script = 0;
   int gpu = 0;
-  Seating seating = Seating::OwnGpus;
+  RankPlacement placement = RankPlacement::OwnGpus;
   bool one_machine = true;
 };
 

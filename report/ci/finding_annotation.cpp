@@ -85,7 +85,7 @@ Annotation annotate_finding(const Finding& finding, const Advice& advice, const 
   }
   annotation.help = advice.help.empty() ? explanation.help : advice.help;
   annotation.paragraph = findings_text({finding}, Style(), {{finding.cause, advice}});
-  annotation.fix = advice.splices;
+  annotation.fix = advice.text_edits;
   return annotation;
 }
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "report/ci/review.hpp"
-#include "report/finding_text.hpp"
+#include "report/text/finding_text.hpp"
 
 namespace streamproof::report {
 

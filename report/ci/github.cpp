@@ -8,7 +8,7 @@
 
 #include "report/ci/review.hpp"
 #include "report/describe.hpp"
-#include "report/style.hpp"
+#include "report/text/style.hpp"
 
 namespace streamproof::report {
 namespace {

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "checker/fix/splice.hpp"
+#include "checker/fix/text_edit.hpp"
 #include "report/ci/repository.hpp"
 #include "report/heading.hpp"
 
@@ -32,8 +32,8 @@ struct Annotation {
   std::string fingerprint;
   std::vector<std::string> notes;
   std::string help;
-  std::string paragraph;         // a finding as a terminal shows it, in printable lines
-  std::vector<fix::Splice> fix;  // of the first mention's file
+  std::string paragraph;           // a finding as a terminal shows it, in printable lines
+  std::vector<fix::TextEdit> fix;  // of the first mention's file
   Age age = Age::Unknown;
   std::optional<std::string> excuse;  // the baseline's reason
 

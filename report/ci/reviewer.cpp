@@ -5,11 +5,11 @@
 #include <fmt/core.h>
 
 #include "report/baseline_report.hpp"
-#include "report/check_report.hpp"
 #include "report/ci/finding_annotation.hpp"
-#include "report/error_text.hpp"
 #include "report/gate_report.hpp"
-#include "report/test_report.hpp"
+#include "report/text/check_report.hpp"
+#include "report/text/error_text.hpp"
+#include "report/text/test_report.hpp"
 
 namespace streamproof::report {
 namespace {

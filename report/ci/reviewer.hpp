@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "model/error.hpp"
 #include "report/ci/review.hpp"
-#include "report/finding_text.hpp"
+#include "report/text/finding_text.hpp"
+#include "support/error.hpp"
 
 namespace streamproof {
 struct CheckResult;

@@ -7,11 +7,11 @@
 #include <nlohmann/json.hpp>
 
 #include "model/finding_kind.hpp"
-#include "model/text.hpp"
 #include "report/ci/review.hpp"
 #include "report/ci/rules.hpp"
-#include "report/json.hpp"
-#include "report/style.hpp"
+#include "report/json/json.hpp"
+#include "report/text/style.hpp"
+#include "support/text.hpp"
 
 namespace streamproof::report {
 namespace {
@@ -70,13 +70,13 @@ std::string sarif_message(const SharedAnnotation& shared) {
 
 Json sarif_fix(const Annotation& annotation) {
   Json change{{"artifactLocation", sarif_artifact(annotation.mentions.front().file)}};
-  for (const fix::Splice& splice : annotation.fix) {
+  for (const fix::TextEdit& text_edit : annotation.fix) {
     std::string inserted;
-    for (const std::string& line : splice.added) inserted += line + "\n";
+    for (const std::string& line : text_edit.added) inserted += line + "\n";
     Json replacement;
-    replacement["deletedRegion"] = {{"startLine", splice.kept + 1},
+    replacement["deletedRegion"] = {{"startLine", text_edit.kept + 1},
                                     {"startColumn", 1},
-                                    {"endLine", splice.kept + splice.removed + 1},
+                                    {"endLine", text_edit.kept + text_edit.removed + 1},
                                     {"endColumn", 1}};
     replacement["insertedContent"]["text"] = inserted;
     change["replacements"].push_back(std::move(replacement));

@@ -1,7 +1,7 @@
 #include <string>
 
-#include "tests/support/catch.hpp"
-#include "tests/support/program.hpp"
+#include "tests/helpers/catch.hpp"
+#include "tests/helpers/program.hpp"
 
 namespace streamproof::testing {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <nlohmann/json.hpp>
 
-#include "model/files.hpp"
-#include "tests/support/catch.hpp"
-#include "tests/support/program.hpp"
+#include "support/files.hpp"
+#include "tests/helpers/catch.hpp"
+#include "tests/helpers/program.hpp"
 
 namespace streamproof::testing {
 namespace {
@@ -84,9 +84,9 @@ TEST_CASE("the gate judges DeepSpeed's history", "[gate]") {
   CHECK(gated(zero2("before-5606"), zero2("5606"), 0)["fixed"].size() == 2);
   CHECK(gated(zero2("7371"), zero2("5606"), 0)["lost_overlap"] == false);
   CHECK(gated(zero2("5606"), zero2("6993"), 1)["findings"][0]["status"] == "new");
-  const Outcome cure = run_streamproof({"gate", zero2("6993"), zero2("7371")});
-  CHECK(cure.exit_code == 0);
-  CHECK(contains(cure.out, "WARNING: the overlap is gone"));
+  const Outcome fix = run_streamproof({"gate", zero2("6993"), zero2("7371")});
+  CHECK(fix.exit_code == 0);
+  CHECK(contains(fix.out, "WARNING: the overlap is gone"));
 
   const json slow = gated(zero2("5606"), zero2("7371"), 1);
   CHECK(slow["slowdown"] == 14000.0 / 26100);

@@ -3,10 +3,10 @@
 
 #include <nlohmann/json.hpp>
 
-#include "model/files.hpp"
 #include "model/finding_kind.hpp"
-#include "tests/support/catch.hpp"
-#include "tests/support/program.hpp"
+#include "support/files.hpp"
+#include "tests/helpers/catch.hpp"
+#include "tests/helpers/program.hpp"
 
 namespace streamproof::testing {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "tests/support/catch.hpp"
-#include "tests/support/program.hpp"
+#include "tests/helpers/catch.hpp"
+#include "tests/helpers/program.hpp"
 
 namespace streamproof::testing {
 namespace {
@@ -210,15 +210,15 @@ TEST_CASE("on CUDA an expired gate clears only a schedule that orders the pair",
 
 TEST_CASE("with too few GPUs ranks share one, or one runs alone", "[replay][cuda]") {
   if (!Double::built()) return;
-  const auto seating = [](const Words& variables) {
+  const auto placement = [](const Words& variables) {
     const auto result =
         first_result(Double().replay({kZeroRace}, variables + Words{"CUDA_DOUBLE_DEVICES=1"}));
     CHECK(result["verdict"] == "confirmed");
     return result["replays"][0]["seating"];
   };
-  CHECK(seating({}) == "shared-as-hosts");
-  CHECK(seating({"CUDA_DOUBLE_NO_HOSTID=1", "CUDA_DOUBLE_NCCL=23003"}) == "shared-as-multi-rank");
-  CHECK(seating({"CUDA_DOUBLE_NO_HOSTID=1"}) == "alone");
+  CHECK(placement({}) == "shared-as-hosts");
+  CHECK(placement({"CUDA_DOUBLE_NO_HOSTID=1", "CUDA_DOUBLE_NCCL=23003"}) == "shared-as-multi-rank");
+  CHECK(placement({"CUDA_DOUBLE_NO_HOSTID=1"}) == "alone");
 }
 
 TEST_CASE("a hang or a failed call aborts the communicators", "[replay][cuda]") {

@@ -1,8 +1,8 @@
-#include "tests/support/traces.hpp"
+#include "tests/helpers/traces.hpp"
 
 #include <nlohmann/json.hpp>
 
-#include "tests/support/catch.hpp"
+#include "tests/helpers/catch.hpp"
 
 using namespace streamproof::testing;
 

@@ -1,7 +1,7 @@
 // A strict stand-in for the CUDA driver and NCCL, for tests only. It is not a GPU.
 //
 // A call that cuda.h or nccl.h forbids ends the process with a message. So does one that could wait
-// for a closed gate on real hardware. These variables steer it:
+// for a closed delay kernel on real hardware. These variables steer it:
 //
 //   CUDA_DOUBLE_FOLDER     where ranks exchange their messages, as files; required
 //   CUDA_DOUBLE_DEVICES    how many there are; 8 unless set

@@ -146,12 +146,12 @@ Value* reach_values(Value* address, std::size_t count) {
 
 void run_work(const Kernel& kernel, const Memory& memory) {
   Memory host{nullptr, nullptr, nullptr, reach_values(memory.log, kernel.slot + 1)};
-  for (std::uint32_t s = kernel.first_stroke; s < kernel.first_stroke + kernel.strokes; ++s) {
-    host.strokes = reach_values(memory.strokes, s + 1);
-    const Stroke& stroke = host.strokes[s];
-    (stroke.pinned ? host.pinned : host.device) =
-        reach_values(stroke.pinned ? memory.pinned : memory.device, stroke.cell + stroke.cells);
-    reach_values(memory.log, stroke.slot + 1);
+  for (std::uint32_t s = kernel.first_op; s < kernel.first_op + kernel.kernel_ops; ++s) {
+    host.kernel_ops = reach_values(memory.kernel_ops, s + 1);
+    const KernelOp& kernel_op = host.kernel_ops[s];
+    (kernel_op.pinned ? host.pinned : host.device) = reach_values(
+        kernel_op.pinned ? memory.pinned : memory.device, kernel_op.cell + kernel_op.cells);
+    reach_values(memory.log, kernel_op.slot + 1);
   }
   run_kernel<OneThread>(kernel, host);
 }
@@ -159,7 +159,7 @@ void run_work(const Kernel& kernel, const Memory& memory) {
 void run_gate(volatile Cell* log, std::uint32_t started, std::chrono::nanoseconds patience) {
   const auto deadline = std::chrono::steady_clock::now() + patience;
   while (log[kSignalSlot] == 0 && std::chrono::steady_clock::now() < deadline) usleep(500);
-  leave_gate(log, started);
+  end_delay(log, started);
   --gates;
 }
 

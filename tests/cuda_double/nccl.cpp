@@ -47,7 +47,7 @@ struct Operation {
   int peer;  // or the root
   ncclComm_t comm;
   cudaStream_t stream;
-  std::string name;  // of its meeting
+  std::string name;  // of its rendezvous
 
   bool paired() const { return kind == Kind::Send || kind == Kind::Recv; }
   std::size_t input_bytes() const {
@@ -59,7 +59,7 @@ struct Operation {
     return kind == Kind::Send ? 0
                               : count * sizeof(Word) * (kind == Kind::AllGather ? comm->size : 1);
   }
-  // What the calls of one meeting must agree on.
+  // What the calls of one rendezvous must agree on.
   std::string shape() const {
     const std::string what = std::to_string(static_cast<int>(kind)) + " " + std::to_string(peer);
     return (paired() ? "pair" : what) + " " + std::to_string(count) + "\n";

@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "model/error.hpp"
-#include "tests/support/catch.hpp"
+#include "support/error.hpp"
+#include "tests/helpers/catch.hpp"
 
 namespace streamproof::replay {
 namespace {

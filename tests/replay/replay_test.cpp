@@ -4,14 +4,14 @@
 #include <filesystem>
 #include <set>
 
-#include "checker/check.hpp"
+#include "checker/check/check.hpp"
 #include "replay/cpu/backend.hpp"
-#include "replay/precheck.hpp"
+#include "replay/plan/precheck.hpp"
 #include "report/describe.hpp"
-#include "tests/support/catch.hpp"
-#include "tests/support/program.hpp"
-#include "tests/support/random_spec.hpp"
-#include "tests/support/specs.hpp"
+#include "tests/helpers/catch.hpp"
+#include "tests/helpers/program.hpp"
+#include "tests/helpers/random_spec.hpp"
+#include "tests/helpers/specs.hpp"
 
 namespace streamproof::replay {
 namespace {
@@ -19,7 +19,7 @@ namespace {
 using testing::instance_of;
 using testing::schedule_of;
 
-Outcome on_threads(const Forcing& forcing, const Options& options = {}) {
+ReplayOutcome on_threads(const Forcing& forcing, const ReplayOptions& options = {}) {
   return replay(forcing, *cpu::make_backend(), options);
 }
 
@@ -66,9 +66,9 @@ program:
 TEST_CASE("a race is confirmed every time, with its first wrong range", "[replay]") {
   const Finding finding = first_error(kBuckets);
   const Schedule& run = *finding.run;
-  const Outcome outcome = on_threads(forcing_of(finding), {false, 100});
+  const ReplayOutcome outcome = on_threads(forcing_of(finding), {false, 100});
   CHECK(outcome.confirmations == 100);
-  CHECK(outcome.gate_state == GateState::Opened);
+  CHECK(outcome.delay_state == DelayState::Opened);
   const Damage damage = outcome.damage.value();
   CHECK(damage.first.call == call_named(run, "all_reduce"));
   CHECK(report::range_name(run, 0, damage.first.range) == "bucket[0]");
@@ -80,12 +80,13 @@ TEST_CASE("a race is confirmed every time, with its first wrong range", "[replay
 
 TEST_CASE("a fix survives the same forcing", "[replay]") {
   const Finding finding = first_error(kBuckets);
-  const Outcome fixed = on_threads(carry_over(finding, schedule_of(kBuckets, {{"fixed", "true"}})));
-  CHECK(fixed.ground == Ground::WaitsHeld);
-  CHECK(fixed.gate_state == GateState::Expired);
-  CHECK(on_threads(carry_over(finding, schedule_of(kBuckets))).ground == Ground::WrongData);
+  const ReplayOutcome fixed =
+      on_threads(carry_over(finding, schedule_of(kBuckets, {{"fixed", "true"}})));
+  CHECK(fixed.reason == VerdictReason::WaitsHeld);
+  CHECK(fixed.delay_state == DelayState::Expired);
+  CHECK(on_threads(carry_over(finding, schedule_of(kBuckets))).reason == VerdictReason::WrongData);
   const auto unrelated = schedule_of("program: [synchronize()]");
-  CHECK(on_threads(carry_over(finding, unrelated)).ground == Ground::OperationMissing);
+  CHECK(on_threads(carry_over(finding, unrelated)).reason == VerdictReason::OperationMissing);
 }
 
 TEST_CASE("full size gives the same stamps, within the memory limit", "[replay]") {
@@ -126,16 +127,16 @@ program:
                  "first", "second");
   };
   const std::string reads = "kernel('second', reads=x)";
-  CHECK(on_threads(between("pass", reads)).ground == Ground::WrongData);
+  CHECK(on_threads(between("pass", reads)).reason == VerdictReason::WrongData);
   for (const char* wait : {"b.wait_stream(a)", "b.wait_event(a.record_event())", "a.synchronize()",
                            "synchronize()", "a.record_event().synchronize()", "all_reduce(y)"}) {
     INFO(wait);
-    CHECK(on_threads(between(wait, reads)).ground == Ground::WaitsHeld);
+    CHECK(on_threads(between(wait, reads)).reason == VerdictReason::WaitsHeld);
     CHECK(forceability_under_nccl(between(wait, reads)) == Forceability::Ordered);
   }
-  CHECK(on_threads(between("pass", "kernel('second')")).ground == Ground::Harmless);
-  // The gate brings out a real race, but not the one that is claimed.
-  CHECK(on_threads(between("z.zero_()", "kernel('second')")).ground == Ground::OtherDamage);
+  CHECK(on_threads(between("pass", "kernel('second')")).reason == VerdictReason::Harmless);
+  // The delay kernel brings out a real race, but not the one that is claimed.
+  CHECK(on_threads(between("z.zero_()", "kernel('second')")).reason == VerdictReason::OtherDamage);
 }
 
 TEST_CASE("damage reaches only the ranks that get the data", "[replay]") {
@@ -170,7 +171,7 @@ program:
       - all_reduce(y)
       - recv(z, src=0, group=second)
 )"));
-  CHECK(on_threads(forcing).ground == Ground::WrongData);
+  CHECK(on_threads(forcing).reason == VerdictReason::WrongData);
   CHECK(forceability_under_nccl(forcing) == Forceability::Unforceable);
 }
 
@@ -187,9 +188,9 @@ program:
       - all_reduce(y, group=second)
       - kernel("use", reads=x)
 )"));
-  const Outcome outcome = on_threads(forcing);
-  CHECK(outcome.ground == Ground::WrongData);
-  CHECK(outcome.gate == GatePlace::BeforeEnd);
+  const ReplayOutcome outcome = on_threads(forcing);
+  CHECK(outcome.reason == VerdictReason::WrongData);
+  CHECK(outcome.delay == DelayPlace::BeforeEnd);
   CHECK(forceability_under_nccl(forcing) == Forceability::OnlyBeforeEnd);
 }
 
@@ -209,25 +210,25 @@ program:
   - kernel("reuse", writes=y)
 )";
   const Finding finding = first_error(kFreed);
-  const Outcome outcome = on_threads(forcing_of(finding));
+  const ReplayOutcome outcome = on_threads(forcing_of(finding));
   CHECK(outcome.forcing.placement.value().offset == 360);
   CHECK(report::range_name(*finding.run, 0, outcome.damage.value().first.range) == "x[90:91]");
   const Forcing marked = carry_over(finding, schedule_of(kFreed, {{"cure", "mark"}}));
-  CHECK(on_threads(marked).ground == Ground::WaitsHeld);
+  CHECK(on_threads(marked).reason == VerdictReason::WaitsHeld);
   CHECK(forceability_under_nccl(marked) == Forceability::Ordered);
   const Forcing kept = carry_over(finding, schedule_of(kFreed, {{"cure", "keep"}}));
-  CHECK(on_threads(kept).ground == Ground::Harmless);
+  CHECK(on_threads(kept).reason == VerdictReason::Harmless);
 }
 
 TEST_CASE("work after a free finds poison, with no gate", "[replay]") {
-  const Outcome outcome = on_threads(forcing_of(first_error(R"(
+  const ReplayOutcome outcome = on_threads(forcing_of(first_error(R"(
 program:
   - x = empty(4)
   - free(x)
   - kernel("late", writes=x)
 )")));
-  CHECK(outcome.ground == Ground::WrongData);
-  CHECK(outcome.gate == GatePlace::None);
+  CHECK(outcome.reason == VerdictReason::WrongData);
+  CHECK(outcome.delay == DelayPlace::None);
   CHECK(outcome.damage.value().first.found == kPoison);
 }
 
@@ -246,7 +247,7 @@ program:
   const Finding finding = first_error(kChosen);
   const auto again = std::make_shared<const Schedule>(
       spec::resolve(instance_of(kChosen), reuse_choices(finding.run)));
-  CHECK(on_threads(carry_over(finding, again)).ground == Ground::WrongData);
+  CHECK(on_threads(carry_over(finding, again)).reason == VerdictReason::WrongData);
 }
 
 TEST_CASE("a hang shows the call that each rank reached", "[replay]") {
@@ -263,14 +264,14 @@ program:
   - synchronize()
 )";
   const Finding certain = first_error(kPair);
-  const Outcome outcome = on_threads(forcing_of(certain));
-  CHECK(outcome.ground == Ground::Hung);
+  const ReplayOutcome outcome = on_threads(forcing_of(certain));
+  CHECK(outcome.reason == VerdictReason::Hung);
   REQUIRE(outcome.standstills.size() == 2);
   CHECK(outcome.standstills[1].host == call_named(*certain.run, "synchronize", 1));
   CHECK(outcome.standstills[1].pending == std::vector{call_named(*certain.run, "recv", 1)});
   const Finding uncertain = first_error(kPair, {{"order", "[send, recv]"}});
-  CHECK(on_threads(forcing_of(uncertain)).ground == Ground::HungInRendezvous);
-  CHECK(on_threads({Forcing::Aim::Hang, schedule_of(kBuckets)}).ground == Ground::RanClean);
+  CHECK(on_threads(forcing_of(uncertain)).reason == VerdictReason::HungInRendezvous);
+  CHECK(on_threads({Forcing::Aim::Hang, schedule_of(kBuckets)}).reason == VerdictReason::RanClean);
 }
 
 TEST_CASE("a rank whose peers are unknown runs alone", "[replay]") {
@@ -278,10 +279,10 @@ TEST_CASE("a rank whose peers are unknown runs alone", "[replay]") {
   Schedule cut = *finding.run;
   cut.ranks[1].cut_off = true;
   finding.run = std::make_shared<const Schedule>(cut);
-  const Outcome outcome = on_threads(forcing_of(finding));
-  CHECK(outcome.ground == Ground::WrongData);
-  CHECK(outcome.seating == Seating::Alone);
-  CHECK(on_threads({Forcing::Aim::Hang, finding.run}).ground == Ground::NeedsPeers);
+  const ReplayOutcome outcome = on_threads(forcing_of(finding));
+  CHECK(outcome.reason == VerdictReason::WrongData);
+  CHECK(outcome.rank_placement == RankPlacement::Alone);
+  CHECK(on_threads({Forcing::Aim::Hang, finding.run}).reason == VerdictReason::NeedsPeers);
 }
 
 TEST_CASE("every fault of the catalogue is confirmed, and none in a safe case", "[replay]") {
@@ -319,7 +320,8 @@ TEST_CASE("every fault of the catalogue is confirmed, and none in a safe case", 
   CHECK(twins > 100);
 }
 
-// In a safe schedule no forcing does harm, and a gate opens just where the model has no order.
+// In a safe schedule no forcing does harm, and a delay kernel opens just where the model has no
+// order.
 void hold_to_checker(const std::shared_ptr<const Schedule>& run, std::size_t& held) {
   const Program& program = run->program_of(0);
   for (CallId later = 0; later < program.calls.size(); ++later) {
@@ -329,10 +331,10 @@ void hold_to_checker(const std::shared_ptr<const Schedule>& run, std::size_t& he
       if (!a.is_work() || !b.is_work() || a.stream == b.stream || (earlier + later) % 3 != 0)
         continue;
       const Forcing forcing{Forcing::Aim::Invert, run, 0, earlier, later};
-      const Outcome outcome = on_threads(forcing);
+      const ReplayOutcome outcome = on_threads(forcing);
       CHECK(to_string(outcome.verdict()) == "not-reproduced");
       const bool ordered = forceability_under_nccl(forcing) == Forceability::Ordered;
-      CHECK(ordered == (outcome.ground == Ground::WaitsHeld));
+      CHECK(ordered == (outcome.reason == VerdictReason::WaitsHeld));
       held += ordered ? 1 : 0;
     }
   }
@@ -347,13 +349,14 @@ TEST_CASE("threads and the checker agree on random schedules", "[replay][random]
     INFO("seed " << seed << "\n" << yaml);
     const std::vector<Finding> errors = errors_of(instance_of(yaml));
     if (errors.empty()) {
-      CHECK(on_threads({Forcing::Aim::Nothing, schedule_of(yaml)}).ground == Ground::RanClean);
+      CHECK(on_threads({Forcing::Aim::Nothing, schedule_of(yaml)}).reason ==
+            VerdictReason::RanClean);
       hold_to_checker(schedule_of(yaml), held);
     }
     for (const Finding& error : errors) {
       if (error.kind > FindingKind::Deadlock) continue;
-      const Outcome outcome = on_threads(forcing_of(error));
-      INFO(to_string(error.kind) << " " << to_string(outcome.ground));
+      const ReplayOutcome outcome = on_threads(forcing_of(error));
+      INFO(to_string(error.kind) << " " << to_string(outcome.reason));
       CHECK(outcome.verdict() != Verdict::NotReproduced);
       ++findings;
       confirmed += outcome.confirmations;

@@ -1,9 +1,9 @@
-#include "report/check_report.hpp"
 #include "report/dot.hpp"
-#include "report/error_text.hpp"
-#include "tests/support/catch.hpp"
-#include "tests/support/program.hpp"
-#include "tests/support/specs.hpp"
+#include "report/text/check_report.hpp"
+#include "report/text/error_text.hpp"
+#include "tests/helpers/catch.hpp"
+#include "tests/helpers/program.hpp"
+#include "tests/helpers/specs.hpp"
 
 namespace streamproof::testing {
 namespace {
@@ -130,7 +130,7 @@ program:
   - a.synchronize()
   - kernel("last")
 )");
-  const Matching matching(*schedule, Cohorts::of(*schedule));
+  const Matching matching(*schedule, SymmetryClasses::of(*schedule));
   const std::string text = report::dot(HappensBefore(*schedule, matching), "t");
   CHECK(contains(text, R"(r0c0 [label="say \"hi\" &amp; go\nline 3"];)"));
   CHECK(text.substr(text.find("  r0c0 ->")) ==

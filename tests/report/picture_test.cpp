@@ -1,14 +1,14 @@
-#include "report/picture/picture.hpp"
+#include "report/timeline/picture.hpp"
 
 #include <algorithm>
 #include <set>
 
-#include "checker/simulate/study.hpp"
-#include "report/picture/album.hpp"
-#include "report/picture/figures.hpp"
-#include "tests/support/catch.hpp"
-#include "tests/support/random_spec.hpp"
-#include "tests/support/specs.hpp"
+#include "checker/simulate/simulation_report.hpp"
+#include "report/timeline/figures.hpp"
+#include "report/timeline/page_builder.hpp"
+#include "tests/helpers/catch.hpp"
+#include "tests/helpers/random_spec.hpp"
+#include "tests/helpers/specs.hpp"
 
 namespace streamproof::report::picture {
 namespace {
@@ -16,15 +16,15 @@ namespace {
 struct Pictured {
   std::shared_ptr<const Schedule> run;
   CheckResult result;
-  Album album;
+  PageBuilder page_builder;
 
   explicit Pictured(std::string_view spec, Medium medium = Medium::Html)
-      : run(testing::schedule_of(spec)), result(check(run)), album(medium, "check") {
-    album.add_check({"test.yaml"}, result, {}, [this] { return run; });
+      : run(testing::schedule_of(spec)), result(check(run)), page_builder(medium, "check") {
+    page_builder.add_check({"test.yaml"}, result, {}, [this] { return run; });
   }
 
-  const std::vector<Figure>& figures() const { return album.page().sections.at(0).figures; }
-  const std::string& text(TextId id) const { return album.page().texts.at(id); }
+  const std::vector<Figure>& figures() const { return page_builder.page().sections.at(0).figures; }
+  const std::string& text(TextId id) const { return page_builder.page().texts.at(id); }
   std::string name(const Scene& scene, const Anchor& end) const {
     return text(scene.bars.at(end.bar).name);
   }
@@ -70,7 +70,8 @@ void require_well_formed(const Scene& scene) {
 bool has_race(const Scene& scene, const Program& program) {
   for (const Bar& a : scene.bars) {
     for (const Bar& b : scene.bars) {
-      if (a.call >= b.call || a.fate != Fate::Ends || b.fate != Fate::Ends || !at_once(a, b))
+      if (a.call >= b.call || a.completion != Completion::Ends ||
+          b.completion != Completion::Ends || !at_once(a, b))
         continue;
       for (const Access& x : program.accesses_of(a.call)) {
         for (const Access& y : program.accesses_of(b.call)) {
@@ -130,8 +131,8 @@ program:
   std::set<std::pair<RankId, RankId>> waits;
   for (const Arrow& arrow : scene.arrows) {
     if (arrow.kind != ArrowKind::WaitsFor) continue;
-    CHECK(scene.bars[arrow.from.bar].fate == Fate::NeverEnds);
-    CHECK(scene.bars[arrow.to.bar].fate == Fate::NeverStarts);
+    CHECK(scene.bars[arrow.from.bar].completion == Completion::NeverEnds);
+    CHECK(scene.bars[arrow.to.bar].completion == Completion::NeverStarts);
     waits.emplace(scene.rows[arrow.from.row].rank, scene.rows[arrow.to.row].rank);
   }
   CHECK(waits == std::set<std::pair<RankId, RankId>>{{0, 1}, {1, 2}, {2, 0}});
@@ -172,11 +173,12 @@ TEST_CASE("picture: every finding of random specs is drawn truly", "[picture]") 
       REQUIRE(has_race(scenes[0], program));
       REQUIRE_FALSE(has_race(scenes.at(1), program));
     }
-    StudyOptions options;
+    SimulationReportOptions options;
     options.simulate.keep_timeline = true;
     const auto source = [&](const spec::Chooser& /*chooser*/) { return pictured.run; };
-    pictured.album.add_study({"test.yaml"}, study(source, pictured.result, options), {});
-    for (const Section& section : pictured.album.page().sections) {
+    pictured.page_builder.add_simulation({"test.yaml"},
+                                         report_simulation(source, pictured.result, options), {});
+    for (const Section& section : pictured.page_builder.page().sections) {
       for (const Figure& figure : section.figures) {
         for (const Scene& scene : figure.scenes) require_well_formed(scene);
       }
@@ -200,9 +202,9 @@ program:
           - kernel("read", reads=x[i:i+1])
 )"));
   Page page;
-  Studio studio(page, {.bars = 50});
+  RenderContext render(page, {.bars = 50});
   Figure figure;
-  draw_finding(result.findings.at(0), result.findings, studio, figure);
+  draw_finding(result.findings.at(0), result.findings, render, figure);
   REQUIRE(figure.scenes.size() == 2);
   for (const Scene& scene : figure.scenes) {
     require_well_formed(scene);
@@ -220,15 +222,16 @@ TEST_CASE("picture: warnings that came first leave an error its share of the bar
   const CheckResult result = check(testing::schedule_of(double_buffering(1500)));
   const Capacity capacity{.page_bars = 5000};
   Page page;
-  Studio studio(page, capacity);
-  Editor editor(page, capacity);
-  for (const Gravity gravity : {Gravity::Warning, Gravity::Error}) {
+  RenderContext render(page, capacity);
+  FigureSelector selector(page, capacity);
+  for (const Priority priority : {Priority::Warning, Priority::Error}) {
     page.sections.emplace_back();
-    studio.set_gravity(gravity);
-    draw_finding(result.findings.at(0), result.findings, studio, *editor.place({}, gravity, false));
+    render.set_priority(priority);
+    draw_finding(result.findings.at(0), result.findings, render,
+                 *selector.place({}, priority, false));
     CHECK(page.sections.back().figures.at(0).scenes.at(0).omissions.empty());
   }
-  editor.close();
+  selector.close();
   CHECK(page.sections[0].figures.at(0).scenes.empty());
   CHECK(page.sections[0].figures.at(0).notes.back() ==
         "not drawn: graver results have filled the page");

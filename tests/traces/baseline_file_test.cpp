@@ -1,6 +1,5 @@
-#include "traces/baseline_file.hpp"
-
-#include "tests/support/catch.hpp"
+#include "tests/helpers/catch.hpp"
+#include "traces/baseline/file.hpp"
 
 namespace streamproof::traces {
 namespace {

@@ -2,13 +2,13 @@
 
 #include <nlohmann/json.hpp>
 
-#include "checker/check.hpp"
-#include "checker/witness.hpp"
-#include "tests/support/catch.hpp"
-#include "tests/support/program.hpp"
-#include "tests/support/specs.hpp"
-#include "traces/counterexample_checksum.hpp"
-#include "traces/counterexample_file.hpp"
+#include "checker/check/check.hpp"
+#include "checker/machine/witness.hpp"
+#include "tests/helpers/catch.hpp"
+#include "tests/helpers/program.hpp"
+#include "tests/helpers/specs.hpp"
+#include "traces/counterexample/checksum.hpp"
+#include "traces/counterexample/file.hpp"
 
 namespace streamproof::traces {
 namespace {

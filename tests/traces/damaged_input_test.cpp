@@ -2,12 +2,12 @@
 #include <nlohmann/json.hpp>
 
 #include "checker/diagnose/diagnose.hpp"
-#include "checker/witness.hpp"
-#include "tests/support/catch.hpp"
-#include "tests/support/specs.hpp"
-#include "tests/support/traces.hpp"
-#include "traces/counterexample_checksum.hpp"
-#include "traces/counterexample_file.hpp"
+#include "checker/machine/witness.hpp"
+#include "tests/helpers/catch.hpp"
+#include "tests/helpers/specs.hpp"
+#include "tests/helpers/traces.hpp"
+#include "traces/counterexample/checksum.hpp"
+#include "traces/counterexample/file.hpp"
 #include "traces/flight_recorder/dumps.hpp"
 #include "traces/profiler/profile.hpp"
 

@@ -1,5 +1,5 @@
-#include "tests/support/catch.hpp"
-#include "tests/support/traces.hpp"
+#include "tests/helpers/catch.hpp"
+#include "tests/helpers/traces.hpp"
 #include "traces/flight_recorder/data.hpp"
 #include "traces/flight_recorder/dumps.hpp"
 #include "traces/job_files.hpp"

@@ -2,8 +2,8 @@
 #include <cmath>
 
 #include "checker/simulate/simulate.hpp"
-#include "tests/support/catch.hpp"
-#include "tests/support/traces.hpp"
+#include "tests/helpers/catch.hpp"
+#include "tests/helpers/traces.hpp"
 #include "traces/profiler/fields.hpp"
 #include "traces/profiler/profile.hpp"
 
@@ -171,7 +171,7 @@ TEST_CASE("collectives are matched though the traces start at different calls", 
     second.all_reduce(20, 100, 105, 50, 2);
     second.all_reduce(20, 200, 205, 50, last_elements);
     const Schedule schedule = read_texts({first.json(), second.json()});
-    return Matching(schedule, Cohorts::of(schedule)).all_matched();
+    return Matching(schedule, SymmetryClasses::of(schedule)).all_matched();
   };
   REQUIRE(matched(3));
   REQUIRE_FALSE(matched(4));

@@ -1,10 +1,10 @@
-#include "traces/recording.hpp"
+#include "traces/recording/recording.hpp"
 
-#include "checker/check.hpp"
-#include "model/files.hpp"
-#include "model/random.hpp"
-#include "tests/support/catch.hpp"
-#include "tests/support/program.hpp"
+#include "checker/check/check.hpp"
+#include "support/files.hpp"
+#include "support/random.hpp"
+#include "tests/helpers/catch.hpp"
+#include "tests/helpers/program.hpp"
 
 namespace streamproof::traces {
 namespace {

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "model/limits.hpp"
-#include "model/symbols.hpp"
+#include "model/schedule/symbols.hpp"
+#include "support/limits.hpp"
 
 namespace streamproof::traces {
 

@@ -5,7 +5,7 @@
 
 #include <fmt/core.h>
 
-#include "model/text.hpp"
+#include "support/text.hpp"
 #include "traces/flight_recorder/data.hpp"
 #include "traces/gzip.hpp"
 #include "traces/torch_names.hpp"

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "model/hung_job.hpp"
-#include "model/limits.hpp"
+#include "support/limits.hpp"
 
 namespace streamproof::traces {
 

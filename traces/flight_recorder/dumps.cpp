@@ -6,7 +6,7 @@
 
 #include <fmt/core.h>
 
-#include "model/text.hpp"
+#include "support/text.hpp"
 #include "traces/flight_recorder/assemble.hpp"
 #include "traces/flight_recorder/data.hpp"
 #include "traces/job_files.hpp"

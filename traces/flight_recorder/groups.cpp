@@ -6,7 +6,7 @@
 
 #include <fmt/core.h>
 
-#include "model/matching.hpp"
+#include "model/order/matching.hpp"
 
 namespace streamproof::traces {
 namespace {

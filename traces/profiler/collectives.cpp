@@ -6,7 +6,7 @@
 
 #include <fmt/core.h>
 
-#include "model/matching.hpp"
+#include "model/order/matching.hpp"
 #include "traces/profiler/fields.hpp"
 #include "traces/torch_names.hpp"
 

@@ -4,7 +4,7 @@
 #include <set>
 #include <vector>
 
-#include "model/schedule.hpp"
+#include "model/schedule/schedule.hpp"
 #include "traces/profiler/trace.hpp"
 
 namespace streamproof::traces {

@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <string>
 
-#include "model/hash.hpp"
+#include "support/hash.hpp"
 
 namespace streamproof::traces {
 

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string_view>
 
-#include "model/ids.hpp"
+#include "model/schedule/ids.hpp"
 
 namespace streamproof::traces {
 

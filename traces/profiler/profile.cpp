@@ -5,14 +5,14 @@
 
 #include <fmt/core.h>
 
-#include "model/spec/file_names.hpp"
-#include "model/text.hpp"
+#include "model/language/file_names.hpp"
+#include "support/text.hpp"
 #include "traces/empty_program.hpp"
 #include "traces/gzip.hpp"
 #include "traces/job_files.hpp"
 #include "traces/profiler/fields.hpp"
 #include "traces/profiler/rank_program.hpp"
-#include "traces/recording.hpp"
+#include "traces/recording/recording.hpp"
 
 namespace streamproof::traces {
 namespace {

@@ -5,7 +5,7 @@
 #include <span>
 #include <string>
 
-#include "model/schedule.hpp"
+#include "model/schedule/schedule.hpp"
 #include "traces/profiler/collectives.hpp"
 #include "traces/profiler/steps.hpp"
 

@@ -6,7 +6,7 @@
 
 #include <fmt/core.h>
 
-#include "model/spec/utf8.hpp"
+#include "support/utf8.hpp"
 #include "traces/gzip.hpp"
 
 namespace streamproof::traces {

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "model/call.hpp"
-#include "model/limits.hpp"
-#include "model/symbols.hpp"
+#include "model/schedule/call.hpp"
+#include "model/schedule/symbols.hpp"
+#include "support/limits.hpp"
 
 namespace streamproof::traces {
 

@@ -1,0 +1,82 @@
+#include "checker/check/check.hpp"
+
+#include <algorithm>
+
+#include "checker/check/best_examples.hpp"
+#include "checker/check/causes.hpp"
+#include "checker/check/choices/runs.hpp"
+#include "checker/check/incidental_syncs.hpp"
+
+namespace streamproof {
+namespace {
+
+// Gathers the findings of runs into one result.
+class ResultBuilder {
+ public:
+  void add(const Schedule& run, RunReport& report) {
+    ++result_.runs;
+    result_.work += report.effort;
+    for (const auto& program : run.programs) {
+      result_.calls = std::max<std::uint64_t>(result_.calls, program->calls.size());
+    }
+    result_.has_choices = result_.has_choices || run.has_choices();
+    useful_waits_.insert(report.useful_waits.begin(), report.useful_waits.end());
+    for (Finding& finding : report.findings) examples_.offer(run, std::move(finding));
+  }
+
+  CheckResult finish(RankId ranks, bool exhaustive, std::vector<Caveat> caveats) {
+    result_.ranks = ranks;
+    result_.exhaustive = exhaustive;
+    result_.caveats = std::move(caveats);
+    const bool partial = !is_complete(result_);
+    result_.verdict = partial ? Verdict::Incomplete : Verdict::Safe;
+    for (auto& [key, finding] : examples_.take()) {
+      // A wait may be needed in a part that was not seen.
+      if (key.kind == FindingKind::RedundantSync && (partial || useful_waits_.contains(key.later)))
+        continue;
+      if (is_error(key.kind)) result_.verdict = Verdict::Unsafe;
+      result_.findings.push_back(std::move(finding));
+    }
+    group_by_cause(result_.findings);
+    return std::move(result_);
+  }
+
+ private:
+  BestExamples examples_;
+  std::set<StatementId> useful_waits_;
+  CheckResult result_;
+};
+
+}  // namespace
+
+std::string_view to_string(Verdict verdict) {
+  return verdict == Verdict::Safe ? "safe" : verdict == Verdict::Unsafe ? "unsafe" : "incomplete";
+}
+
+bool is_complete(const CheckResult& result) {
+  return result.verdict != Verdict::Incomplete && result.exhaustive &&
+         !any_forbids_safe(result.caveats);
+}
+
+CheckResult check(const spec::Instance& instance, const CheckOptions& options) {
+  ResultBuilder builder;
+  const bool exhaustive = for_each_run(
+      instance, options, [&](const auto& run, RunReport& report) { builder.add(*run, report); });
+  return builder.finish(instance.ranks(), exhaustive, {});
+}
+
+CheckResult check(const std::shared_ptr<const Schedule>& schedule, const Limits& limits) {
+  RunReport report = RunChecker(limits).check(schedule);
+  std::vector<Caveat> caveats = schedule->caveats;
+  if (!report.possible)
+    caveats.push_back({"a query in this run has an answer that its own waits rule out", true});
+  ResultBuilder builder;
+  builder.add(*schedule, report);
+  CheckResult result = builder.finish(static_cast<RankId>(schedule->ranks.size()), report.decided,
+                                      std::move(caveats));
+  const auto find_faults = [&](const auto& bare) { return check(bare, limits).findings; };
+  judge_incidental_syncs(schedule, result.findings, find_faults);
+  return result;
+}
+
+}  // namespace streamproof

@@ -1,0 +1,52 @@
+// Proves a schedule safe for every interleaving and every choice, or says what is wrong with it.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/finding.hpp"
+#include "model/language/instance.hpp"
+#include "support/limits.hpp"
+
+namespace streamproof {
+
+enum class Verdict : std::uint8_t { Safe, Unsafe, Incomplete };
+
+std::string_view to_string(Verdict verdict);
+
+struct CheckOptions {
+  // How many calls the search through choices may examine. It counts work and not time, so that a
+  // verdict is the same on every machine. The first run is always checked whole.
+  std::uint64_t budget = 200'000'000;
+  // A rank's first choices are enumerated plainly, which keeps counts exact. After this many,
+  // states that have become equal are merged.
+  std::uint64_t merge_after = 512;
+  std::function<void()>
+      poll;  // called now and then during the search, which it may end by throwing
+};
+
+struct CheckResult {
+  Verdict verdict = Verdict::Safe;
+  std::vector<Finding> findings;  // errors before warnings, and those of one cause together
+  bool exhaustive = true;         // false if the budget ran out, so that there may be more
+  std::vector<Caveat> caveats;
+
+  RankId ranks = 0;
+  std::uint64_t calls = 0;  // of the longest program
+  std::uint64_t runs = 0;   // that were checked; with choices, each stands for many
+  std::uint64_t work = 0;   // that checking them took, in the units of the budget
+  bool has_choices = false;
+};
+
+// Whether the result rules out any further finding.
+bool is_complete(const CheckResult& result);
+
+CheckResult check(const spec::Instance& instance, const CheckOptions& options = {});
+
+// Judges the one run, whatever choices led to it.
+CheckResult check(const std::shared_ptr<const Schedule>& schedule, const Limits& limits = {});
+
+}  // namespace streamproof

@@ -1,0 +1,144 @@
+#include "checker/check/choices/ordering_state.hpp"
+
+#include <algorithm>
+#include <map>
+#include <unordered_map>
+
+namespace streamproof {
+namespace {
+
+class OrderingDescriber {
+ public:
+  OrderingDescriber(const Program& program, const RankAnalysis& analysis, const spec::StateKey& key)
+      : program_(program),
+        analysis_(analysis),
+        key_(key),
+        host_(analysis.clocks().of_stream(kHostStream)) {
+    for (std::uint32_t i = 0; i < key.blocks.size(); ++i) block_numbers_.emplace(key.blocks[i], i);
+  }
+
+  OrderingState describe() {
+    const Clocks& clocks = analysis_.clocks();
+    for (std::size_t s = 0; s < program_.streams.size(); ++s) {
+      state_.digest.add(program_.streams[s].name);
+      add_clock(clocks.of_stream(static_cast<StreamId>(s)));
+    }
+    for (GroupId g = 0; g < program_.groups.size(); ++g) {
+      state_.digest.add(program_.groups[g].name);
+      add_clock(clocks.of_group(g));
+    }
+    for (const EventId event : key_.events) add_clock(clocks.of_event(event));
+    add_blocks();
+    add_accesses();
+    add_pending_uses(false);
+    add_pending_uses(true);
+    add_tick_order();
+    return state_;
+  }
+
+ private:
+  using Tick = std::pair<StreamId, CallId>;
+  using Latest =
+      std::map<Digest, Tick>;  // of calls that differ in nothing else, only the last matters
+
+  void add_clock(Clock clock) {
+    for (std::size_t s = kDefaultStream; s < program_.streams.size(); ++s) {
+      ticks_.emplace_back(s, std::max(clock[s], host_[s]));
+      ticks_.emplace_back(s, std::max(analysis_.clocks().latest_work(clock[s]), host_[s]));
+    }
+  }
+
+  void add_blocks() {
+    for (const BufferId block : key_.blocks)
+      allocations_.push_back(program_.buffers[block].allocation);
+    std::sort(allocations_.begin(), allocations_.end());
+    for (const BufferId block : key_.blocks) {
+      const Buffer& buffer = program_.buffers[block];
+      const std::vector<StreamId> marks = analysis_.allocator().marks(block);
+      state_.digest.add(buffer.bytes, buffer.dtype, program_.calls[buffer.allocation].stream,
+                        blocks_before(buffer.allocation), marks.size());
+      for (const StreamId stream : marks) state_.digest.add(stream);
+    }
+  }
+
+  void add_accesses() {
+    auto first = static_cast<CallId>(program_.calls.size());
+    for (std::size_t s = kDefaultStream; s < program_.streams.size(); ++s) {
+      if (analysis_.clocks().of_stream(static_cast<StreamId>(s))[s] > host_[s])
+        first = std::min(first, host_[s]);
+    }
+    Latest latest;
+    for (CallId id = first; id < program_.calls.size(); ++id) {
+      const Call& call = program_.calls[id];
+      if (!call.is_work() || host_.follows(call.stream, id)) continue;
+      Digest footprint;
+      for (const Access& access : program_.accesses_of(id)) {
+        const bool declared = program_.buffers[access.buffer].allocation == kNone;
+        const auto block = declared ? block_numbers_.end() : block_numbers_.find(access.buffer);
+        if (!declared && block == block_numbers_.end()) continue;  // nothing can name it again
+        footprint.add(declared, declared ? access.buffer : block->second, access.mode, access.begin,
+                      access.end);
+      }
+      if (footprint != Digest())
+        latest[footprint.add(call.statement, call.stream)] = {call.stream, id + 1};
+    }
+    state_.effort += program_.calls.size() - first;
+    add_latest(latest);
+  }
+
+  void add_pending_uses(bool unjudged) {
+    Latest latest;
+    for (const Allocator::PendingUse& left : analysis_.allocator().pending_uses(host_, unjudged)) {
+      const Call& use = program_.calls[left.use];
+      const Call& release = program_.calls[left.release];
+      const StreamId owner = program_.calls[program_.buffers[release.operand].allocation].stream;
+      Tick& tick = latest[Digest().add(owner, use.stream, use.statement,
+                                       unjudged ? release.statement : blocks_before(left.release))];
+      tick = std::max(tick, {use.stream, left.use + 1});
+      ++state_.effort;
+    }
+    add_latest(latest);
+  }
+
+  void add_latest(const Latest& latest) {
+    state_.digest.add(latest.size());
+    for (const auto& [what, tick] : latest) {
+      state_.digest.add(what);
+      ticks_.push_back(tick);
+    }
+  }
+
+  void add_tick_order() {
+    std::vector<Tick> distinct = ticks_;
+    std::sort(distinct.begin(), distinct.end());
+    distinct.erase(std::unique(distinct.begin(), distinct.end()), distinct.end());
+    for (const Tick& tick : ticks_) {
+      state_.digest.add(std::lower_bound(distinct.begin(), distinct.end(), tick) -
+                        distinct.begin());
+    }
+    state_.effort += 2 * ticks_.size();
+  }
+
+  std::uint32_t blocks_before(CallId call) const {
+    return static_cast<std::uint32_t>(
+        std::lower_bound(allocations_.begin(), allocations_.end(), call) - allocations_.begin());
+  }
+
+  const Program& program_;
+  const RankAnalysis& analysis_;
+  const spec::StateKey& key_;
+  Clock host_;
+  std::unordered_map<BufferId, std::uint32_t> block_numbers_;
+  std::vector<CallId> allocations_;  // of the key's blocks, ascending
+  std::vector<Tick> ticks_;
+  OrderingState state_;
+};
+
+}  // namespace
+
+OrderingState ordering_state(const Program& program, const RankAnalysis& analysis,
+                             const spec::StateKey& key) {
+  return OrderingDescriber(program, analysis, key).describe();
+}
+
+}  // namespace streamproof

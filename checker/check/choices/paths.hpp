@@ -1,0 +1,43 @@
+// The paths that a spec's choices give each rank.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "checker/check/choices/budget.hpp"
+#include "checker/check/choices/digest.hpp"
+#include "model/language/instance.hpp"
+#include "model/schedule/program_pool.hpp"
+
+namespace streamproof {
+
+struct Path {
+  std::shared_ptr<const Program> program;
+  Digest signature;  // equal for paths that other ranks cannot tell apart by what they are sent
+};
+
+// Ranks that have the same paths.
+struct RankClass {
+  std::vector<RankId> ranks;
+  std::vector<Path> paths;
+};
+
+struct Paths {
+  std::vector<RankClass> classes;
+  bool complete = true;  // false if the budget ran out; every class still has a path
+  bool merged = false;   // some paths are left out, since others show all that they would
+};
+
+struct PathOptions {
+  // After so many choices of a rank, a path is cut short where it comes to a state that another has
+  // been in. What it found up to there is still shown by one of the paths that are given.
+  std::optional<std::uint64_t> merge_after;
+  // States and signatures tell apart how the communication calls are ordered with each other, too.
+  bool ordered = false;
+};
+
+Paths enumerate_paths(const spec::Instance& instance, const PathOptions& options, ProgramPool& pool,
+                      Budget& budget);
+
+}  // namespace streamproof

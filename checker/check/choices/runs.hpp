@@ -1,0 +1,23 @@
+// The search through a spec's choices.
+#pragma once
+
+#include <functional>
+
+#include "checker/check/check.hpp"
+#include "checker/check/run_check.hpp"
+
+namespace streamproof {
+
+using RunObserver =
+    std::function<void(const std::shared_ptr<const Schedule>& run, RunReport& report)>;
+
+// Checks runs that between them show every finding of every run, and hands each possible one to
+// `observe`. Returns false if the budget ran out before that was sure.
+//
+// It begins with three reductions: states merge, paths with one signature are not all crossed, and
+// like ranks are not permuted. Where a run shows that one of them might hide something, it goes on
+// without.
+bool for_each_run(const spec::Instance& instance, const CheckOptions& options,
+                  const RunObserver& observe);
+
+}  // namespace streamproof

@@ -1,0 +1,52 @@
+#include "checker/check/expectations.hpp"
+
+#include <algorithm>
+
+namespace streamproof {
+namespace {
+
+bool found_in(const CheckResult& result, FindingKind kind) {
+  return std::any_of(result.findings.begin(), result.findings.end(),
+                     [&](const Finding& finding) { return finding.kind == kind; });
+}
+
+Trial::Outcome outcome_of(const spec::Expectation& expect, const CheckResult& result) {
+  if (expect.kinds.empty()) {
+    if (result.verdict == Verdict::Incomplete) return Trial::Outcome::Undecided;
+    return result.verdict == Verdict::Safe ? Trial::Outcome::Passed : Trial::Outcome::Failed;
+  }
+  if (std::all_of(expect.kinds.begin(), expect.kinds.end(),
+                  [&](FindingKind kind) { return found_in(result, kind); })) {
+    return Trial::Outcome::Passed;
+  }
+  return result.exhaustive ? Trial::Outcome::Failed : Trial::Outcome::Undecided;
+}
+
+}  // namespace
+
+std::vector<Trial> run_trials(const spec::Spec& spec, const spec::Settings& pinned,
+                              const CheckOptions& options) {
+  std::vector<spec::Case> cases = spec.cases();
+  if (spec.expect()) cases.insert(cases.begin(), {{}, *spec.expect()});
+  if (cases.empty()) {
+    throw InputError({spec.path(), 1, 1, spec.text().substr(0, spec.text().find('\n'))},
+                     "this spec has no `expect` and no `cases`, so there is nothing to test",
+                     "add `expect: safe`, or use `streamproof check`");
+  }
+  std::vector<Trial> trials;
+  for (spec::Case& each : cases) {
+    for (const spec::Setting& setting : pinned) {
+      const auto same_name = [&](const spec::Setting& own) { return own.name == setting.name; };
+      if (std::none_of(each.settings.begin(), each.settings.end(), same_name))
+        each.settings.push_back(setting);
+    }
+    for (spec::Settings& settings : spec.combinations(each.settings)) {
+      CheckResult result = check(spec.instantiate(settings), options);
+      const Trial::Outcome outcome = outcome_of(each.expect, result);
+      trials.push_back({std::move(settings), each.expect, std::move(result), outcome});
+    }
+  }
+  return trials;
+}
+
+}  // namespace streamproof

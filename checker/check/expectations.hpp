@@ -1,0 +1,25 @@
+// Holds a spec to its `expect` and its `cases`.
+#pragma once
+
+#include <vector>
+
+#include "checker/check/check.hpp"
+#include "model/language/spec.hpp"
+
+namespace streamproof {
+
+// One expectation under one combination of settings.
+struct Trial {
+  enum class Outcome : std::uint8_t { Passed, Failed, Undecided };
+
+  spec::Settings settings;
+  spec::Expectation expect;
+  CheckResult result;
+  Outcome outcome = Outcome::Passed;
+};
+
+// A case's own settings win over `pinned`. Throws an InputError for a spec that expects nothing.
+std::vector<Trial> run_trials(const spec::Spec& spec, const spec::Settings& pinned,
+                              const CheckOptions& options);
+
+}  // namespace streamproof

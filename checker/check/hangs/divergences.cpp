@@ -1,0 +1,116 @@
+#include <algorithm>
+#include <map>
+#include <set>
+#include <tuple>
+
+#include "checker/check/hangs/hangs.hpp"
+
+namespace streamproof {
+namespace {
+
+std::vector<Participant> by_rank(const HappensBefore& graph, const MatchSet& match_set) {
+  const std::span<const Participant> listed = graph.matching().participants(match_set);
+  std::vector<Participant> sorted(listed.begin(), listed.end());
+  std::stable_sort(sorted.begin(), sorted.end(),
+                   [](const Participant& a, const Participant& b) { return a.rank < b.rank; });
+  return sorted;
+}
+
+using TransferShape =
+    std::tuple<TransferKind, std::int64_t, std::optional<DType>, RankId, NameId, StatementId>;
+
+TransferShape shape_of(const Transfer& t) {
+  return {t.kind, t.count, t.dtype, t.peer, t.tag, t.statement};
+}
+
+std::vector<RankBehaviour> what_ranks_issue(const HappensBefore& graph, const MatchSet& match_set) {
+  const SymmetryClasses& symmetry = graph.matching().symmetry();
+  std::vector<RankBehaviour> issued;
+  std::map<std::optional<TransferShape>, std::size_t> places;
+  for (const auto& [rank, id] : by_rank(graph, match_set)) {
+    std::optional<TransferShape> shape;
+    CallId call = kNone;
+    if (id != kNone) {
+      const Transfer& t = graph.schedule().program_of(rank).transfers[id];
+      shape = shape_of(t);
+      call = t.call;
+    }
+    const auto [place, fresh] = places.try_emplace(shape, issued.size());
+    if (fresh) issued.push_back({{}, call, id});
+    RankBehaviour& behaviour = issued[place->second];
+    // A symmetry class that never names this communicator takes part rank by rank.
+    const std::vector<CommunicatorId>& named = graph.schedule().ranks[rank].communicators;
+    const std::vector<RankId>& members = symmetry.members(symmetry.class_of(rank));
+    if (members.size() == 1 || !symmetry.is_representative(rank) ||
+        std::find(named.begin(), named.end(), match_set.communicator) == named.end()) {
+      behaviour.ranks.push_back(rank);
+      continue;
+    }
+    behaviour.ranks.insert(behaviour.ranks.end(), members.begin(), members.end());
+  }
+  for (RankBehaviour& behaviour : issued) std::sort(behaviour.ranks.begin(), behaviour.ranks.end());
+  return issued;
+}
+
+// A call that can never start is not judged: the hang that it lies behind is the finding.
+std::optional<Finding> judge_match_set(const HappensBefore& graph, const MatchSet& match_set) {
+  const auto transfer = [&](const Operation& op) -> const Transfer& {
+    return graph.schedule().program_of(op.rank).transfers[op.transfer];
+  };
+  std::vector<Operation> started;  // the first of each shape
+  std::set<TransferShape> shapes;
+  bool missing = false;
+  Finding finding;
+  finding.rank_count = 0;
+  for (const auto& [rank, id] : by_rank(graph, match_set)) {
+    missing = missing || id == kNone;
+    if (id == kNone) continue;
+    const CallId call = graph.schedule().program_of(rank).transfers[id].call;
+    if (!graph.starts(rank, call)) continue;
+    const Operation op{rank, call, id};
+    if (shapes.insert(shape_of(transfer(op))).second) started.push_back(op);
+    const SymmetryClasses& symmetry = graph.matching().symmetry();
+    finding.rank_count += symmetry.members(symmetry.class_of(rank)).size();
+  }
+  if (started.empty()) return std::nullopt;
+
+  // A call without a tag differs from no other by that, so the first call need not be of the pair.
+  const bool mismatched = match_set.state == MatchSet::State::Mismatched;
+  for (auto a = started.begin(); mismatched && a != started.end() && finding.ops.empty(); ++a) {
+    const auto b = std::find_if(a + 1, started.end(), [&](const Operation& op) {
+      return differ(transfer(*a), transfer(op));
+    });
+    if (b != started.end()) finding.ops = {*a, *b};
+  }
+  finding.kind = finding.ops.empty() ? FindingKind::Deadlock : FindingKind::CollectiveMismatch;
+  if (finding.ops.empty() && !missing) return std::nullopt;
+  if (finding.ops.empty()) finding.ops = {started.front()};
+  finding.rank = started.front().rank;
+  finding.hang =
+      Hang{true, match_set.communicator, match_set.index, what_ranks_issue(graph, match_set)};
+  return finding;
+}
+
+}  // namespace
+
+std::vector<Finding> find_divergences(const HappensBefore& graph) {
+  std::vector<Finding> findings;
+  std::map<CommunicatorId, Finding> mismatches;
+  for (const MatchSet& match_set : graph.matching().match_sets()) {
+    if (match_set.state == MatchSet::State::Matched) continue;
+    std::optional<Finding> finding = judge_match_set(graph, match_set);
+    if (!finding) continue;
+    if (finding->kind == FindingKind::Deadlock) {
+      findings.push_back(std::move(*finding));
+      continue;
+    }
+    // Messages of several pairs can diverge on one communicator. Only the first is a finding.
+    const auto [first, fresh] = mismatches.try_emplace(match_set.communicator, *finding);
+    const auto position = [](const Finding& f) { return std::pair(f.rank, f.ops[0].transfer); };
+    if (!fresh && position(*finding) < position(first->second)) first->second = std::move(*finding);
+  }
+  for (auto& [communicator, finding] : mismatches) findings.push_back(std::move(finding));
+  return findings;
+}
+
+}  // namespace streamproof

@@ -1,0 +1,122 @@
+#include "checker/check/memory/allocator.hpp"
+
+namespace streamproof {
+
+void Allocator::visit_work(CallId call, Clock clock) {
+  if (freed_by_.empty()) return;  // nothing has been allocated
+  for (const Access& access : program_->accesses_of(call)) {
+    if (!touches_block(access)) continue;
+    for_each_reuse(access.buffer, clock, [&](const PendingUse& left, StatementId) {
+      findings_->add(FindingKind::UseAfterFree,
+                     {left.use, call, range_of(left.access), left.release, access.buffer});
+    });
+    if (!is_freed(access.buffer)) continue;
+    const MemoryRange range{access.buffer, access.begin, access.end};
+    findings_->add(FindingKind::UseAfterFree, {call, call, range, freed_by_[access.buffer]});
+  }
+  note_work(call);
+}
+
+void Allocator::note_work(CallId call) {
+  for (const Access& access : program_->accesses_of(call)) {
+    if (!touches_block(access) || is_freed(access.buffer)) continue;
+    const auto index = static_cast<std::uint32_t>(&access - program_->accesses.data());
+    live_[access.buffer].uses.push_back({call, index});
+  }
+}
+
+void Allocator::visit_allocator_call(CallId call, const Clocks& clocks) {
+  const Call& made = program_->calls[call];
+  const BufferId block = made.operand;
+  if (program_->buffers[block].allocation == kNone) return;
+  if (made.kind == CallKind::Allocate) {
+    freed_by_.resize(program_->buffers.size(), kNone);
+    live_[block];
+    pool_of(block).unjudged.clear();
+  } else if (made.kind == CallKind::RecordStream) {
+    const auto live = live_.find(block);
+    const StreamId owner = program_->calls[program_->buffers[block].allocation].stream;
+    if (live == live_.end() || made.stream == owner) return;
+    std::vector<StreamId>& marks = live->second.marks;
+    const auto place = std::lower_bound(marks.begin(), marks.end(), made.stream);
+    if (place == marks.end() || *place != made.stream) marks.insert(place, made.stream);
+  } else if (made.kind == CallKind::Free) {
+    freed_by_[block] = call;
+  }
+  if (made.releases()) release(call, clocks);
+}
+
+void Allocator::finish(const Clocks& clocks) {
+  std::vector<PendingUse> early;
+  for (const auto& [owner, pool] : pools_) {
+    for (const PendingUse& left : pool.unjudged) {
+      const StreamId stream = program_->calls[left.use].stream;
+      if (!clocks.of_stream(kHostStream).follows(stream, left.use) &&
+          !clocks.of_stream(owner).follows(stream, left.use)) {
+        early.push_back(left);
+      }
+    }
+  }
+  std::stable_sort(early.begin(), early.end(),
+                   [](const PendingUse& a, const PendingUse& b) { return a.release < b.release; });
+  for (const PendingUse& left : early) {
+    findings_->add(FindingKind::EarlyFree,
+                   {left.use, left.release, range_of(left.access), left.release});
+  }
+}
+
+std::vector<Allocator::PendingUse> Allocator::pending_uses(Clock host, bool unjudged) const {
+  std::vector<PendingUse> open;
+  const auto add = [&](const std::vector<PendingUse>& some) {
+    std::copy_if(some.begin(), some.end(), std::back_inserter(open), [&](const PendingUse& left) {
+      return !host.follows(program_->calls[left.use].stream, left.use);
+    });
+  };
+  for (const auto& [owner, pool] : pools_) {
+    if (unjudged) {
+      add(pool.unjudged);
+      continue;
+    }
+    for (const auto& [stream, some] : pool.streams) add(some.all());
+  }
+  return open;
+}
+
+std::vector<StreamId> Allocator::marks(BufferId block) const {
+  const auto live = live_.find(block);
+  return live == live_.end() ? std::vector<StreamId>() : live->second.marks;
+}
+
+Allocator::Pool& Allocator::pool_of(BufferId block) {
+  return pools_[program_->calls[program_->buffers[block].allocation].stream];
+}
+
+void Allocator::release(CallId call, const Clocks& clocks) {
+  const BufferId id = program_->calls[call].operand;
+  const auto released = live_.extract(id);
+  if (released.empty()) return;
+  const Block& block = released.mapped();
+  Pool& pool = pool_of(id);
+  for (auto use = block.uses.rbegin(); use != block.uses.rend(); ++use) {
+    const Call& work = program_->calls[use->call];
+    const auto covers = [&](StreamId stream) {
+      return clocks.of_stream(stream).follows(work.stream, use->call);
+    };
+    if (covers(kHostStream) || std::any_of(block.marks.begin(), block.marks.end(), covers))
+      continue;
+    const PendingUse left{call, use->call, use->access};
+    pool.streams[work.stream].add(left, work.statement);
+    pool.unjudged.push_back(left);
+  }
+}
+
+bool Allocator::touches_block(const Access& access) const {
+  return program_->buffers[access.buffer].allocation != kNone && access.mode != AccessMode::Inspect;
+}
+
+MemoryRange Allocator::range_of(std::uint32_t access) const {
+  const Access& touched = program_->accesses[access];
+  return {touched.buffer, touched.begin, touched.end};
+}
+
+}  // namespace streamproof

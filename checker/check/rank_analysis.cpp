@@ -1,0 +1,77 @@
+#include "checker/check/rank_analysis.hpp"
+
+namespace streamproof {
+
+RankAnalysis::RankAnalysis(const Program& program, const Limits& limits, const RankContext* context,
+                           bool keep_released)
+    : program_(&program),
+      context_(context),
+      keep_released_(keep_released),
+      report_(program),
+      clocks_(program, limits.memory_bytes),
+      races_(program, report_.findings),
+      allocator_(program, report_.findings) {}
+
+void RankAnalysis::advance() {
+  const std::size_t end = program_->calls.size();
+  for (CallId id = clocks_.next(); id < end; ++id) {
+    if (context_ != nullptr && !context_->issued(id)) return;
+    clocks_.step();
+    visit(id);
+  }
+}
+
+RankReport RankAnalysis::finish() {
+  advance();
+  if (clocks_.next() == program_->calls.size()) allocator_.finish(clocks_);
+  return std::move(report_);
+}
+
+[[gnu::always_inline]] inline void RankAnalysis::visit(CallId id) {
+  const Call& call = program_->calls[id];
+  if (call.is_work()) {
+    if (context_ != nullptr && !context_->starts(id)) return;
+    const Clock clock = clocks_.of_stream(call.stream);
+    races_.visit(id, clock, clocks_.of_stream(kHostStream));
+    allocator_.visit_work(id, clock);
+    if (context_ != nullptr && call.kind == CallKind::Communication)
+      clocks_.extend(context_->end_of(call));
+  } else if (call.is_wait()) {
+    visit_wait(id);
+  } else if (call.kind >= CallKind::Allocate && call.kind <= CallKind::Release) {
+    allocator_.visit_allocator_call(id, clocks_);
+    if (call.releases() && !keep_released_) races_.forget(call.operand);
+  } else if (call.kind == CallKind::Query && !call.ready) {
+    report_.has_false_answer = true;
+    if (call.operand != kNone && clocks_.host_follows(call.operand))
+      report_.false_answer_ruled_out = true;
+  } else if (call.kind == CallKind::Abort) {
+    report_.findings.add(FindingKind::Assertion, {kNone, id});
+  }
+}
+
+void RankAnalysis::visit_wait(CallId id) {
+  const Call& call = program_->calls[id];
+  if (call.implicit || call.incidental) return;
+  const bool on_event = call.kind == CallKind::WaitEvent || call.kind == CallKind::EventSync;
+  if (on_event && call.operand == kNone) {
+    report_.findings.add(FindingKind::UnrecordedEvent, {kNone, id});
+  } else if (clocks_.wait_ordered_work()) {
+    report_.useful_waits.insert(call.statement);
+  } else {
+    report_.findings.add(FindingKind::RedundantSync, {kNone, id});
+  }
+}
+
+RankReport analyse(const Program& program, const Limits& limits, const RankContext* context) {
+  // Shadows of released blocks are kept only for the rare program that goes on using one.
+  RankReport report = RankAnalysis(program, limits, context, false).finish();
+  for (const auto& [key, finding] : report.findings.all()) {
+    if (key.kind == FindingKind::UseAfterFree && key.earlier == key.later) {
+      return RankAnalysis(program, limits, context, true).finish();
+    }
+  }
+  return report;
+}
+
+}  // namespace streamproof

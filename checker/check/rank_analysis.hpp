@@ -1,0 +1,54 @@
+// One pass over a program that finds all that can be found without its peers.
+#pragma once
+
+#include <set>
+
+#include "checker/check/memory/allocator.hpp"
+#include "checker/check/memory/races.hpp"
+#include "checker/check/rank_context.hpp"
+
+namespace streamproof {
+
+struct RankReport {
+  explicit RankReport(const Program& program) : findings(program) {}
+
+  // A redundant-sync here is about some executions only: `useful_waits` of any rank or run cancel
+  // it.
+  RankFindings findings;
+  std::set<StatementId> useful_waits;
+  bool has_false_answer = false;
+  bool false_answer_ruled_out = false;  // a query said False of a record that the host follows
+};
+
+// The program may grow between calls of `advance`.
+class RankAnalysis {
+ public:
+  // Other ranks can only remove findings, so without a context they are candidates. Races on a
+  // block after its release are found only with `keep_released`.
+  RankAnalysis(const Program& program, const Limits& limits, const RankContext* context,
+               bool keep_released);
+
+  void advance();
+  RankReport finish();
+
+  const Clocks& clocks() const { return clocks_; }
+  const Allocator& allocator() const { return allocator_; }
+  const RankReport& report() const { return report_; }
+
+ private:
+  void visit(CallId id);
+  void visit_wait(CallId id);
+
+  const Program* program_;
+  const RankContext* context_;
+  bool keep_released_;
+  RankReport report_;
+  Clocks clocks_;
+  RaceDetector races_;
+  Allocator allocator_;
+};
+
+RankReport analyse(const Program& program, const Limits& limits,
+                   const RankContext* context = nullptr);
+
+}  // namespace streamproof

@@ -1,0 +1,45 @@
+// What the whole graph knows about one rank that the rank's own program does not show.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "model/order/graph.hpp"
+
+namespace streamproof {
+
+class Neighbourhood;
+
+class RankContext {
+ public:
+  RankContext(const HappensBefore& graph, RankId rank) : graph_(&graph), rank_(rank) {}
+
+  bool issued(CallId call) const {
+    return graph_->reached(graph_->vertex(rank_, call, Phase::Issue));
+  }
+  bool starts(CallId call) const { return graph_->starts(rank_, call); }
+
+  // Follows every path that leaves the rank and comes back. It costs a pass over the whole graph
+  // for each of the rank's streams.
+  void trace_round_trips();
+  // Follows only those within the neighbourhood, and so may miss some order.
+  void trace_round_trips(Neighbourhood& near);
+  // The clock at the end of a communication call; empty unless round trips were traced.
+  std::span<const CallId> end_of(const Call& call) const {
+    return {ends_.data() + call.operand * width_, width_};
+  }
+
+ private:
+  template <class Spread, class Clear>
+  void trace(std::vector<CallId>& ticks, Spread spread, Clear clear);
+
+  const HappensBefore* graph_;
+  RankId rank_;
+  std::size_t width_ = 0;
+  std::vector<CallId> ends_;  // a row for each transfer
+};
+
+// With one communicator, its issue order already gives all that a round trip could.
+bool may_have_round_trips(const Program& program);
+
+}  // namespace streamproof

@@ -1,0 +1,52 @@
+// What is wrong with one program, before it is known which ranks run it.
+#pragma once
+
+#include <algorithm>
+#include <map>
+
+#include "checker/check/finding_key.hpp"
+
+namespace streamproof {
+
+struct RankFinding {
+  CallId earlier = kNone;  // kNone for a finding about one call
+  CallId later = 0;
+  std::optional<MemoryRange> range;
+  CallId free = kNone;
+  BufferId reused_by = kNone;
+
+  std::uint64_t count = 1;
+  CallId counted = 0;  // the later call that `count` last rose for
+};
+
+class RankFindings {
+ public:
+  explicit RankFindings(const Program& program) : program_(&program) {}
+
+  // Later calls must come in order. The example kept is the first of them, with its nearest
+  // partner.
+  void add(FindingKind kind, RankFinding finding) {
+    const StatementId later = program_->calls[finding.later].statement;
+    const StatementId earlier =
+        finding.earlier == kNone ? later : program_->calls[finding.earlier].statement;
+    finding.counted = finding.later;
+    const auto [place, fresh] = found_.try_emplace({kind, earlier, later}, finding);
+    RankFinding& known = place->second;
+    if (fresh) return;
+    if (known.counted != finding.later) {
+      known.counted = finding.later;
+      ++known.count;
+    } else if (known.count == 1 && finding.earlier > known.earlier) {
+      known = finding;
+    }
+  }
+
+  const std::map<FindingKey, RankFinding>& all() const { return found_; }
+  bool has_error() const { return !found_.empty() && is_error(found_.begin()->first.kind); }
+
+ private:
+  const Program* program_;
+  std::map<FindingKey, RankFinding> found_;
+};
+
+}  // namespace streamproof

@@ -1,0 +1,230 @@
+#include "checker/check/run_check.hpp"
+
+#include "checker/check/hangs/hangs.hpp"
+#include "checker/check/hangs/issue_order.hpp"
+#include "checker/check/neighbourhood.hpp"
+#include "checker/check/sums/sums.hpp"
+
+namespace streamproof {
+namespace {
+
+// Vertices that tracing round trips may visit: to count more affected ranks, and to decide a
+// finding.
+constexpr std::uint64_t kTracingForCounts = 50'000'000;
+constexpr std::uint64_t kTracingForVerdict = 4'000'000'000;
+constexpr std::size_t kWorthANeighbourhood = 8;  // times its size, in the whole graph
+
+bool depends_on_peers(FindingKind kind) {
+  return is_memory_fault(kind) || kind == FindingKind::EarlyFree;
+}
+
+}  // namespace
+
+class RunChecker::Judgement {
+ public:
+  Judgement(RunChecker& checker, const std::shared_ptr<const Schedule>& run)
+      : limits_(checker.limits_), run_(run), schedule_(*run), lockstep_(in_lockstep(*run)) {
+    for (const auto& program : schedule_.programs) {
+      auto known = checker.reports_.find(program);
+      if (known == checker.reports_.end()) {
+        known = checker.reports_.emplace(program, analyse(*program, limits_)).first;
+        report_.effort += program->calls.size();
+      }
+      own_.push_back(&known->second);
+      round_trips_.push_back(!lockstep_ && may_have_round_trips(*program));
+      report_.useful_waits.insert(known->second.useful_waits.begin(),
+                                  known->second.useful_waits.end());
+    }
+    report_.effort += schedule_.ranks.size();
+  }
+
+  RunReport judge() {
+    if (lockstep_) {
+      add_rank(0, schedule_.ranks.size(), *own_[0]);
+    } else {
+      judge_across_ranks();
+    }
+    const bool clean = std::none_of(report_.findings.begin(), report_.findings.end(),
+                                    [](const Finding& finding) { return is_error(finding.kind); });
+    if (clean && report_.possible && report_.decided && has_sum_assertions(schedule_)) {
+      add(find_wrong_sums(schedule_, matching()));
+      report_.effort += 2 * representative_calls();
+    }
+    if (!report_.findings.empty() && !lockstep_) check_false_answers();
+    return std::move(report_);
+  }
+
+ private:
+  void judge_across_ranks() {
+    report_.order_matters = !completes_in_issue_order(schedule_, matching());
+    if (report_.order_matters) {
+      check_true_answers();
+      add(find_hangs(graph()));
+      report_.may_block =
+          !report_.findings.empty() || !report_.possible || blocks_through_queries();
+      add(find_order_inversions(graph()));
+    }
+    const SymmetryClasses& symmetry = matching().symmetry();
+    for (std::size_t c = 0; c < symmetry.size(); ++c)
+      judge_rank(symmetry.representative(c), symmetry.members(c).size());
+  }
+
+  void judge_rank(RankId rank, std::size_t like_ranks) {
+    const std::uint32_t program = schedule_.ranks[rank].program;
+    const auto& candidates = own_[program]->findings.all();
+    bool trace = false;
+    bool news = false;
+    bool confirmed = false;
+    for (const auto& [key, candidate] : candidates) {
+      trace = trace || (round_trips_[program] && depends_on_peers(key.kind));
+      news = news || !places_.contains(key);
+      confirmed = confirmed || (depends_on_peers(key.kind) && places_.contains(key));
+    }
+    const bool hangs = report_.order_matters && graph().order().size() < graph().size();
+    if (candidates.empty() || (!trace && !hangs)) return add_rank(rank, like_ranks, *own_[program]);
+    std::optional<RankReport> exact = trace && !confirmed ? clear_nearby(rank) : std::nullopt;
+    if (!exact && trace && traced_ > (news ? kTracingForVerdict : kTracingForCounts)) {
+      if (news) report_.decided = false;
+      return;
+    }
+    if (!exact) exact = analyse_in_context(rank, trace);
+    add_rank(rank, like_ranks, *exact);
+    for (const auto& [key, candidate] : candidates) {
+      if (!exact->findings.all().contains(key) && key.kind != FindingKind::RedundantSync)
+        report_.dismissed.insert(key);
+    }
+  }
+
+  // More paths only remove candidates, so where those through a few peers leave none, that is
+  // exact.
+  std::optional<RankReport> clear_nearby(RankId rank) {
+    const Program& program = schedule_.program_of(rank);
+    for (const std::size_t symmetry : {4, 16}) {
+      if (matching().symmetry().size() < kWorthANeighbourhood * symmetry) break;
+      if (!near_) near_.emplace(graph());
+      near_->centre_on(rank, symmetry);
+      RankContext context(graph(), rank);
+      context.trace_round_trips(*near_);
+      report_.effort += near_->edges().size() * program.streams.size() / 8 + program.calls.size();
+      RankReport report = analyse(program, limits_, &context);
+      const auto is_left = [](const auto& found) { return depends_on_peers(found.first.kind); };
+      if (std::none_of(report.findings.all().begin(), report.findings.all().end(), is_left)) {
+        return report;
+      }
+    }
+    return std::nullopt;
+  }
+
+  RankReport analyse_in_context(RankId rank, bool trace) {
+    const Program& program = schedule_.program_of(rank);
+    RankContext context(graph(), rank);
+    if (trace) {
+      context.trace_round_trips();
+      traced_ += graph().size() * program.streams.size();
+      report_.effort += graph().size() * program.streams.size() / 8;
+    }
+    report_.effort += program.calls.size();
+    return analyse(program, limits_, &context);
+  }
+
+  // True is impossible where the record cannot end before the host goes on.
+  void check_true_answers() {
+    const SymmetryClasses& symmetry = matching().symmetry();
+    for (std::size_t c = 0; c < symmetry.size(); ++c) {
+      const RankId rank = symmetry.representative(c);
+      const std::vector<Call>& calls = schedule_.program_of(rank).calls;
+      for (CallId id = 0; id < calls.size(); ++id) {
+        if (calls[id].kind == CallKind::Query && graph().starts(rank, id) &&
+            !graph().reached(graph().vertex(rank, id, Phase::End))) {
+          report_.possible = false;
+        }
+      }
+    }
+  }
+
+  bool blocks_through_queries() {
+    if (!schedule_.has_choices()) return false;
+    const std::vector<std::uint32_t> component =
+        graph().components([](Vertex, const Edge&) { return true; });
+    return *std::max_element(component.begin(), component.end()) + 1 < component.size();
+  }
+
+  // False is impossible where a round trip has ordered the host after the record.
+  void check_false_answers() {
+    const SymmetryClasses& symmetry = matching().symmetry();
+    for (std::size_t c = 0; c < symmetry.size() && report_.possible; ++c) {
+      const RankId rank = symmetry.representative(c);
+      const std::uint32_t program = schedule_.ranks[rank].program;
+      const bool chosen = !schedule_.programs[program]->choices.empty();
+      if (!chosen || !round_trips_[program] || !own_[program]->has_false_answer) continue;
+      if (traced_ > kTracingForVerdict) return;
+      report_.possible = !analyse_in_context(rank, true).false_answer_ruled_out;
+    }
+  }
+
+  void add_rank(RankId rank, std::size_t like_ranks, const RankReport& found) {
+    for (const auto& [key, example] : found.findings.all()) {
+      const auto [place, fresh] = places_.try_emplace(key, report_.findings.size());
+      if (fresh) {
+        Finding finding{
+            key.kind,         run_, {}, rank, 0, example.count, example.range, example.free,
+            example.reused_by};
+        if (example.earlier != kNone) finding.ops.push_back({rank, example.earlier});
+        finding.ops.push_back({rank, example.later});
+        report_.findings.push_back(std::move(finding));
+      }
+      report_.findings[place->second].rank_count += like_ranks;
+    }
+    report_.effort += found.findings.all().size();
+  }
+
+  void add(std::vector<Finding> findings) {
+    for (Finding& finding : findings) {
+      finding.run = run_;
+      report_.findings.push_back(std::move(finding));
+    }
+  }
+
+  const Matching& matching() {
+    if (!matching_) {
+      matching_.emplace(schedule_, SymmetryClasses::of(schedule_));
+      report_.effort += 4 * schedule_.ranks.size() + representative_calls() / 4;
+    }
+    return *matching_;
+  }
+
+  const HappensBefore& graph() {
+    if (!graph_) {
+      graph_.emplace(schedule_, matching(), limits_.operations);
+      report_.effort += 3 * graph_->size();
+    }
+    return *graph_;
+  }
+
+  std::uint64_t representative_calls() const {
+    const SymmetryClasses& symmetry = matching_->symmetry();
+    std::uint64_t calls = 0;
+    for (std::size_t c = 0; c < symmetry.size(); ++c)
+      calls += schedule_.program_of(symmetry.representative(c)).calls.size();
+    return calls;
+  }
+
+  const Limits& limits_;
+  const std::shared_ptr<const Schedule>& run_;
+  const Schedule& schedule_;
+  bool lockstep_;
+  std::vector<const RankReport*> own_;  // these two are for each program
+  std::vector<bool> round_trips_;
+  std::optional<Matching> matching_;
+  std::optional<HappensBefore> graph_;
+  std::optional<Neighbourhood> near_;
+  std::uint64_t traced_ = 0;
+  std::map<FindingKey, std::size_t> places_;
+  RunReport report_;
+};
+
+RunReport RunChecker::check(const std::shared_ptr<const Schedule>& run) {
+  return Judgement(*this, run).judge();
+}
+
+}  // namespace streamproof

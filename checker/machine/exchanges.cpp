@@ -1,0 +1,147 @@
+#include "checker/machine/exchanges.hpp"
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <tuple>
+
+namespace streamproof::explorer {
+namespace {
+
+void assign_roles(const Transfer& transfer, Party& party) {
+  const bool root = transfer.peer == party.rank;
+  const TransferKind kind = transfer.kind;
+  const bool from_root = kind == TransferKind::Broadcast || kind == TransferKind::Scatter;
+  const bool to_root = kind == TransferKind::Reduce || kind == TransferKind::Gather;
+  if (kind == TransferKind::Other) return;
+  party.gives = from_root ? root : kind != TransferKind::Recv;
+  party.takes = from_root ? !root : to_root ? root : kind != TransferKind::Send;
+}
+
+// As far as they are known.
+bool calls_agree(const Transfer& a, const Transfer& b) {
+  if (!a.point_to_point() || !b.point_to_point()) {
+    if (a.kind != b.kind) return false;
+    if (a.peer != kNone && b.peer != kNone && a.peer != b.peer) return false;
+  }
+  const bool counted = a.count != Transfer::kAnyCount && b.count != Transfer::kAnyCount;
+  if (counted && a.count != b.count) return false;
+  if (a.dtype && b.dtype && a.dtype != b.dtype) return false;
+  return a.tag == kNone || b.tag == kNone || a.tag == b.tag;
+}
+
+}  // namespace
+
+// The calls that one rank makes on a communicator, or on one end of a pair's channel.
+struct Exchanges::Line {
+  RankId rank = 0;
+  std::uint32_t place = 0;
+  std::uint64_t unseen = 0;  // calls that it made before the schedule begins
+  std::vector<std::uint32_t> parties;
+};
+
+Exchanges::Exchanges(const Queues& queues) : queues_(&queues) {
+  const Schedule& schedule = queues.schedule();
+  const SymmetryClasses& symmetry = queues.symmetry();
+  std::map<std::pair<CommunicatorId, RankId>, Line> collectives;
+  std::map<std::tuple<CommunicatorId, RankId, RankId>, std::array<Line, 2>> channels;
+  std::vector<bool> has_collectives(schedule.communicators.size());
+  for (std::size_t c = 0; c < symmetry.size(); ++c) {
+    const RankId r = symmetry.representative(c);
+    const Rank& rank = schedule.ranks[r];
+    first_party_.push_back(static_cast<std::uint32_t>(parties_.size()));
+    for (GroupId g = 0; g < rank.earlier_collectives.size(); ++g) {
+      collectives[{rank.communicators[g], r}].unseen = rank.earlier_collectives[g];
+    }
+    const std::vector<Transfer>& transfers = schedule.program_of(r).transfers;
+    for (TransferId t = 0; t < transfers.size(); ++t) {
+      const Transfer& transfer = transfers[t];
+      const CommunicatorId communicator = rank.communicators[transfer.group];
+      const bool sends = transfer.kind == TransferKind::Send;
+      Line& line = !transfer.point_to_point() ? collectives[{communicator, r}]
+                   : sends                    ? channels[{communicator, r, transfer.peer}][0]
+                                              : channels[{communicator, transfer.peer, r}][1];
+      line.parties.push_back(static_cast<std::uint32_t>(parties_.size()));
+      assign_roles(transfer, parties_.emplace_back(Party{r, t, queues.task_of(r, transfer.call)}));
+      if (!transfer.point_to_point()) has_collectives[communicator] = true;
+    }
+  }
+
+  for (CommunicatorId c = 0; c < schedule.communicators.size(); ++c) {
+    if (!has_collectives[c]) continue;
+    const std::vector<RankId>& members = schedule.communicators[c].members;
+    std::vector<Line> lines;
+    for (std::uint32_t place = 0; place < members.size(); ++place) {
+      const RankId r = members[place];
+      const std::vector<CommunicatorId>& own = schedule.ranks[r].communicators;
+      const bool led =
+          !symmetry.is_representative(r) && std::find(own.begin(), own.end(), c) != own.end();
+      if (led) continue;
+      Line& line = lines.emplace_back(std::move(collectives[{c, r}]));
+      line.rank = r;
+      line.place = place;
+    }
+    pair_up(c, lines);
+  }
+  for (auto& [key, ends] : channels) {
+    ends[0].rank = std::get<1>(key);
+    ends[1].rank = std::get<2>(key);
+    pair_up(std::get<0>(key), ends);
+  }
+}
+
+std::span<const Party> Exchanges::parties_of(TaskId communication) const {
+  const Task& task = queues_->tasks()[communication];
+  const Call& call = queues_->schedule().program_of(task.rank).calls[task.call];
+  return {&party(task.rank, call.operand), call.count};
+}
+
+// The n-th calls of all lines belong together. A rank whose n-th call is unknown takes no part.
+void Exchanges::pair_up(CommunicatorId communicator, std::span<const Line> lines) {
+  const auto next_known = [&](std::uint64_t from) {
+    std::uint64_t next = UINT64_MAX;
+    for (const Line& line : lines) {
+      const std::uint64_t first = std::max(from, line.unseen);
+      if (first < line.unseen + line.parties.size()) next = std::min(next, first);
+    }
+    return next;
+  };
+  for (std::uint64_t n = next_known(0); n != UINT64_MAX; n = next_known(n + 1)) {
+    Exchange exchange{communicator, static_cast<std::uint32_t>(n)};
+    std::vector<const Party*> present;
+    for (const Line& line : lines) {
+      if (n < line.unseen) continue;
+      const Rank& rank = queues_->schedule().ranks[line.rank];
+      if (n - line.unseen < line.parties.size()) {
+        Party& party = parties_[exchange.parties.emplace_back(line.parties[n - line.unseen])];
+        party.exchange = static_cast<ExchangeId>(exchanges_.size());
+        party.place = line.place;
+        present.push_back(&party);
+      } else if (!rank.absent && !rank.cut_off) {
+        exchange.missing.push_back(line.rank);
+      }
+    }
+    exchange.agreed = !first_difference(present);
+    if (exchanges_.emplace_back(std::move(exchange)).fails()) return;
+  }
+}
+
+// Calls that agree leave open different fields at most, so there are few distinct ones to compare.
+std::optional<std::pair<const Party*, const Party*>> Exchanges::first_difference(
+    std::span<const Party* const> parties) const {
+  const auto fields = [](const Transfer& t) {
+    return std::tie(t.kind, t.peer, t.count, t.dtype, t.tag);
+  };
+  std::vector<const Party*> distinct;
+  for (const Party* next : parties) {
+    bool known = false;
+    for (const Party* other : distinct) {
+      if (!calls_agree(transfer(*other), transfer(*next))) return std::pair{other, next};
+      known = known || fields(transfer(*other)) == fields(transfer(*next));
+    }
+    if (!known) distinct.push_back(next);
+  }
+  return std::nullopt;
+}
+
+}  // namespace streamproof::explorer

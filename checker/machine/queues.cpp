@@ -1,0 +1,161 @@
+#include "checker/machine/queues.hpp"
+
+#include <algorithm>
+
+namespace streamproof::explorer {
+namespace {
+
+// The first `length` entries of a stream's queue.
+struct QueuePrefix {
+  StreamId stream = kHostStream;
+  std::uint32_t length = 0;
+};
+
+// Takes one host's calls in order.
+class QueueFiller {
+ public:
+  explicit QueueFiller(const Program& program)
+      : program_(program),
+        queues_(program.streams.size()),
+        host_seen_(program.streams.size()),
+        last_of_group_(program.groups.size()) {
+    for (std::size_t s = kDefaultStream + 1; s < program.streams.size(); ++s) {
+      if (program.streams[s].blocking) blocking_.push_back(static_cast<StreamId>(s));
+    }
+    for (call_ = 0; call_ < program.calls.size(); ++call_) take(program.calls[call_]);
+  }
+
+  const std::vector<std::vector<Task>>& queues() const { return queues_; }
+  const std::vector<QueuePrefix>& waits() const { return waits_; }
+
+ private:
+  void take(const Call& call) {
+    if (call.kind == CallKind::Communication) return communicate(call);
+    if (call.is_work()) return push(call.stream, Task::Kind::Work);
+    switch (call.kind) {
+      case CallKind::Record:
+        if (call.operand >= events_.size()) events_.resize(call.operand + 1);
+        events_[call.operand] = record(call.stream);
+        return;
+      case CallKind::WaitStream:
+        return wait(call.stream, record(static_cast<StreamId>(call.operand)));
+      case CallKind::StreamSync: return wait(kHostStream, record(call.stream));
+      case CallKind::WaitEvent: return wait_for_event(call.stream, call.operand);
+      case CallKind::EventSync: return wait_for_event(kHostStream, call.operand);
+      case CallKind::Query: return wait_for_event(kHostStream, call.ready ? call.operand : kNone);
+      case CallKind::DeviceSync:
+        push(kHostStream, Task::Kind::Marker);
+        for (std::size_t s = kDefaultStream; s < queues_.size(); ++s) {
+          await(kHostStream, tail(static_cast<StreamId>(s)));
+        }
+        return;
+      default: return;
+    }
+  }
+
+  void communicate(const Call& call) {
+    push(call.stream, Task::Kind::Communication);
+    const GroupId group = program_.transfers[call.operand].group;
+    if (program_.groups[group].size < 2) return;
+    await(call.stream, last_of_group_[group]);
+    last_of_group_[group] = tail(call.stream);
+  }
+
+  QueuePrefix record(StreamId stream) {
+    push(stream, Task::Kind::Marker);
+    return tail(stream);
+  }
+
+  void wait(StreamId stream, QueuePrefix awaited) {
+    push(stream, Task::Kind::Marker);
+    await(stream, awaited);
+  }
+
+  void wait_for_event(StreamId stream, EventId event) {
+    if (event < events_.size()) wait(stream, events_[event]);
+  }
+
+  // An entry exists once the host has come this far. The legacy default stream adds its ties.
+  void push(StreamId stream, Task::Kind kind) {
+    queues_[stream].push_back(
+        {.kind = kind, .call = call_, .first_wait = static_cast<std::uint32_t>(waits_.size())});
+    const QueuePrefix host = tail(kHostStream);
+    if (host.length > host_seen_[stream]) await(stream, host);
+    host_seen_[stream] = host.length;
+    if (stream == kDefaultStream) {
+      for (const StreamId other : blocking_) await(stream, tail(other));
+    } else if (stream != kHostStream && program_.streams[stream].blocking) {
+      await(stream, tail(kDefaultStream));
+    }
+  }
+
+  // For the entry that was pushed last.
+  void await(StreamId stream, QueuePrefix awaited) {
+    if (awaited.length == 0 || awaited.stream == stream) return;
+    waits_.push_back(awaited);
+    ++queues_[stream].back().wait_count;
+  }
+
+  QueuePrefix tail(StreamId stream) const {
+    return {stream, static_cast<std::uint32_t>(queues_[stream].size())};
+  }
+
+  const Program& program_;
+  CallId call_ = 0;
+  std::vector<std::vector<Task>> queues_;
+  std::vector<QueuePrefix> waits_;
+  std::vector<std::uint32_t> host_seen_;
+  std::vector<QueuePrefix> last_of_group_;
+  std::vector<QueuePrefix> events_;
+  std::vector<StreamId> blocking_;
+};
+
+}  // namespace
+
+Queues::Queues(const Schedule& schedule, SymmetryClasses symmetry, const Limit& operations)
+    : schedule_(&schedule), symmetry_(std::move(symmetry)) {
+  std::uint64_t size = 0;
+  for (std::size_t c = 0; c < symmetry_.size(); ++c) {
+    const Program& program = schedule.program_of(symmetry_.representative(c));
+    size += std::max(program.calls.size(), program.streams.size());
+  }
+  if (size > operations.value) operations.refuse({});
+
+  for (std::size_t c = 0; c < symmetry_.size(); ++c) {
+    first_lane_.push_back(static_cast<LaneId>(lanes_.size()));
+    add_rank(symmetry_.representative(c));
+  }
+  first_lane_.push_back(static_cast<LaneId>(lanes_.size()));
+}
+
+void Queues::add_rank(RankId rank) {
+  const QueueFiller filler(schedule_->program_of(rank));
+  const std::size_t host = lanes_.size();
+  for (const std::vector<Task>& queue : filler.queues()) {
+    const auto begin = static_cast<TaskId>(tasks_.size());
+    for (Task task : queue) {
+      task.rank = rank;
+      task.lane = static_cast<LaneId>(lanes_.size());
+      task.first_wait += static_cast<std::uint32_t>(waits_.size());
+      tasks_.push_back(task);
+    }
+    lanes_.push_back({rank, begin, static_cast<TaskId>(tasks_.size())});
+  }
+  for (const QueuePrefix& wait : filler.waits()) {
+    waits_.push_back(lanes_[host + wait.stream].begin + wait.length - 1);
+  }
+}
+
+TaskId Queues::task_of(RankId rank, CallId work) const {
+  return tail_before(rank, schedule_->program_of(rank).calls[work].stream, work + 1);
+}
+
+TaskId Queues::tail_before(RankId rank, StreamId stream, CallId call) const {
+  const Lane& lane = lanes_[first_lane(rank) + stream];
+  const auto begin = tasks_.begin() + lane.begin;
+  const auto after = std::partition_point(begin, tasks_.begin() + lane.end,
+                                          [&](const Task& task) { return task.call < call; });
+  return after == begin ? kNone : static_cast<TaskId>(after - tasks_.begin() - 1);
+}
+
+}  // namespace streamproof::explorer

@@ -1,0 +1,110 @@
+#include "checker/simulate/example_faults.hpp"
+
+#include <set>
+
+namespace streamproof::example {
+namespace {
+
+// The allocator hands a block on only once each stream that it is marked for has passed its
+// release.
+void hold_reuse(const ExampleScheduler& scheduler, const Pair& pair, std::vector<Hold>& holds) {
+  const Program& program = scheduler.schedule().program_of(pair.rank);
+  const CallId release = release_of(program, pair.freed);
+  if (release == kNone) return;
+  std::set<StreamId> marked;
+  for (CallId c = 0; c < release; ++c) {
+    const Call& call = program.calls[c];
+    if (call.kind == CallKind::RecordStream && call.operand == pair.freed)
+      marked.insert(call.stream);
+  }
+  marked.erase(program.calls[program.buffers[pair.freed].allocation].stream);  // its owner
+  const Vertex use = scheduler.vertex({pair.rank, pair.later}, Phase::Start);
+  for (CallId c = release; c-- > 0 && !marked.empty();) {
+    const Call& call = program.calls[c];
+    const bool queued = call.kind <= CallKind::WaitEvent;  // work, a record or a wait
+    const Vertex end = scheduler.vertex({pair.rank, c}, Phase::End);
+    if (queued && marked.erase(call.stream) > 0 && scheduler.graph().reached(end)) {
+      holds.push_back({end, use});
+    }
+  }
+}
+
+// Keeps the holds if a whole run can follow them too.
+void try_holds(const ExampleScheduler& scheduler, const std::vector<Hold>& holds, Run& run) {
+  Constraints constraints = run.constraints;
+  constraints.holds.insert(constraints.holds.end(), holds.begin(), holds.end());
+  Run steered = scheduler.run(std::move(constraints));
+  if (steered.whole) run = std::move(steered);
+}
+
+}  // namespace
+
+CallId release_of(const Program& program, BufferId block) {
+  for (CallId c = 0; c < program.calls.size(); ++c) {
+    if (program.calls[c].releases() && program.calls[c].operand == block) return c;
+  }
+  return kNone;
+}
+
+std::optional<Run> whole_run(const ExampleScheduler& scheduler, Constraints constraints) {
+  for (const bool rendezvous : {true, false}) {
+    constraints.rendezvous = rendezvous;
+    Run run = scheduler.run(constraints);
+    if (run.whole) return run;
+  }
+  return std::nullopt;
+}
+
+std::optional<Run> overlapping_run(const ExampleScheduler& scheduler, const Pair& pair,
+                                   Constraints constraints) {
+  const Vertex earlier = scheduler.vertex({pair.rank, pair.earlier}, Phase::Start);
+  const Vertex later = scheduler.vertex({pair.rank, pair.later}, Phase::Start);
+  if (!scheduler.graph().reached(earlier) || !scheduler.graph().reached(later)) return std::nullopt;
+  constraints.holds.push_back(
+      {later, scheduler.vertex({pair.rank, pair.earlier}, Phase::End), kUnitTime * 5 / 8});
+  if (pair.reused_by != kNone) hold_reuse(scheduler, pair, constraints.holds);
+  std::optional<Run> run = whole_run(scheduler, std::move(constraints));
+  if (!run) return run;
+
+  // The rest only brings the calls close together, in the order in which the story is told.
+  std::vector<Hold> story{{earlier, later, kUnitTime / 2}};
+  const CallId release = pair.reused_by == kNone
+                             ? kNone
+                             : release_of(scheduler.schedule().program_of(pair.rank), pair.freed);
+  if (release != kNone) {
+    story.push_back({earlier, scheduler.vertex({pair.rank, release}, Phase::Start), kUnitTime / 4});
+  }
+  try_holds(scheduler, story, *run);
+  if (run->times[later] - run->times[earlier] > 3 * kUnitTime) {
+    try_holds(scheduler, {{kNone, earlier, run->times[later] - 2 * kUnitTime}}, *run);
+  }
+  return run;
+}
+
+std::optional<Run> inverted_run(const ExampleScheduler& scheduler, const Pair& pair,
+                                Constraints constraints) {
+  const Vertex signal = scheduler.vertex({pair.rank, pair.later}, Phase::End);
+  const Vertex earlier = scheduler.vertex({pair.rank, pair.earlier}, Phase::Start);
+  if (!scheduler.graph().reached(earlier) || !scheduler.graph().reached(signal))
+    return std::nullopt;
+  if (pair.reused_by != kNone) hold_reuse(scheduler, pair, constraints.holds);
+  for (const Phase phase : {Phase::Start, Phase::End}) {
+    const Vertex gate = scheduler.vertex({pair.rank, pair.earlier}, phase);
+    Constraints gated = constraints;
+    gated.holds.push_back({signal, gate, kUnitTime / 4});
+    if (std::optional<Run> run = whole_run(scheduler, std::move(gated))) return run;
+  }
+  return std::nullopt;
+}
+
+std::optional<Run> ordered_run(const ExampleScheduler& scheduler, RankId rank,
+                               std::span<const RacingPair> pairs, Constraints constraints) {
+  for (const RacingPair& pair : pairs) {
+    if (pair.earlier == pair.later) continue;
+    constraints.holds.push_back({scheduler.vertex({rank, pair.earlier}, Phase::End),
+                                 scheduler.vertex({rank, pair.later}, Phase::Start)});
+  }
+  return whole_run(scheduler, std::move(constraints));
+}
+
+}  // namespace streamproof::example

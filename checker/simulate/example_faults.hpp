@@ -1,0 +1,41 @@
+// The example runs that show a memory fault, and its absence.
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "checker/simulate/example_scheduler.hpp"
+#include "checker/simulate/racing_pairs.hpp"
+
+namespace streamproof::example {
+
+// Two calls of one rank, in issue order.
+struct Pair {
+  RankId rank = 0;
+  CallId earlier = 0;
+  CallId later = 0;
+  // For a use-after-free: the block that `earlier` uses, and the one that `later` finds there.
+  BufferId freed = kNone;
+  BufferId reused_by = kNone;
+};
+
+// The call at which a block goes back to its pool, or kNone.
+CallId release_of(const Program& program, BufferId block);
+
+// A whole run that follows `constraints`: with rendezvous if it can, and otherwise without.
+std::optional<Run> whole_run(const ExampleScheduler& scheduler, Constraints constraints);
+
+// A run in which `later` starts before `earlier` has ended. None if the rules allow no such run.
+std::optional<Run> overlapping_run(const ExampleScheduler& scheduler, const Pair& pair,
+                                   Constraints constraints);
+
+// The run that a replay forces: `earlier` is held back until `later` has ended. Where `later` needs
+// it to start, only its end is held. None if the rules allow neither.
+std::optional<Run> inverted_run(const ExampleScheduler& scheduler, const Pair& pair,
+                                Constraints constraints);
+
+// A run in which the later call of each of `pairs`, on `rank`, starts after the earlier has ended.
+std::optional<Run> ordered_run(const ExampleScheduler& scheduler, RankId rank,
+                               std::span<const RacingPair> pairs, Constraints constraints);
+
+}  // namespace streamproof::example

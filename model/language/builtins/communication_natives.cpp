@@ -1,0 +1,159 @@
+#include <cmath>
+
+#include <fmt/core.h>
+
+#include "model/language/builtins/groups.hpp"
+#include "model/language/builtins/issue.hpp"
+#include "model/language/vm/display.hpp"
+#include "support/text.hpp"
+
+namespace streamproof::spec {
+namespace {
+
+// The share of a call's bytes that crosses the slowest link, as nccl-tests counts it.
+double bus_factor(TransferKind kind, double ranks) {
+  switch (kind) {
+    case TransferKind::AllReduce: return 2 * (ranks - 1) / ranks;
+    case TransferKind::ReduceScatter:
+    case TransferKind::AllGather:
+    case TransferKind::AllToAll: return (ranks - 1) / ranks;
+    default: return 1;
+  }
+}
+
+Nanoseconds default_time(const Machine& machine, const Transfer& transfer) {
+  const Timing& timing = machine.instance.timing;
+  if (timing.bandwidth == 0) return timing.kernel;
+  const auto bytes =
+      static_cast<double>(transfer.count * element_bytes(transfer.dtype.value_or(DType::U8)));
+  const double bus_bytes =
+      bytes * bus_factor(transfer.kind, machine.program.groups[transfer.group].size);
+  const double time = bus_bytes * 1e9 / timing.bandwidth;
+  if (!(time + static_cast<double>(timing.latency) < 9e18)) {
+    fail("the duration of this call does not fit in 64 bits",
+         "check `bandwidth`, which is in bytes a second");
+  }
+  return timing.latency + std::llround(time);
+}
+
+// Every signature ends in `group`, `tag`, `async_op` and `time`; `first` is the index of `group`.
+Value communicate(Machine& machine, const Arguments& args, std::size_t first, Member& member) {
+  Transfer& transfer = member.transfer;
+  transfer.group = use_group(machine, args.group(first));
+  transfer.statement = machine.origin().statement;
+  transfer.count = std::max(member.input.elements(), member.output.elements());
+  if (transfer.kind != TransferKind::Barrier) transfer.dtype = args[0].dtype;
+  if (!args[first + 1].is_absent()) transfer.tag = intern_text(machine, args[first + 1]);
+  member.duration =
+      args[first + 3].is_absent() ? default_time(machine, transfer) : args.time(first + 3, 0);
+  return issue(machine, member, args.flag(first + 2));
+}
+
+Value all_reduce(Machine& machine, const Arguments& args) {
+  Member member{{TransferKind::AllReduce}, args.view(0), args[0], true};
+  return communicate(machine, args, 1, member);
+}
+
+// `broadcast`, `reduce`, `send` and `recv`.
+template <TransferKind kKind>
+Value with_peer(Machine& machine, const Arguments& args) {
+  const Value& view = args.view(0);
+  Member member{{kKind}};
+  member.transfer.peer = member_argument(machine, args, 1, args.group(2));
+  const bool is_root = !member.transfer.point_to_point() && machine.is_rank(member.transfer.peer);
+  member.in_place = kKind == TransferKind::Reduce && is_root;
+  const bool receives =
+      kKind == TransferKind::Recv || (kKind == TransferKind::Broadcast && !is_root);
+  if (!receives) member.input = view;
+  if (receives || member.in_place) member.output = view;
+  return communicate(machine, args, 2, member);
+}
+
+void check_sizes(Machine& machine, const Arguments& args, TransferKind kind, std::int64_t ranks) {
+  const Value& whole = args[kind == TransferKind::AllGather ? 0 : 1];
+  const Value& part = args[kind == TransferKind::AllGather ? 1 : 0];
+  const std::int64_t parts = kind == TransferKind::AllToAll ? 1 : ranks;
+  if (whole.elements() % ranks == 0 && whole.elements() / parts == part.elements()) return;
+  fail(fmt::format("the sizes do not fit `{}` over {}: `{}` has {} and `{}` has {}", args.name(),
+                   counted(ranks, "rank"), brief(machine, args[0]), args[0].elements(),
+                   brief(machine, args[1]), args[1].elements()),
+       kind == TransferKind::AllToAll
+           ? "both must have one length, which the size of the group divides"
+           : fmt::format("the output comes first, and the {} must be the group's size times the {}",
+                         kind == TransferKind::AllGather ? "output" : "input",
+                         kind == TransferKind::AllGather ? "input" : "output"));
+}
+
+void check_overlap(Machine& machine, const Arguments& args, TransferKind kind) {
+  if (!machine.access_to(args[0], AccessMode::Write)
+           .overlaps(machine.access_to(args[1], AccessMode::Read))) {
+    return;
+  }
+  std::string help = "it has no in-place form; use two buffers";
+  if (kind != TransferKind::AllToAll) {
+    const Value& whole = args[kind == TransferKind::AllGather ? 0 : 1];
+    Value own = args[kind == TransferKind::AllGather ? 1 : 0];
+    const std::int64_t shift =
+        whole.a + rank_in_group(machine, args.group(2)) * own.elements() - own.a;
+    if (shift == 0) return;
+    own.a += shift;
+    own.b += shift;
+    help = fmt::format("in place, the smaller one must be this rank's own part, `{}`",
+                       brief(machine, own));
+  }
+  fail(fmt::format("`{}` and `{}` overlap in a way that `{}` does not allow",
+                   brief(machine, args[0]), brief(machine, args[1]), args.name()),
+       help);
+}
+
+// `reduce_scatter`, `all_gather` and `all_to_all`.
+template <TransferKind kKind>
+Value with_output(Machine& machine, const Arguments& args) {
+  const Value& output = args.view(0);
+  Member member{{kKind}, args.view(1), output};
+  if (member.input.dtype != output.dtype) {
+    fail(fmt::format("`{}` needs one dtype, but `{}` is {} and `{}` is {}", args.name(),
+                     brief(machine, output), to_string(output.dtype), brief(machine, member.input),
+                     to_string(member.input.dtype)),
+         "cast with `copy_` first");
+  }
+  const GroupId group = use_group(machine, args.group(2));
+  check_sizes(machine, args, kKind, machine.program.groups[group].size);
+  if (output.elements() > 0) check_overlap(machine, args, kKind);
+  return communicate(machine, args, 2, member);
+}
+
+Value barrier(Machine& machine, const Arguments& args) {
+  Member member{{TransferKind::Barrier}};
+  return communicate(machine, args, 0, member);
+}
+
+Value batch(Machine& machine, const Arguments& args) {
+  return open_batch(machine, args.flag(0));
+}
+
+}  // namespace
+
+std::vector<Native> communication_natives() {
+  constexpr Native::Role kEffect = Native::Role::Effect;
+  const auto call = [](std::string_view head, Native::Body body) {
+    return Native(fmt::format("{}, *, group=, tag=, async_op=, time=)", head), Native::Role::Effect,
+                  body);
+  };
+  return {call("all_reduce(x|tensor", all_reduce),
+          call("broadcast(x|tensor, src", with_peer<TransferKind::Broadcast>),
+          call("reduce(x|tensor, dst", with_peer<TransferKind::Reduce>),
+          call("send(x|tensor, dst", with_peer<TransferKind::Send>),
+          call("recv(x|tensor, src", with_peer<TransferKind::Recv>),
+          call("reduce_scatter(out|output, in|input", with_output<TransferKind::ReduceScatter>),
+          call("all_gather(out|output, in|input", with_output<TransferKind::AllGather>),
+          call("all_to_all(out|output, in|input", with_output<TransferKind::AllToAll>),
+          {"barrier(group=, *, tag=, async_op=, time=)", Native::Role::Work, barrier},
+          {"batch(*, async_op=)", kEffect, batch},
+          {".size", kEffect, group_size},
+          {".rank", kEffect, group_rank},
+          {".stream", kEffect, group_stream},
+          {".pair(peer)", kEffect, group_pair}};
+}
+
+}  // namespace streamproof::spec

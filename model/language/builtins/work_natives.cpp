@@ -1,0 +1,151 @@
+#include <array>
+
+#include <fmt/core.h>
+
+#include "model/language/builtins/groups.hpp"
+#include "model/language/vm/display.hpp"
+#include "model/language/vm/sequences.hpp"
+
+namespace streamproof::spec {
+namespace {
+
+// Adds the accesses of one argument of `kernel` or `host`.
+struct Operands {
+  Machine& machine;
+  const Arguments& args;
+  std::size_t parameter;
+  AccessMode mode;
+  bool on_host;
+
+  void add(const Value& value, std::size_t depth = 0) const {
+    if (value.is_view()) {
+      if (on_host && !value.pinned) {
+        args.fail(parameter,
+                  fmt::format("the host cannot touch `{}`, which is device memory",
+                              brief(machine, value)),
+                  "copy it to a buffer with `memory: pinned`, or use `kernel`");
+      }
+      machine.add_access(value, mode);
+      return;
+    }
+    if (!value.is_sequence() && value.type != Type::Iterator) {
+      if (depth == 0) args.fail_type(parameter, "a buffer or a list of buffers");
+      args.fail(parameter, fmt::format("this list holds {}, and must hold only buffers",
+                                       describe(value.type)));
+    }
+    if (depth >= machine.limits.nesting.value) machine.limits.nesting.refuse({});
+    Value item;
+    for (std::int64_t position = 0; next_item(machine, value, position, item);) {
+      machine.charge(4);
+      add(item, depth + 1);
+    }
+  }
+};
+
+Nanoseconds time_of(const Machine& machine, const Arguments& args, std::size_t parameter) {
+  return args.time(parameter, machine.instance.timing.kernel);
+}
+
+template <bool kOnHost>
+Value kernel(Machine& machine, const Arguments& args) {
+  const Value& name = args.get(0, Type::String);
+  Call& call = machine.emit_work(CallKind::Kernel, kOnHost ? kHostStream : machine.state.stream,
+                                 time_of(machine, args, 5));
+  call.name = name.id;
+  call.pattern = name.a;
+  constexpr std::array kModes{AccessMode::Read, AccessMode::Write, AccessMode::Update,
+                              AccessMode::Add};
+  for (std::size_t i = 1; i <= kModes.size(); ++i) {
+    if (!args[i].is_absent()) Operands{machine, args, i, kModes[i - 1], kOnHost}.add(args[i]);
+  }
+  return Value::none();
+}
+
+void wait_for_current_stream(Machine& machine) {
+  machine.emit(CallKind::StreamSync, machine.state.stream).implicit = true;
+}
+
+void move_elements(Machine& machine, const Arguments& args, CallKind kind, Nanoseconds time) {
+  const Value& to = args.view(0);
+  const Value& from = args.view(1);
+  if (to.elements() != from.elements()) {
+    args.fail(1,
+              fmt::format("`{}` needs equal lengths, but `{}` has {} and `{}` has {}", args.name(),
+                          brief(machine, to), to.elements(), brief(machine, from), from.elements()),
+              "slice the longer one");
+  }
+  machine.emit_work(kind, to.pinned && from.pinned ? kHostStream : machine.state.stream, time);
+  machine.add_access(from, AccessMode::Read);
+  machine.add_access(to, kind == CallKind::Copy ? AccessMode::Write : AccessMode::Add);
+}
+
+Value copy(Machine& machine, const Arguments& args) {
+  move_elements(machine, args, CallKind::Copy, time_of(machine, args, 3));
+  if (!args.flag(2) && args[0].pinned != args[1].pinned) wait_for_current_stream(machine);
+  return args[0];
+}
+
+Value add(Machine& machine, const Arguments& args) {
+  move_elements(machine, args, CallKind::Accumulate, time_of(machine, args, 2));
+  return args[0];
+}
+
+void touch(Machine& machine, const Arguments& args, CallKind kind, AccessMode mode) {
+  const Value& view = args.view(0);
+  machine.emit_work(kind, view.pinned ? kHostStream : machine.state.stream,
+                    time_of(machine, args, 1));
+  machine.add_access(view, mode);
+}
+
+Value zero(Machine& machine, const Arguments& args) {
+  touch(machine, args, CallKind::Zero, AccessMode::Write);
+  return args[0];
+}
+
+Value item(Machine& machine, const Arguments& args) {
+  touch(machine, args, CallKind::Item, AccessMode::Read);
+  if (!args[0].pinned) wait_for_current_stream(machine);
+  return Value::of(Type::Opaque);
+}
+
+Value assert_sum(Machine& machine, const Arguments& args) {
+  const Value& view = args.view(0);
+  Program& program = machine.program;
+  const GroupId group = use_group(machine, args.group(2));
+  const auto first = static_cast<std::uint32_t>(program.sum_names.size());
+  if (args[1].type == Type::String) {
+    program.sum_names.push_back(args[1].id);
+  } else if (args[1].is_sequence() || args[1].type == Type::Iterator) {
+    Value name;
+    for (std::int64_t position = 0; next_item(machine, args[1], position, name);) {
+      if (name.type != Type::String) {
+        args.fail(1, fmt::format("this list holds {}, and must hold the names of kernels",
+                                 describe(name.type)));
+      }
+      machine.charge(2);
+      program.sum_names.push_back(name.id);
+    }
+  } else {
+    args.fail_type(1, "a list of names");
+  }
+  machine.emit(CallKind::AssertSum, kHostStream, program.sums.size());
+  program.sums.emplace_back() = {group, first,
+                                 static_cast<std::uint32_t>(program.sum_names.size()) - first};
+  machine.add_access(view, AccessMode::Inspect);
+  return Value::none();
+}
+
+}  // namespace
+
+std::vector<Native> work_natives() {
+  constexpr Native::Role kWork = Native::Role::Work;
+  return {{"kernel(name, *, reads=, writes=, updates=, adds=, time=)", kWork, kernel<false>},
+          {"host(name, *, reads=, writes=, updates=, adds=, time=)", kWork, kernel<true>},
+          {".copy_(src, non_blocking=, *, time=)", kWork, copy},
+          {".add_(src|other, *, time=)", kWork, add},
+          {".zero_(*, time=)", kWork, zero},
+          {".item(*, time=)", kWork, item},
+          {"assert_sum(x, names, group=)", Native::Role::Effect, assert_sum}};
+}
+
+}  // namespace streamproof::spec

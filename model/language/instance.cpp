@@ -1,0 +1,174 @@
+#include "model/language/instance.hpp"
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+#include <unordered_map>
+
+#include <fmt/core.h>
+
+#include "model/language/spec_data.hpp"
+
+namespace streamproof::spec {
+namespace {
+
+using Fact = RankFacts::Fact;
+using FactKind = RankFacts::Kind;
+
+bool comes_before(const Fact& a, const Fact& b) {
+  return std::tie(a.kind, a.argument) < std::tie(b.kind, b.argument);
+}
+
+// The classes that a fact tells apart, if it is that kind of fact.
+const Partition* partition_of(const Instance::Data& data, const Fact& fact) {
+  if (fact.kind == FactKind::Buffers) return &data.layouts;
+  return fact.kind == FactKind::Colour ? &data.groups[fact.argument].communicators : nullptr;
+}
+
+bool agree(const Instance::Data& data, const Fact& fact, RankId a, RankId b) {
+  if (const Partition* classes = partition_of(data, fact))
+    return classes->class_of[a] == classes->class_of[b];
+  if (fact.kind == FactKind::Equals) return (a == fact.argument) == (b == fact.argument);
+  const Partition& communicators = data.groups[fact.argument].communicators;
+  return communicators.peers_of(a).size() == communicators.peers_of(b).size();
+}
+
+// Adds each communicator to the schedule when a rank first names it.
+class Communicators {
+ public:
+  Communicators(const Instance::Data& data, std::vector<Communicator>& all)
+      : data_(data), all_(all), ids_(data.groups.size()) {
+    for (std::uint32_t i = 0; i < data.groups.size(); ++i) declared_[data.groups[i].name] = i;
+  }
+
+  std::vector<CommunicatorId> of(RankId rank, const Program& program) {
+    std::vector<CommunicatorId> ids;
+    ids.reserve(program.groups.size());
+    for (const Group& group : program.groups) {
+      ids.push_back(group.parent == kNone ? declared(declared_.at(group.name), rank)
+                                          : pair(ids[group.parent], rank, group.peer));
+    }
+    return ids;
+  }
+
+ private:
+  CommunicatorId declared(std::uint32_t index, RankId rank) {
+    const DeclaredGroup& group = data_.groups[index];
+    const std::uint32_t colour = group.communicators.class_of[rank];
+    ids_[index].resize(group.communicator_names.size(), kNone);
+    CommunicatorId& id = ids_[index][colour];
+    if (id == kNone) {
+      id = all_.size();
+      all_.push_back({group.communicator_names[colour], group.communicators.members[colour]});
+    }
+    return id;
+  }
+
+  CommunicatorId pair(CommunicatorId parent, RankId rank, RankId peer) {
+    const RankId low = std::min(rank, peer);
+    const RankId high = std::max(rank, peer);
+    const auto [entry, is_new] = pairs_.try_emplace({parent, low, high}, all_.size());
+    if (is_new) {
+      const std::string name =
+          fmt::format("{}.pair({}, {})", data_.symbols->name(all_[parent].name), low, high);
+      all_.push_back({data_.symbols->intern(name), {low, high}});
+    }
+    return entry->second;
+  }
+
+  const Instance::Data& data_;
+  std::vector<Communicator>& all_;
+  std::unordered_map<NameId, std::uint32_t> declared_;
+  std::vector<std::vector<CommunicatorId>> ids_;
+  std::map<std::tuple<CommunicatorId, RankId, RankId>, CommunicatorId> pairs_;
+};
+
+}  // namespace
+
+void RankFacts::add(Fact fact) {
+  if (exact) return;
+  const auto place = std::lower_bound(facts.begin(), facts.end(), fact, comes_before);
+  if (place == facts.end() || *place != fact) facts.insert(place, fact);
+  constexpr std::size_t kMostFacts = 256;  // past that, few ranks would be alike anyway
+  exact = facts.size() > kMostFacts;
+}
+
+void RankFacts::add(const RankFacts& other) {
+  for (const Fact& fact : other.facts) add(fact);
+  exact |= other.exact;
+}
+
+void Partition::add_next_rank(std::uint32_t its_class) {
+  if (its_class == members.size()) members.emplace_back();
+  members[its_class].push_back(class_of.size());
+  class_of.push_back(its_class);
+}
+
+Instance::Instance(std::shared_ptr<Data> data) : data_(std::move(data)) {}
+
+RankId Instance::ranks() const {
+  return data_->ranks;
+}
+
+const Limits& Instance::limits() const {
+  return data_->spec->limits;
+}
+
+const std::string& Instance::path() const {
+  return data_->spec->source.path();
+}
+
+std::shared_ptr<const Symbols> Instance::symbols() const {
+  return data_->symbols;
+}
+
+Location Instance::location(StatementId statement) const {
+  const std::vector<Offset>& offsets = data_->spec->code.statement_offsets;
+  return statement < offsets.size() ? data_->spec->source.locate(offsets[statement])
+                                    : Location{path()};
+}
+
+bool Instance::has_choices() const {
+  return data_->spec->code.has_choices;
+}
+
+bool Instance::has_sum_assertions() const {
+  return data_->spec->code.has_sum_assertions;
+}
+
+std::vector<RankId> Instance::ranks_like(RankId rank, const RankFacts& learned) const {
+  if (learned.exact) return {rank};
+  const std::vector<RankId>* candidates = &data_->groups[0].communicators.peers_of(rank);
+  for (const Fact& fact : learned.facts) {
+    if (fact == Fact{FactKind::Equals, rank}) return {rank};
+    const Partition* classes = partition_of(*data_, fact);
+    if (classes != nullptr && classes->peers_of(rank).size() < candidates->size()) {
+      candidates = &classes->peers_of(rank);
+    }
+  }
+  std::vector<RankId> like = *candidates;
+  for (const Fact& fact : learned.facts) {
+    std::erase_if(like, [&](RankId other) { return !agree(*data_, fact, rank, other); });
+  }
+  return like;
+}
+
+Schedule Instance::assemble(
+    const std::vector<std::shared_ptr<const Program>>& program_of_rank) const {
+  Schedule schedule;
+  schedule.name = data_->spec->header.name;
+  schedule.symbols = data_->symbols;
+  schedule.launch = data_->timing.launch;
+  schedule.ranks.reserve(program_of_rank.size());
+  Communicators communicators(*data_, schedule.communicators);
+  std::unordered_map<const Program*, std::uint32_t> indices;
+  for (RankId rank = 0; rank < program_of_rank.size(); ++rank) {
+    const std::shared_ptr<const Program>& program = program_of_rank[rank];
+    const auto [entry, is_new] = indices.try_emplace(program.get(), schedule.programs.size());
+    if (is_new) schedule.programs.push_back(program);
+    schedule.ranks.push_back({entry->second, communicators.of(rank, *program)});
+  }
+  return schedule;
+}
+
+}  // namespace streamproof::spec

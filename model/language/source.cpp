@@ -1,0 +1,135 @@
+#include "model/language/source.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "support/utf8.hpp"
+
+namespace streamproof::spec {
+namespace {
+
+constexpr std::size_t kStride = 256;
+
+// What cannot be decoded becomes a byte that is not UTF-8, and is reported with its line.
+std::string from_utf16(std::string_view bytes, bool big_endian) {
+  const auto unit = [&](std::size_t at) -> char32_t {
+    if (at + 1 >= bytes.size()) return 0;
+    const auto first = static_cast<unsigned char>(bytes[at]);
+    const auto second = static_cast<unsigned char>(bytes[at + 1]);
+    return big_endian ? first << 8 | second : second << 8 | first;
+  };
+  std::string text;
+  for (std::size_t at = 0; at < bytes.size(); at += 2) {
+    if (is_surrogate_pair(unit(at), unit(at + 2))) {
+      append_code_point(text, join_surrogates(unit(at), unit(at + 2)));
+      at += 2;
+    } else if (is_surrogate(unit(at)) || at + 1 == bytes.size()) {
+      text += '\xFF';
+    } else {
+      append_code_point(text, unit(at));
+    }
+  }
+  return text;
+}
+
+std::string to_utf8(std::string_view bytes) {
+  const Encoding encoding = encoding_of(bytes);
+  if (encoding == Encoding::Utf8) return std::string(bytes);
+  return from_utf16(bytes, encoding == Encoding::Utf16BigEndian);
+}
+
+std::string with_plain_newlines(std::string_view text) {
+  while (without_byte_order_mark(text).size() < text.size()) text = without_byte_order_mark(text);
+  std::string plain;
+  plain.reserve(text.size());
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    if (text[at] != '\r') {
+      plain += text[at];
+    } else if (!text.substr(at).starts_with("\r\n")) {
+      plain += '\n';
+    }
+  }
+  return plain;
+}
+
+bool is_control(char32_t c) {
+  return (c < ' ' && c != '\n' && c != '\t') || c == 0x7F;
+}
+
+}  // namespace
+
+Source::Source(std::string_view bytes, std::string path)
+    : path_(std::move(path)), text_(with_plain_newlines(to_utf8(bytes))) {
+  index();
+  reject_what_is_not_text();
+}
+
+void Source::index() {
+  line_starts_.push_back(0);
+  std::uint32_t characters = 0;
+  for (std::size_t at = 0; at <= text_.size(); ++at) {
+    if (at % kStride == 0) characters_.push_back(characters);
+    if (starts_character(text_[at])) ++characters;
+    if (text_[at] == '\n') line_starts_.push_back(at + 1);
+  }
+}
+
+void Source::reject_what_is_not_text() {
+  for (std::size_t at = 0; at < text_.size();) {
+    const CodePoint c = first_code_point(std::string_view(text_).substr(at));
+    if (c.bytes != 0 && !is_control(c.value)) {
+      at += c.bytes;
+      continue;
+    }
+    text_.resize(at);  // the rest of the line is not fit to be shown
+    if (c.bytes == 0) fail(at, "this is not valid UTF-8 or UTF-16 text", "save the file as UTF-8");
+    fail(at, fmt::format("a spec cannot hold the control character U+{:04X}", unsigned{c.value}),
+         "remove it, or check that this is the right file");
+  }
+}
+
+std::uint32_t Source::characters_before(Offset offset) const {
+  const std::size_t rest = offset % kStride;
+  return characters_[offset / kStride] +
+         count_characters(std::string_view(text_).substr(offset - rest, rest));
+}
+
+std::uint32_t Source::line_of(Offset offset) const {
+  return std::upper_bound(line_starts_.begin(), line_starts_.end(), offset) - line_starts_.begin();
+}
+
+std::uint32_t Source::column_of(Offset offset) const {
+  return characters_before(offset) - characters_before(line_starts_[line_of(offset) - 1]) + 1;
+}
+
+Location Source::locate(Offset offset) const {
+  offset = std::min<std::size_t>(offset, text_.size());
+  const std::uint32_t line = line_of(offset);
+  const Offset start = line_starts_[line - 1];
+  return {path_, line, column_of(offset), text_.substr(start, text_.find('\n', start) - start)};
+}
+
+void Source::fail(Offset offset, const std::string& message, std::string help) const {
+  throw InputError(locate(offset), message, std::move(help));
+}
+
+Offset Excerpt::offset_of(std::size_t index) const {
+  const auto after = std::upper_bound(runs_.begin(), runs_.end(), index,
+                                      [](std::size_t i, const Run& run) { return i < run.index; });
+  const Run& run = *(after - 1);
+  return run.offset + (index - run.index);
+}
+
+void Excerpt::push(char byte, Offset from) {
+  const auto index = static_cast<std::uint32_t>(text_.size());
+  if (runs_.back().offset + (index - runs_.back().index) != from) runs_.push_back({index, from});
+  text_ += byte;
+}
+
+void Excerpt::trim_end() {
+  text_.resize(text_.find_last_not_of(" \t\n") + 1);
+  while (runs_.size() > 1 && runs_.back().index >= text_.size()) runs_.pop_back();
+}
+
+}  // namespace streamproof::spec

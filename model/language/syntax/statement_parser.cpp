@@ -1,0 +1,297 @@
+#include "model/language/syntax/statement_parser.hpp"
+
+#include <set>
+
+#include <fmt/core.h>
+
+#include "model/language/syntax/expression_parser.hpp"
+#include "model/language/syntax/words.hpp"
+#include "support/suggest.hpp"
+
+namespace streamproof::spec {
+namespace {
+
+using StmtKind = Stmt::Kind;
+
+// A call, or what is there only to choose between calls or to repeat one.
+bool has_effect(const Expr& expr) {
+  switch (expr.kind) {
+    case Expr::Kind::Call: return true;
+    case Expr::Kind::Comprehension: return has_effect(expr.operands[0]);
+    case Expr::Kind::And:
+    case Expr::Kind::Or: return has_effect(expr.operands.back());
+    case Expr::Kind::Conditional: {
+      const auto fits = [](const Expr& e) {
+        return has_effect(e) || e.kind == Expr::Kind::Constant;
+      };
+      const Expr& first = expr.operands[0];
+      const Expr& second = expr.operands[2];
+      return fits(first) && fits(second) &&
+             (first.kind != Expr::Kind::Constant || has_effect(second));
+    }
+    default: return false;
+  }
+}
+
+// Parses the text of one item, or of one key.
+class StatementParser {
+ public:
+  StatementParser(const Source& source, const Limits& limits, const Node& scalar)
+      : source_(source), parser_(source, limits, scalar.scalar) {}
+
+  Stmt statement() {
+    if (!is_block_keyword(parser_.peek().text)) return simple();
+    const std::string_view keyword = parser_.peek().text;
+    Stmt block = head();
+    if (parser_.at_end()) {
+      source_.fail(parser_.offset(), fmt::format("`{}` needs a colon", keyword),
+                   "end the line with `:`");
+    }
+    parser_.expect(":");
+    if (parser_.at_end()) {
+      source_.fail(block.offset, "the colon of this block is inside the quotes",
+                   "put it after the closing quote, with the block's statements under it");
+    }
+    block.body.push_back(simple());
+    block.last = block.body[0].last;
+    return block;
+  }
+
+  Stmt key() {
+    const Token& first = parser_.peek();
+    if (!is_block_keyword(first.text)) {
+      if (first.kind == Token::Kind::Keyword) simple();
+      std::string help =
+          did_you_mean(first.text, {"for", "while", "if", "elif", "else", "with", "def"});
+      if (help.empty()) {
+        help =
+            "a block starts with `if`, `elif`, `else`, `for`, `while`, `with` or `def`; "
+            "otherwise remove the colon";
+      }
+      source_.fail(parser_.offset(), "this has a colon, but opens no block", help);
+    }
+    Stmt block = head();
+    parser_.accept(":");
+    if (!parser_.at_end()) parser_.fail_unexpected("`:`");
+    return block;
+  }
+
+ private:
+  Stmt simple() {
+    const Token& first = parser_.peek();
+    Stmt stmt{StmtKind::Pass, parser_.offset()};
+    if (parser_.accept("break")) {
+      stmt.kind = StmtKind::Break;
+    } else if (parser_.accept("continue")) {
+      stmt.kind = StmtKind::Continue;
+    } else if (parser_.accept("return")) {
+      stmt.kind = StmtKind::Return;
+      stmt.parts.push_back(parser_.at_end() ? Expr{{}, stmt.offset} : parser_.expressions());
+    } else if (parser_.accept("global")) {
+      stmt.kind = StmtKind::Global;
+      do {
+        stmt.parts.push_back(parser_.name());
+      } while (parser_.accept(","));
+    } else if (parser_.accept("assert")) {
+      assertion(stmt);
+    } else if (!parser_.accept("pass")) {
+      assignment_or_call(stmt);
+    }
+    parser_.expect_end();
+    if (stmt.kind == StmtKind::Expression) check_effect(stmt.parts[0]);
+    stmt.text = parser_.text_since(first);
+    stmt.last = parser_.last_offset();
+    return stmt;
+  }
+
+  void assertion(Stmt& stmt) {
+    stmt.kind = StmtKind::Assert;
+    const Token& first = parser_.peek();
+    stmt.parts.push_back(parser_.expression());
+    if (stmt.parts[0].kind == Expr::Kind::Tuple) {
+      source_.fail(stmt.parts[0].offset, "this asserts a tuple, not the condition in it",
+                   "remove the parentheses: `assert c, \"message\"`");
+    }
+    Expr condition_text{Expr::Kind::String, stmt.offset, parser_.text_since(first)};
+    stmt.parts.push_back(parser_.accept(",") ? parser_.expression() : std::move(condition_text));
+  }
+
+  void assignment_or_call(Stmt& stmt) {
+    stmt.kind = StmtKind::Expression;
+    stmt.parts.push_back(parser_.expressions());
+    while (parser_.accept("=")) {
+      stmt.kind = StmtKind::Assign;
+      parser_.check_target(stmt.parts.back());
+      stmt.parts.push_back(parser_.expressions());
+    }
+    if (stmt.kind == StmtKind::Assign) return;
+    for (const Operator op : {Operator::Add, Operator::Subtract, Operator::Multiply,
+                              Operator::Divide, Operator::FloorDivide, Operator::Modulo}) {
+      stmt.joint = {parser_.offset(), op};
+      if (parser_.accept(std::string(to_string(op)) + "=")) return augment(stmt);
+    }
+    if (stmt.parts[0].kind == Expr::Kind::Name && !parser_.at_end()) reject_misspelt_keyword(stmt);
+  }
+
+  void augment(Stmt& stmt) {
+    stmt.kind = StmtKind::Augment;
+    const Expr& target = stmt.parts[0];
+    if (target.kind != Expr::Kind::Name && target.kind != Expr::Kind::Index) {
+      source_.fail(
+          target.offset,
+          fmt::format("`{}=` needs a name or `xs[i]` on its left", to_string(stmt.joint.op)),
+          "to accumulate into a buffer, write `x.add_(y)`");
+    }
+    stmt.parts.push_back(parser_.expressions());
+  }
+
+  void reject_misspelt_keyword(const Stmt& stmt) const {
+    const std::string& word = stmt.parts[0].text;
+    const std::string help = did_you_mean(word, {"return", "assert", "global", "break", "continue",
+                                                 "pass", "for", "while", "with", "elif", "else"});
+    if (!help.empty() && parser_.peek().kind != Token::Kind::Symbol) {
+      source_.fail(stmt.offset, fmt::format("`{}` starts no statement", word), help);
+    }
+  }
+
+  // A bare name or method is left to the compiler, which knows what it may have meant.
+  void check_effect(const Expr& expr) const {
+    if (has_effect(expr) || expr.kind == Expr::Kind::Name || expr.kind == Expr::Kind::Attribute) {
+      return;
+    }
+    const bool is_test = expr.kind == Expr::Kind::Comparison;
+    source_.fail(expr.offset, "this statement does nothing",
+                 is_test ? "write `=` to assign, or `assert` to check"
+                         : "a statement is a call or an assignment");
+  }
+
+  Stmt head() {
+    Stmt stmt{StmtKind::Else, parser_.offset()};
+    const Token& first = parser_.advance();
+    if (first.text == "for") {
+      stmt.kind = StmtKind::For;
+      stmt.parts.push_back(parser_.targets());
+      parser_.expect("in");
+      stmt.parts.push_back(parser_.expressions());
+    } else if (first.text == "with") {
+      context(stmt);
+    } else if (first.text == "def") {
+      definition(stmt);
+    } else if (first.text != "else") {
+      stmt.kind = first.text == "if"     ? StmtKind::If
+                  : first.text == "elif" ? StmtKind::Elif
+                                         : StmtKind::While;
+      stmt.parts.push_back(parser_.expression());
+    } else if (parser_.at("if")) {
+      source_.fail(stmt.offset, "the spec language has no `else if`", "write `elif`");
+    }
+    stmt.text = parser_.text_since(first) + ":";
+    stmt.last = parser_.last_offset();
+    return stmt;
+  }
+
+  void context(Stmt& stmt) {
+    stmt.kind = StmtKind::With;
+    stmt.parts.push_back(parser_.expression());
+    if (parser_.accept("as")) {
+      stmt.parts.push_back(parser_.expression());
+      parser_.check_target(stmt.parts[1]);
+    }
+    if (parser_.at(",")) {
+      source_.fail(parser_.offset(), "`with` takes one stream or one batch",
+                   "put a second `with` inside the first");
+    }
+  }
+
+  void definition(Stmt& stmt) {
+    stmt.kind = StmtKind::Def;
+    stmt.parts.push_back(parser_.name());
+    parser_.expect("(");
+    std::set<std::string> seen;
+    while (!parser_.accept(")")) {
+      Expr parameter = parser_.name();
+      if (!seen.insert(parameter.text).second) {
+        source_.fail(parameter.offset,
+                     fmt::format("two parameters are called `{}`", parameter.text), "rename one");
+      }
+      if (parser_.at(":")) {
+        source_.fail(parser_.offset(), "the spec language has no type annotations", "remove it");
+      }
+      if (parser_.accept("=")) {
+        parameter.operands.push_back(parser_.expression());
+      } else if (!stmt.parts.back().operands.empty()) {
+        source_.fail(parameter.offset, "a parameter without a default follows one with a default",
+                     "put those with defaults last");
+      }
+      stmt.parts.push_back(std::move(parameter));
+      if (!parser_.at(")") && !parser_.accept(",")) parser_.fail_unexpected("`,` or `)`");
+    }
+  }
+
+  const Source& source_;
+  ExpressionParser parser_;
+};
+
+class BlockParser {
+ public:
+  BlockParser(const Source& source, const Limits& limits) : source_(source), limits_(limits) {}
+
+  // A list inside a list, as an alias gives, is spliced in.
+  void add(const Node& node, Block& block) const {
+    if (node.kind == Node::Kind::Sequence) {
+      for (const Node* item : node.items) add(*item, block);
+    } else if (node.kind == Node::Kind::Scalar) {
+      append(StatementParser(source_, limits_, node).statement(), block);
+    } else if (node.entries.empty() || node.entries[0].key->kind != Node::Kind::Scalar) {
+      source_.fail(node.offset, "expected a statement here", "to do nothing, write `pass`");
+    } else {
+      append(compound(node), block);
+    }
+  }
+
+ private:
+  Stmt compound(const Node& mapping) const {
+    const Node::Entry& entry = mapping.entries[0];
+    Stmt stmt = StatementParser(source_, limits_, *entry.key).key();
+    if (mapping.entries.size() > 1) {
+      source_.fail(mapping.entries[1].key->offset, "this block shares an item with the one before",
+                   "make each block an item of the list, with a dash of its own");
+    }
+    if (entry.value->is_empty()) {
+      source_.fail(stmt.offset, "this block is empty",
+                   "indent its statements under it, past the dash, or give it `- pass`");
+    }
+    add(*entry.value, stmt.body);
+    if (!stmt.body.empty()) stmt.last = std::max(stmt.last, stmt.body.back().last);
+    return stmt;
+  }
+
+  void append(Stmt stmt, Block& block) const {
+    const bool after_if = !block.empty() && (block.back().kind == StmtKind::If ||
+                                             block.back().kind == StmtKind::Elif);
+    if ((stmt.kind == StmtKind::Elif || stmt.kind == StmtKind::Else) && !after_if) {
+      source_.fail(stmt.offset, fmt::format("this `{}` follows no `if`", leading_word(stmt.text)),
+                   "line its dash up with the dash of its `if`; loops take no `else`");
+    }
+    block.push_back(std::move(stmt));
+  }
+
+  const Source& source_;
+  const Limits& limits_;
+};
+
+}  // namespace
+
+Block parse_program(const Source& source, const Limits& limits, const Node& program) {
+  if (program.kind != Node::Kind::Sequence) {
+    source.fail(
+        program.offset,
+        program.is_empty() ? "`program` is empty" : "`program` must be a list of statements",
+        "put each statement under it, on a line that starts with `- `");
+  }
+  Block block;
+  BlockParser(source, limits).add(program, block);
+  return block;
+}
+
+}  // namespace streamproof::spec

@@ -1,0 +1,80 @@
+// The syntax tree. Chains such as `a + b + c` are flat, so its depth is that of the brackets.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "model/language/source.hpp"
+#include "model/language/vm/value.hpp"
+
+namespace streamproof::spec {
+
+// What stands before an operand: an operator, or the keyword of an argument.
+struct Joint {
+  Offset offset = 0;
+  Operator op = Operator::Add;
+  std::string keyword;
+};
+
+struct Expr {
+  enum class Kind : std::uint8_t {
+    Constant,       // `constant`
+    String,         // `text`
+    Format,         // the pieces of an f-string, whose pattern is `text`
+    Name,           // `text`
+    List,           // the elements
+    Tuple,          // the elements
+    Comprehension,  // the element, the target, the iterable, and perhaps a condition
+    Sign,           // one operand, and `+` or `-` in the joint
+    Not,            // one operand
+    Arithmetic,     // a joint between each two operands
+    Comparison,     // likewise
+    And,            // two or more operands
+    Or,             // likewise
+    Conditional,    // the value, the condition and the other value
+    Index,          // the object and the index
+    Slice,          // the object, then start, stop and step, each None if left out
+    Attribute,      // the object, with the attribute in `text` and its place in the joint
+    Call,           // the callee, then the arguments with a joint each
+  };
+
+  Kind kind = Kind::Constant;
+  Offset offset = 0;
+  std::string text;
+  std::vector<Expr> operands;
+  std::vector<Joint> joints;
+  Value constant = Value::none();
+};
+
+struct Stmt {
+  enum class Kind : std::uint8_t {
+    Expression,  // the call
+    Assign,      // the targets, then the value
+    Augment,     // the target and the value, with `joint`
+    Global,      // the names
+    Return,      // the value
+    Break,
+    Continue,
+    Pass,
+    Assert,  // the condition, and the message or else the condition's text
+    If,      // the condition; any Elif and Else are the next statements of the list
+    Elif,    // the condition
+    Else,
+    While,  // the condition
+    For,    // the target and the iterable
+    With,   // the context, and perhaps a target
+    Def,    // the name, then each parameter's name, whose one operand is its default if it has one
+  };
+
+  Kind kind = Kind::Pass;
+  Offset offset = 0;
+  Offset last = 0;  // the offset of its last character, or of its body's
+  std::string text;
+  std::vector<Expr> parts;
+  Joint joint;
+  std::vector<Stmt> body;
+};
+
+using Block = std::vector<Stmt>;
+
+}  // namespace streamproof::spec

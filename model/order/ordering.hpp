@@ -1,0 +1,135 @@
+// The ordering rules within one rank, written once. docs/ordering.md states them in words, and
+// graph.cpp adds the one rule that crosses ranks.
+#pragma once
+
+#include <vector>
+
+#include "model/schedule/program.hpp"
+
+namespace streamproof {
+
+// The host makes a call at Issue. Its effect lies between Start and End, on a stream or the host.
+enum class Phase : std::uint8_t { Issue, Start, End };
+
+// Why one point follows another.
+enum class Reason : std::uint8_t {
+  Sequence,       // a stream, or the host, keeps its order
+  Issue,          // nothing starts before the host has issued it
+  Wait,           // the schedule asked for it
+  Query,          // the host saw that a record had ended; it did not block for that
+  DefaultStream,  // the tie between the default stream and the blocking ones
+  Communicator,   // one communicator's operations run in issue order
+  Data,           // a rank's end follows the start of each rank whose data it receives
+  Rendezvous,     // NCCL may wait for this peer too, but need not: no ordering, only deadlock
+};
+
+// Hands the edges of each call, in issue order, to a sink with these members:
+//
+//   wait_for_stream(waiter, source, reason)  the waiter's next point follows the source's latest
+//   wait_for_event(waiter, event, reason)    ... follows the point that the event holds
+//   wait_for_group(waiter, group)            ... follows the group's latest operation, if any
+//   reach(stream, phase)                     the stream's next point is this phase of the call
+//   record_event(event, stream)              the event holds the stream's latest point
+//   record_group(group, stream)              so does the group
+//
+// Every call reaches each of its three phases once, in order.
+class Ordering {
+ public:
+  explicit Ordering(const Program& program) : program_(&program) {
+    for (std::size_t s = 0; s < program.streams.size(); ++s) {
+      if (program.streams[s].blocking) blocking_.push_back(static_cast<StreamId>(s));
+    }
+  }
+
+  std::size_t blocking_streams() const { return blocking_.size(); }
+
+  template <class Sink>
+  void apply(const Call& call, Sink& sink) const {
+    sink.reach(kHostStream, Phase::Issue);
+    if (call.is_work()) return run(call, sink);
+    switch (call.kind) {
+      case CallKind::Record:
+        enter(call.stream, sink);
+        sink.reach(call.stream, Phase::Start);
+        sink.reach(call.stream, Phase::End);
+        sink.record_event(call.operand, call.stream);
+        return;
+      case CallKind::WaitStream:
+        return wait_for_stream(call.stream, static_cast<StreamId>(call.operand), sink);
+      case CallKind::StreamSync: return wait_for_stream(kHostStream, call.stream, sink);
+      case CallKind::WaitEvent:
+        return wait_for_event(call.stream, call.operand, Reason::Wait, sink);
+      case CallKind::EventSync:
+        return wait_for_event(kHostStream, call.operand, Reason::Wait, sink);
+      case CallKind::Query:
+        return wait_for_event(kHostStream, call.ready ? call.operand : kNone, Reason::Query, sink);
+      case CallKind::DeviceSync:
+        sink.reach(kHostStream, Phase::Start);
+        for (std::size_t s = kDefaultStream; s < program_->streams.size(); ++s) {
+          sink.wait_for_stream(kHostStream, static_cast<StreamId>(s), Reason::Wait);
+        }
+        sink.reach(kHostStream, Phase::End);
+        return;
+      default: return pass(sink);
+    }
+  }
+
+ private:
+  // What anything that is issued to `stream` waits for first.
+  template <class Sink>
+  void enter(StreamId stream, Sink& sink) const {
+    if (stream == kHostStream) return;
+    sink.wait_for_stream(stream, kHostStream, Reason::Issue);
+    if (blocking_.empty()) return;
+    if (stream == kDefaultStream) {
+      for (const StreamId other : blocking_) {
+        sink.wait_for_stream(stream, other, Reason::DefaultStream);
+      }
+    } else if (program_->streams[stream].blocking) {
+      sink.wait_for_stream(stream, kDefaultStream, Reason::DefaultStream);
+    }
+  }
+
+  template <class Sink>
+  void run(const Call& call, Sink& sink) const {
+    const bool communicates = call.kind == CallKind::Communication;
+    const GroupId group = communicates ? program_->transfers[call.operand].group : kNone;
+    const bool chained = communicates && program_->groups[group].size > 1;
+    enter(call.stream, sink);
+    if (chained) sink.wait_for_group(call.stream, group);
+    sink.reach(call.stream, Phase::Start);
+    sink.reach(call.stream, Phase::End);
+    if (chained) sink.record_group(group, call.stream);
+  }
+
+  // A record on the source, and a wait for that.
+  template <class Sink>
+  void wait_for_stream(StreamId waiter, StreamId source, Sink& sink) const {
+    enter(source, sink);
+    sink.reach(source, Phase::Start);
+    enter(waiter, sink);
+    sink.wait_for_stream(waiter, source, Reason::Wait);
+    sink.reach(waiter, Phase::End);
+  }
+
+  template <class Sink>
+  void wait_for_event(StreamId waiter, EventId event, Reason reason, Sink& sink) const {
+    if (event == kNone) return pass(sink);
+    enter(waiter, sink);
+    sink.reach(waiter, Phase::Start);
+    sink.wait_for_event(waiter, event, reason);
+    sink.reach(waiter, Phase::End);
+  }
+
+  // A call that orders nothing.
+  template <class Sink>
+  void pass(Sink& sink) const {
+    sink.reach(kHostStream, Phase::Start);
+    sink.reach(kHostStream, Phase::End);
+  }
+
+  const Program* program_;
+  std::vector<StreamId> blocking_;
+};
+
+}  // namespace streamproof

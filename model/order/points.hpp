@@ -1,0 +1,63 @@
+// The ordering rules as links between numbered points, for the graph, the simulator and pictures.
+#pragma once
+
+#include <vector>
+
+#include "model/order/ordering.hpp"
+
+namespace streamproof {
+
+template <class Link, class Reach>
+class PointSink {
+ public:
+  PointSink(const Program& program, Link link, Reach reach)
+      : link_(link),
+        reach_(reach),
+        latest_(program.streams.size(), kNone),
+        groups_(program.groups.size(), kNone) {}
+
+  void wait_for_stream(StreamId waiter, StreamId source, Reason reason) {
+    if (waiter != source) await(waiter, latest_[source], reason);
+  }
+  void wait_for_event(StreamId waiter, EventId event, Reason reason) {
+    await(waiter, events_[event], reason);
+  }
+  void wait_for_group(StreamId waiter, GroupId group) {
+    await(waiter, groups_[group], Reason::Communicator);
+  }
+
+  void reach(StreamId stream, Phase /*phase*/) {
+    await(stream, latest_[stream], Reason::Sequence);
+    reach_(stream, next_);
+    latest_[stream] = next_++;
+  }
+
+  void record_event(EventId event, StreamId stream) {
+    if (event >= events_.size()) events_.resize(event + 1, kNone);
+    events_[event] = latest_[stream];
+  }
+  void record_group(GroupId group, StreamId stream) { groups_[group] = latest_[stream]; }
+
+ private:
+  void await(StreamId waiter, std::uint32_t earlier, Reason reason) {
+    if (earlier != kNone) link_(waiter, next_, earlier, reason);
+  }
+
+  Link link_;
+  Reach reach_;
+  std::uint32_t next_ = 0;
+  std::vector<std::uint32_t> latest_;  // for each stream
+  std::vector<std::uint32_t> groups_;
+  std::vector<std::uint32_t> events_;
+};
+
+// Numbers the three phases of each call from 0, in issue order. For each point it calls
+// `link(stream, point, earlier, reason)` with all that it follows, and then `reach(stream, point)`.
+template <class Link, class Reach>
+void for_each_point(const Program& program, Link link, Reach reach) {
+  const Ordering ordering(program);
+  PointSink sink(program, link, reach);
+  for (const Call& call : program.calls) ordering.apply(call, sink);
+}
+
+}  // namespace streamproof

@@ -1,0 +1,45 @@
+#include "model/order/symmetry.hpp"
+
+#include <map>
+#include <tuple>
+
+namespace streamproof {
+
+SymmetryClasses SymmetryClasses::of(const Schedule& schedule) {
+  std::vector<bool> has_role(schedule.ranks.size());
+  std::vector<bool> has_peers(schedule.programs.size());
+  for (std::size_t p = 0; p < schedule.programs.size(); ++p) {
+    for (const Transfer& transfer : schedule.programs[p]->transfers) {
+      if (transfer.peer < has_role.size()) has_role[transfer.peer] = true;
+      if (transfer.point_to_point()) has_peers[p] = true;
+    }
+  }
+
+  const auto before = [](const Rank* a, const Rank* b) {
+    return std::tie(a->program, a->communicators, a->absent, a->cut_off, a->earlier_collectives) <
+           std::tie(b->program, b->communicators, b->absent, b->cut_off, b->earlier_collectives);
+  };
+  std::map<const Rank*, std::size_t, decltype(before)> known(before);
+  SymmetryClasses symmetry;
+  for (RankId r = 0; r < schedule.ranks.size(); ++r) {
+    const Rank& rank = schedule.ranks[r];
+    const bool alone = has_role[r] || has_peers[rank.program];
+    symmetry.place(
+        r, alone ? symmetry.size() : known.try_emplace(&rank, symmetry.size()).first->second);
+  }
+  return symmetry;
+}
+
+SymmetryClasses SymmetryClasses::singletons(const Schedule& schedule) {
+  SymmetryClasses symmetry;
+  for (RankId r = 0; r < schedule.ranks.size(); ++r) symmetry.place(r, r);
+  return symmetry;
+}
+
+void SymmetryClasses::place(RankId rank, std::size_t class_id) {
+  if (class_id == members_.size()) members_.emplace_back();
+  members_[class_id].push_back(rank);
+  class_of_.push_back(static_cast<std::uint32_t>(class_id));
+}
+
+}  // namespace streamproof

@@ -1,0 +1,32 @@
+// Ranks that nothing tells apart: one program, the same communicators, and no role of their own as
+// a root or a peer. One of them, the representative, stands for all in matching and in the graph.
+// That loses nothing, since any path through another of them runs through the representative as
+// well.
+#pragma once
+
+#include <vector>
+
+#include "model/schedule/schedule.hpp"
+
+namespace streamproof {
+
+class SymmetryClasses {
+ public:
+  static SymmetryClasses of(const Schedule& schedule);
+  static SymmetryClasses singletons(const Schedule& schedule);  // every rank stands for itself
+
+  // Cohorts are numbered in the order of their representatives, each the lowest of its members.
+  std::size_t size() const { return members_.size(); }
+  RankId representative(std::size_t class_id) const { return members_[class_id].front(); }
+  const std::vector<RankId>& members(std::size_t class_id) const { return members_[class_id]; }
+  std::uint32_t class_of(RankId rank) const { return class_of_[rank]; }
+  bool is_representative(RankId rank) const { return representative(class_of(rank)) == rank; }
+
+ private:
+  void place(RankId rank, std::size_t class_id);
+
+  std::vector<std::vector<RankId>> members_;
+  std::vector<std::uint32_t> class_of_;
+};
+
+}  // namespace streamproof

@@ -1,0 +1,116 @@
+// What one rank's host thread does, in order. Like ranks share one Program.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "model/schedule/call.hpp"
+
+namespace streamproof {
+
+struct Stream {
+  NameId name = 0;
+  bool blocking = false;  // tied to the default stream
+
+  bool operator==(const Stream&) const = default;
+};
+
+struct Buffer {
+  NameId name = 0;             // for a block, the variable that it was first assigned to
+  std::uint32_t copy = kNone;  // which of the `copies`
+  std::int64_t bytes = 0;
+  DType dtype = DType::F32;
+  bool pinned = false;
+  CallId allocation = kNone;  // kNone if it lives for the whole run, and starts as zeros
+
+  bool operator==(const Buffer&) const = default;
+};
+
+// A communicator as one rank sees it. Rank::communicators says which one it is.
+struct Group {
+  NameId name = 0;
+  std::uint32_t size = 1;
+  GroupId parent = kNone;  // these two are set for `parent.pair(peer)`
+  RankId peer = kNone;
+
+  bool operator==(const Group&) const = default;
+};
+
+// One level of the context of a call: a function that was entered, or a turn of a loop.
+struct Frame {
+  enum class Kind : std::uint8_t {
+    Function,  // `name` is the function, `statement` the call to it
+    Loop,      // `name` is the loop's target, empty for a `while`; `value` is the integer it holds
+    TextLoop,  // the same, with the NameId of the value's text in `value`
+  };
+
+  Kind kind = Kind::Function;
+  FrameId parent = kNone;  // always an earlier frame
+  StatementId statement = 0;
+  NameId name = 0;
+  std::int64_t value = 0;
+
+  bool operator==(const Frame&) const = default;
+};
+
+struct SumAssertion {
+  GroupId group = 0;
+  std::uint32_t first_name = 0;  // into Program::sum_names
+  std::uint32_t name_count = 0;
+
+  bool operator==(const SumAssertion&) const = default;
+};
+
+// A choice that was made on the way to this program. A shuffle is one pick for each place.
+struct Choice {
+  enum class Kind : std::uint8_t { Choose, Shuffle, Query };
+
+  Kind kind = Kind::Choose;
+  bool shared = false;  // `same=True`
+  StatementId statement = 0;
+  FrameId frame = kNone;
+  std::uint32_t outcome = 0;  // of a query, 0 is True and 1 is False
+  std::uint32_t outcomes = 1;
+  NameId text = 0;  // the value that was picked
+
+  bool operator==(const Choice&) const = default;
+};
+
+// Its tables only grow while it is written, so a search can go back by cutting them.
+struct Program {
+  using Extent = std::array<std::size_t, 11>;
+
+  std::vector<Stream> streams;  // kHostStream, kDefaultStream, then the others
+  std::vector<Buffer> buffers;
+  std::vector<Group> groups;
+  std::vector<Call> calls;
+  std::vector<Access> accesses;
+  std::vector<Transfer> transfers;
+  std::vector<Frame> frames;
+  std::vector<SumAssertion> sums;
+  std::vector<NameId> sum_names;
+  std::vector<Choice> choices;
+  // The host's measured time before each call. Empty where Schedule::launch stands for it.
+  std::vector<Nanoseconds> delays;
+
+  std::span<const Access> accesses_of(CallId call) const {
+    const std::size_t begin = calls[call].first_access;
+    const std::size_t end =
+        call + 1 < calls.size() ? calls[call + 1].first_access : accesses.size();
+    return {accesses.data() + begin, end - begin};
+  }
+  std::span<const Transfer> transfers_of(CallId call) const {
+    if (calls[call].kind != CallKind::Communication) return {};
+    return {transfers.data() + calls[call].operand, calls[call].count};
+  }
+
+  Extent extent() const;
+  void truncate(const Extent& extent);
+
+  std::uint64_t hash() const;
+  bool operator==(const Program&) const = default;
+};
+
+}  // namespace streamproof

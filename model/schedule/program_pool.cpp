@@ -1,0 +1,48 @@
+#include "model/schedule/program_pool.hpp"
+
+namespace streamproof {
+namespace {
+
+// The tables that grow with a program's length.
+template <class Visit>
+void for_each_long_table(Visit visit) {
+  const auto each = [&](auto... tables) { (visit(tables), ...); };
+  each(&Program::buffers, &Program::calls, &Program::accesses, &Program::transfers,
+       &Program::frames, &Program::sums, &Program::sum_names, &Program::choices, &Program::delays);
+}
+
+}  // namespace
+
+Program ProgramPool::blank() const {
+  Program program;
+  if (latest_ == nullptr) return program;
+  for_each_long_table([&](auto table) { (program.*table).reserve((latest_->*table).size()); });
+  return program;
+}
+
+std::shared_ptr<const Program> ProgramPool::intern(Program program) {
+  std::shared_ptr<const Program> kept = find_or_keep(program);
+  latest_ = kept.get();
+  return kept;
+}
+
+std::shared_ptr<const Program> ProgramPool::find_or_keep(Program& program) {
+  if (!first_) {
+    calls_ = program.calls.size();
+    return first_ = std::make_shared<const Program>(std::move(program));
+  }
+  if (by_hash_.empty()) {
+    if (*first_ == program) return first_;
+    by_hash_.emplace(first_->hash(), first_);  // a comparison that fails can cost more than a hash
+  }
+  const std::uint64_t hash = program.hash();
+  for (auto [it, end] = by_hash_.equal_range(hash); it != end; ++it) {
+    if (*it->second == program) return it->second;
+  }
+  calls_ += program.calls.size();
+  // Spare capacity adds up over thousands of ranks.
+  for_each_long_table([&](auto table) { (program.*table).shrink_to_fit(); });
+  return by_hash_.emplace(hash, std::make_shared<const Program>(std::move(program)))->second;
+}
+
+}  // namespace streamproof

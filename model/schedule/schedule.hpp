@@ -1,0 +1,88 @@
+// One resolved run of a job. Every input becomes a Schedule, and every command asks about one.
+#pragma once
+
+#include <algorithm>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "model/schedule/program.hpp"
+#include "model/schedule/symbols.hpp"
+
+namespace streamproof {
+
+struct Communicator {
+  NameId name = 0;
+  std::vector<RankId> members;  // in the communicator's own order
+};
+
+struct Rank {
+  std::uint32_t program = 0;                  // into Schedule::programs
+  std::vector<CommunicatorId> communicators;  // for each group of its program
+  // Nothing is known of an absent rank: its program is empty, and it is taken to match its peers.
+  bool absent = false;
+  // For a rank that starts in mid-run: how many collectives each group had seen by then.
+  std::vector<std::uint32_t> earlier_collectives;
+  // The calls after the last are unknown, so its peers' calls may lack their matches.
+  bool cut_off = false;
+};
+
+// Something that the input could not show. It is printed beside every verdict.
+struct Caveat {
+  std::string text;
+  bool forbids_safe = false;  // with it, a run without findings is `incomplete`
+
+  bool operator==(const Caveat&) const = default;
+};
+
+inline bool any_forbids_safe(const std::vector<Caveat>& caveats) {
+  return std::any_of(caveats.begin(), caveats.end(),
+                     [](const Caveat& caveat) { return caveat.forbids_safe; });
+}
+
+// What a profiler saw of one rank, beside the delays and durations of its program.
+struct Measurement {
+  // Its first GPU work began and its last ended, on the clock at whose zero every host starts.
+  Nanoseconds begin = 0;
+  Nanoseconds end = 0;
+  Nanoseconds communication = 0;  // while a communication kernel ran, or waited for its peers
+  Nanoseconds overlapped = 0;     // the part of that during which another kernel ran
+  // For each call: how long work takes to start once nothing holds it back.
+  std::vector<Nanoseconds> latencies;
+  // For each call: communication that ended before its last peer arrived, and so waits for none.
+  std::vector<bool> eager;
+};
+
+struct Schedule {
+  enum class Origin : std::uint8_t { Spec, Recording, Profile, Dump };
+
+  std::string name;
+  Origin origin = Origin::Spec;
+  std::shared_ptr<const Symbols> symbols;
+  std::vector<std::shared_ptr<const Program>> programs;  // each belongs to at least one rank
+  std::vector<Rank> ranks;
+  std::vector<Communicator> communicators;
+  Nanoseconds launch = 0;  // the host's cost of issuing one piece of work to a stream
+  std::vector<Caveat> caveats;
+  std::vector<Measurement> measured;  // for each rank of a Profile, and otherwise empty
+
+  const Program& program_of(RankId rank) const { return *programs[ranks[rank].program]; }
+  const Communicator& communicator_of(RankId rank, GroupId group) const {
+    return communicators[ranks[rank].communicators[group]];
+  }
+  std::string_view text(NameId id) const { return symbols->name(id); }
+  bool has_choices() const {
+    return std::any_of(programs.begin(), programs.end(),
+                       [](const auto& program) { return !program->choices.empty(); });
+  }
+};
+
+// One call of one rank.
+struct CallRef {
+  RankId rank = 0;
+  CallId call = 0;
+
+  bool operator==(const CallRef&) const = default;
+};
+
+}  // namespace streamproof

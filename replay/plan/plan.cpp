@@ -1,0 +1,214 @@
+#include "replay/plan/plan.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <utility>
+
+#include "replay/plan/kernel_writer.hpp"
+
+namespace streamproof::replay {
+namespace {
+
+// Earlier work on other streams that a call waits for, beyond what the schedule asks.
+using Prerequisites = std::multimap<CallId, CallId>;
+
+// NCCL runs one communicator's operations in issue order. The kernels on either side of a transfer
+// are part of its operation, so that order must cover them too.
+void chain_communicators(const Program& program, Prerequisites& prerequisites) {
+  std::vector<CallId> latest(program.groups.size(), kNone);
+  for (CallId c = 0; c < program.calls.size(); ++c) {
+    const auto transfers = program.transfers_of(c);
+    if (transfers.empty() || program.groups[transfers.front().group].size < 2) continue;
+    const CallId before = std::exchange(latest[transfers.front().group], c);
+    if (before == kNone) continue;
+    const StreamId stream = program.calls[before].stream;
+    if (stream != program.calls[c].stream && stream != kHostStream)
+      prerequisites.emplace(c, before);
+  }
+}
+
+void order_conflicts(const Program& program, const Layout& layout, Prerequisites& prerequisites) {
+  struct Users {
+    CallId writer = kNone;
+    std::map<StreamId, CallId> readers;  // the latest of each stream since the writer
+  };
+  std::vector<Users> users(layout.size());
+  std::map<std::pair<StreamId, StreamId>, CallId> awaited;  // the latest, by waiter and source
+  for (CallId c = 0; c < program.calls.size(); ++c) {
+    if (!program.calls[c].is_work()) continue;
+    const StreamId stream = program.calls[c].stream;
+    const auto follow = [&](CallId other) {
+      const StreamId source = other == kNone ? stream : program.calls[other].stream;
+      if (source == stream || source == kHostStream) return;
+      const auto [entry, fresh] = awaited.try_emplace({stream, source}, other);
+      if (!fresh && entry->second >= other) return;
+      entry->second = other;
+      prerequisites.emplace(c, other);
+    };
+    for (const Access& access : program.accesses_of(c)) {
+      const Pieces pieces = layout.of(access);
+      for (PieceId p = pieces.first; p < pieces.last; ++p) {
+        follow(users[p].writer);
+        if (!access.writes()) {
+          users[p].readers[stream] = c;
+          continue;
+        }
+        for (const auto& reader : users[p].readers) follow(reader.second);
+        users[p] = {c, {}};
+      }
+    }
+  }
+}
+
+class ScriptWriter {
+ public:
+  ScriptWriter(const Forcing& forcing, RankId rank, const PlanOptions& options,
+               CommunicatorMap& communicator_map, MemoryBudget& budget)
+      : forcing_(forcing),
+        options_(options),
+        program_(forcing.run->program_of(rank)),
+        placement_(rank == forcing.rank ? forcing.placement : std::nullopt),
+        layout_(program_, placement_, options.scale == Scale::Full),
+        communicator_map_(communicator_map),
+        script_{rank, program_.streams},
+        kernels_(program_, layout_, script_, budget) {
+    budget.take(program_.calls.size(), sizeof(Step));
+  }
+
+  Script write() {
+    chain_communicators(program_, prerequisites_);
+    if (options_.reference) order_conflicts(program_, layout_, prerequisites_);
+    for (const auto& entry : prerequisites_) end_events_.emplace(entry.second, kNone);
+
+    add(Step::Kind::Launch, kHostStream, kernels_.poison());
+    for (call_ = 0; call_ < program_.calls.size(); ++call_) issue(program_.calls[call_]);
+    call_ = kNone;
+    add(Step::Kind::DeviceSync, kHostStream);
+    add(Step::Kind::Launch, kDefaultStream, kernels_.survey());
+    add(Step::Kind::DeviceSync, kHostStream);
+    kernels_.mark_contended();
+    return std::move(script_);
+  }
+
+ private:
+  void add(Step::Kind kind, StreamId stream, std::uint32_t operand = 0, std::uint32_t count = 0) {
+    script_.steps.push_back({kind, stream, call_, operand, count});
+  }
+
+  std::uint32_t record(StreamId stream, Step::Kind kind = Step::Kind::Record) {
+    add(kind, stream, script_.events);
+    return script_.events++;
+  }
+
+  void wait(StreamId stream, EventId event) {
+    if (const auto found = own_events_.find(event); found != own_events_.end()) {
+      add(Step::Kind::Wait, stream, found->second);
+    }
+  }
+
+  void issue(const Call& call) {
+    if (call.is_work()) return issue_work(call);
+    switch (call.kind) {
+      case CallKind::Record: own_events_[call.operand] = record(call.stream); return;
+      case CallKind::WaitStream:
+        return add(Step::Kind::Wait, call.stream, record(static_cast<StreamId>(call.operand)));
+      case CallKind::WaitEvent: return wait(call.stream, call.operand);
+      case CallKind::EventSync: return wait(kHostStream, call.operand);
+      // The run took the branch for True, so the host is one that asked late enough.
+      case CallKind::Query: return wait(kHostStream, call.ready ? call.operand : kNone);
+      case CallKind::StreamSync: return add(Step::Kind::StreamSync, call.stream);
+      case CallKind::DeviceSync: return add(Step::Kind::DeviceSync, kHostStream);
+      default: return manage_memory(call);
+    }
+  }
+
+  void issue_work(const Call& call) {
+    const auto [first, last] = prerequisites_.equal_range(call_);
+    for (auto entry = first; entry != last; ++entry) {
+      add(Step::Kind::Wait, call.stream, end_events_.at(entry->second));
+    }
+    const bool forced = options_.delay != DelayPlace::None && script_.rank == forcing_.rank;
+    const DelayPlace delay =
+        forced && call_ == forcing_.earlier ? options_.delay : DelayPlace::None;
+    if (forced && call_ == forcing_.later) watch_next_kernel();
+    if (delay == DelayPlace::BeforeStart) add(Step::Kind::DelayKernel, call.stream);
+    if (call.kind == CallKind::Communication) {
+      const auto message = static_cast<std::uint32_t>(script_.messages.size());
+      add(Step::Kind::Launch, call.stream, kernels_.pack(call_, communicator_map_));
+      add(Step::Kind::Exchange, call.stream, message,
+          static_cast<std::uint32_t>(script_.messages.size()) - message);
+      if (delay == DelayPlace::BeforeEnd) add(Step::Kind::DelayKernel, call.stream);
+      add(Step::Kind::Launch, call.stream, kernels_.unpack(call_, message, communicator_map_));
+    } else {
+      add(Step::Kind::Launch, call.stream, kernels_.work(call_));
+    }
+    if (forced && call_ == forcing_.later) add(Step::Kind::Signal, call.stream);
+    if (const auto end = end_events_.find(call_); end != end_events_.end()) {
+      end->second = record(call.stream);
+    }
+  }
+
+  void watch_next_kernel() {
+    for (Step& step : script_.steps) {
+      if (step.kind != Step::Kind::DelayKernel) continue;
+      step.operand = static_cast<std::uint32_t>(script_.sightings.size());
+    }
+  }
+
+  // As the caching allocator does: at the free it records an event on each stream that was marked,
+  // and the host has seen them all end before it hands the block out again.
+  void manage_memory(const Call& call) {
+    if (call.kind == CallKind::Free) {
+      kernels_.free(call.operand, !options_.reference && forcing_.aim != Forcing::Aim::Invert);
+    }
+    if (!placement_) return;
+    if (call.kind == CallKind::RecordStream && call.operand == placement_->freed) {
+      const CallId allocation = program_.buffers[call.operand].allocation;
+      if (call.stream != program_.calls[allocation].stream) marked_.insert(call.stream);
+    } else if (call.releases() && call.operand == placement_->freed) {
+      for (const StreamId stream : marked_) marks_.push_back(record(stream, Step::Kind::Mark));
+    } else if (call.kind == CallKind::Allocate && call.operand == placement_->later) {
+      for (const std::uint32_t mark : marks_) add(Step::Kind::Wait, kHostStream, mark);
+    }
+  }
+
+  const Forcing& forcing_;
+  const PlanOptions& options_;
+  const Program& program_;
+  std::optional<Placement> placement_;
+  Layout layout_;
+  CommunicatorMap& communicator_map_;
+  Script script_;
+  KernelWriter kernels_;
+
+  CallId call_ = kNone;
+  Prerequisites prerequisites_;
+  std::map<CallId, std::uint32_t> end_events_;
+  std::map<EventId, std::uint32_t> own_events_;
+  std::set<StreamId> marked_;
+  std::vector<std::uint32_t> marks_;
+};
+
+Pace pace_of(const Forcing& forcing, const PlanOptions& options) {
+  if (options.reference) return Pace::Free;
+  return forcing.aim == Forcing::Aim::Nothing ? Pace::LatestFirst : Pace::EarliestFirst;
+}
+
+}  // namespace
+
+Plan make_plan(const Forcing& forcing, const PlanOptions& options) {
+  CommunicatorMap communicator_map(*forcing.run, options);
+  MemoryBudget budget(options.memory);
+  Plan plan;
+  for (RankId rank = 0; rank < forcing.run->ranks.size(); ++rank) {
+    if (options.alone && rank != forcing.rank) continue;
+    plan.scripts.push_back(ScriptWriter(forcing, rank, options, communicator_map, budget).write());
+  }
+  plan.communicators = communicator_map.communicators();
+  plan.pace = pace_of(forcing, options);
+  plan.may_hang = forcing.aim == Forcing::Aim::Hang;
+  return plan;
+}
+
+}  // namespace streamproof::replay

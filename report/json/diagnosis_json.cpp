@@ -1,0 +1,69 @@
+#include <array>
+
+#include <nlohmann/json.hpp>
+
+#include "report/diagnosis.hpp"
+#include "report/diagnosis_words.hpp"
+#include "report/json/json.hpp"
+
+namespace streamproof::report {
+namespace {
+
+// In the order of Fault::Cause.
+constexpr std::array<std::string_view, 6> kCauseNames{
+    "mismatch", "device-stopped", "never-issued", "never-started", "cycle", "no-dump"};
+
+Json party_json(const HungJob& job, const Party& party) {
+  Json json = to_json(*job.schedule, party.op);
+  json["ranks"] = party.ranks;
+  json["group"] = dumped_group_name(job, party.op);
+  const std::int64_t number = sequence_number(job, party.op);
+  json["collective_seq_id"] = number < 0 ? Json() : Json(number);
+  return json;
+}
+
+Json parties_json(const HungJob& job, const std::vector<Party>& parties) {
+  Json list = Json::array();
+  for (const Party& party : parties) list.push_back(party_json(job, party));
+  return list;
+}
+
+Json fault_json(const HungJob& job, const Fault& fault) {
+  const Finding finding = to_finding(job, fault);
+  const Explanation words = explain_fault(job, fault);
+  return {{"kind", to_string(finding.kind)},
+          {"severity", "error"},
+          {"rank", finding.rank},
+          {"count", finding.count},
+          {"fingerprint", fingerprint(finding)},
+          {"message", words.headline},
+          {"notes", words.notes},
+          {"help", words.help},
+          {"fault", kCauseNames[static_cast<std::size_t>(fault.cause)]},
+          {"culprits", fault.culprits},
+          {"culprits_certain", fault.certain},
+          {"ops", parties_json(job, fault.parties)}};
+}
+
+}  // namespace
+
+std::string diagnosis_json(const HungJob& job, const Diagnosis& diagnosis) {
+  Json result = to_json(Heading{job.schedule->name});
+  result["verdict"] = to_string(diagnosis.verdict);
+  result["culprits"] = diagnosis.culprits;
+  result["findings"] = Json::array();
+  for (const Fault& fault : diagnosis.faults) result["findings"].push_back(fault_json(job, fault));
+  result["chain"] = Json::array();
+  for (const ChainLink& link : diagnosis.chain) {
+    Json json = party_json(job, link.waiting);
+    json["waits_for"] = link.awaited;
+    result["chain"].push_back(std::move(json));
+  }
+  result["unexplained"] = parties_json(job, diagnosis.unexplained);
+  result["world_size"] = job.ranks.size();
+  result["missing_dumps"] = diagnosis.absent;
+  result["caveats"] = to_json(diagnosis_caveats(job, diagnosis));
+  return json_document(Json::array({std::move(result)}));
+}
+
+}  // namespace streamproof::report

@@ -1,0 +1,67 @@
+#include <nlohmann/json.hpp>
+
+#include "report/gate_report.hpp"
+#include "report/json/json_or_null.hpp"
+#include "report/quantities.hpp"
+
+namespace streamproof::report {
+namespace {
+
+Json revision_json(const std::string& input, const Revision& revision) {
+  Json json{{"input", input}, {"verdict", to_string(revision.check.verdict)}};
+  json.update(to_json(revision.usage));
+  json["communication_calls"] = revision.concurrency.communications;
+  json["concurrent_calls"] = revision.concurrency.concurrent;
+  return json;
+}
+
+void append_findings(Json& list, const std::vector<Finding>& findings, std::string_view status) {
+  for (const Finding& finding : findings) {
+    list.push_back(to_json(finding));
+    list.back()["status"] = status;
+  }
+}
+
+Json gate_entry_json(const GateEntry& entry, const GateOptions& options) {
+  const Judgement& judgement = entry.judgement;
+  Json json = to_json(entry.heading);
+  json["verdict"] = to_string(judgement.after.check.verdict);
+  json["gate"] = to_string(judgement.outcome);
+  json["remarks"] = Json::array();
+  for (const GateRemark& remark : gate_remarks(entry, options)) {
+    constexpr std::array kLevels{"error", "warning", "note"};
+    json["remarks"].push_back(
+        {{"severity", kLevels[static_cast<std::size_t>(remark.level)]}, {"text", remark.text}});
+  }
+  json["findings"] = Json::array();
+  append_findings(json["findings"], judgement.findings.added, "new");
+  append_findings(json["findings"], judgement.findings.kept, "unchanged");
+  json["fixed"] = to_json(judgement.findings.fixed);
+  json["before"] = judgement.before ? revision_json(entry.old_input, *judgement.before) : Json();
+  json["after"] = revision_json(entry.heading.input, judgement.after);
+  json["slowdown"] = or_null(judgement.slowdown);
+  json["slower"] = judgement.slower;
+  json["lost_overlap"] = judgement.lost_overlap;
+  json["blamed_waits"] = Json::array();
+  for (const CallRef wait : judgement.blamed) {
+    json["blamed_waits"].push_back(to_json(*judgement.after.run, Operation{wait.rank, wait.call}));
+  }
+  json["step_without_blamed_us"] = microseconds(judgement.step_without_blamed);
+  json["caveats"] = to_json(judgement.after.check.caveats);
+  return json;
+}
+
+}  // namespace
+
+std::string gate_json(const GateReport& report) {
+  Json results = Json::array();
+  for (const GateEntry& entry : report.entries) {
+    results.push_back(gate_entry_json(entry, report.options));
+  }
+  Json deleted = Json::array();
+  for (const Heading& heading : report.deleted) deleted.push_back(to_json(heading));
+  return json_document(std::move(results),
+                       {{"gate", to_string(report.outcome())}, {"deleted", std::move(deleted)}});
+}
+
+}  // namespace streamproof::report

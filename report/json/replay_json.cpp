@@ -1,0 +1,114 @@
+#include <nlohmann/json.hpp>
+
+#include "report/describe.hpp"
+#include "report/json/json.hpp"
+#include "report/json/json_or_null.hpp"
+#include "report/replay.hpp"
+
+namespace streamproof::report {
+namespace {
+
+Json call_or_null(const Schedule& run, RankId rank, CallId call) {
+  return call == kNone ? Json() : to_json(run, Operation{rank, call});
+}
+
+Json stamp_json(const Schedule& run, RankId rank, replay::Cell stamp) {
+  const std::optional<Operation> writer = stamp_writer(run, rank, stamp);
+  return {{"stamp", stamp_digits(stamp)},
+          {"writer", writer ? to_json(run, *writer) : Json()},
+          {"poison", stamp == replay::kPoison}};
+}
+
+Json wrong_range_json(const Schedule& run, const replay::WrongRange& wrong) {
+  return {{"rank", wrong.rank},
+          {"range", range_name(run, wrong.rank, wrong.range)},
+          {"buffer", buffer_name(run, wrong.rank, wrong.range.buffer)},
+          {"begin_byte", wrong.range.begin},
+          {"end_byte", wrong.range.end},
+          {"found_by", call_or_null(run, wrong.rank, wrong.call)},
+          {"expected", stamp_json(run, wrong.rank, wrong.expected)},
+          {"actual", stamp_json(run, wrong.rank, wrong.found)}};
+}
+
+Json damage_json(const Schedule& run, const std::optional<replay::Damage>& damage) {
+  if (!damage) return {};
+  return {{"first", wrong_range_json(run, damage->first)},
+          {"at_end", damage->lasting ? wrong_range_json(run, *damage->lasting) : Json()},
+          {"ranks", damage->ranks}};
+}
+
+Json gate_json(const replay::ReplayOutcome& outcome) {
+  const replay::Forcing& forcing = outcome.forcing;
+  if (forcing.aim != replay::Forcing::Aim::Invert) return {};
+  constexpr std::array kStates{"not-reached", "expired", "overtaken", "opened"};
+  return {{"rank", forcing.rank},
+          {"before", call_or_null(*forcing.run, forcing.rank, forcing.earlier)},
+          {"signal_after", call_or_null(*forcing.run, forcing.rank, forcing.later)},
+          {"state", kStates.at(static_cast<std::size_t>(outcome.delay_state))}};
+}
+
+Json placement_json(const replay::Forcing& forcing) {
+  if (!forcing.placement) return {};
+  return {{"freed", buffer_name(*forcing.run, forcing.rank, forcing.placement->freed)},
+          {"later", buffer_name(*forcing.run, forcing.rank, forcing.placement->later)},
+          {"offset_bytes", forcing.placement->offset}};
+}
+
+Json reached_json(const Schedule& run, const std::vector<replay::Standstill>& standstills) {
+  Json list = Json::array();
+  for (const replay::Standstill& stop : standstills) {
+    Json stuck = Json::array();
+    for (const CallId call : stop.pending) stuck.push_back(call_or_null(run, stop.ranks[0], call));
+    list.push_back({{"ranks", stop.ranks},
+                    {"finished", stop.finished},
+                    {"host", call_or_null(run, stop.ranks[0], stop.host)},
+                    {"stuck", std::move(stuck)}});
+  }
+  return list;
+}
+
+Json replayed_json(const ReplayResult& result, const Replayed& replayed) {
+  const replay::ReplayOutcome& outcome = replayed.outcome;
+  const Schedule& run = *outcome.forcing.run;
+  return {{"verdict", to_string(outcome.verdict())},
+          {"reason", to_string(outcome.reason)},
+          {"message", summarise(replayed)},
+          {"notes", replay_notes(result, replayed)},
+          {"seating", outcome.rank_placement ? Json(to_string(*outcome.rank_placement)) : Json()},
+          {"runs", outcome.runs},
+          {"confirmations", outcome.confirmations},
+          {"gate", gate_json(outcome)},
+          {"placement", placement_json(outcome.forcing)},
+          {"damage", damage_json(run, outcome.damage)},
+          {"reached", reached_json(run, outcome.standstills)}};
+}
+
+Json replay_result_json(const ReplayResult& result) {
+  Json json = to_json(result.heading);
+  json["against"] = result.against ? to_json(*result.against) : Json();
+  json["verdict"] = to_string(result.verdict());
+  json["backend"] = result.platform.backend;
+  json["gpu"] = or_null(result.platform.gpu);
+  json["driver"] = or_null(result.platform.driver);
+  json["nccl"] = or_null(result.platform.nccl);
+  json["refused_seatings"] = result.platform.refusals;
+  json["full_size"] = result.full_size;
+  json["findings"] = Json::array();
+  json["replays"] = Json::array();
+  for (const Replayed& replayed : result.replays) {
+    if (replayed.finding) json["findings"].push_back(to_json(*replayed.finding));
+    json["replays"].push_back(replayed_json(result, replayed));
+  }
+  json["caveats"] = to_json(result.caveats());
+  return json;
+}
+
+}  // namespace
+
+std::string replay_json(const std::vector<ReplayResult>& results) {
+  Json list = Json::array();
+  for (const ReplayResult& result : results) list.push_back(replay_result_json(result));
+  return json_document(std::move(list));
+}
+
+}  // namespace streamproof::report

@@ -1,0 +1,283 @@
+#include <algorithm>
+#include <map>
+
+#include <fmt/core.h>
+
+#include "report/describe.hpp"
+#include "report/quantities.hpp"
+#include "report/simulate_report.hpp"
+#include "report/text/check_report.hpp"
+#include "report/text/finding_line.hpp"
+#include "report/text/table.hpp"
+#include "report/timing_notes.hpp"
+
+namespace streamproof::report {
+namespace {
+
+using TextRows = std::vector<std::vector<std::string>>;
+
+constexpr std::size_t kMostTimingRows = 12;
+
+std::string rows_left_out(std::size_t rows) {
+  if (rows <= kMostTimingRows) return {};
+  return fmt::format("  and {} more, which --format json lists\n", rows - kMostTimingRows);
+}
+
+std::string timing_section(std::string_view title, TextRows rows, std::size_t numeric,
+                           const Style& style, std::size_t headers = 1) {
+  const std::size_t all = rows.size() - headers;
+  if (all == 0) return {};
+  rows.resize(std::min(all, kMostTimingRows) + headers);
+  return "\n" + style(Tone::Strong, title) + "\n" + table_text(rows, numeric) + rows_left_out(all);
+}
+
+std::string line_of(const Site& site) {
+  return printable(place_of(site));
+}
+
+OperationView view_of(const SimulationReport& timing, CallRef at) {
+  return describe(*timing.run, {at.rank, at.call});
+}
+
+std::string memory_words(const MemoryUsage& memory) {
+  std::string text = format_bytes(memory.peak_bytes) + " at the allocator's peak";
+  if (memory.held_bytes > 0) {
+    text += fmt::format(" ({} of it held by record_stream)", format_bytes(memory.held_bytes));
+  }
+  return text + fmt::format(", and {} for the whole run", format_bytes(memory.declared_bytes));
+}
+
+void add_usage_rows(TextRows& rows, const SimulationReport& timing) {
+  const Usage& usage = timing.simulation.usage.overall;
+  std::string step = format_duration(usage.step);
+  if (timing.unscaled)
+    step += fmt::format(" ({} without --scale)", format_duration(*timing.unscaled));
+  rows.push_back({"step time", step});
+  if (timing.accuracy) {
+    rows.push_back(
+        {"measured", fmt::format("{} with {} overlap; at its own timings the model is off by {}",
+                                 format_duration(timing.accuracy->measured),
+                                 format_share(timing.accuracy->measured_overlap),
+                                 format_change(timing.accuracy->error))});
+  }
+  rows.push_back(
+      {"overlap",
+       usage.communication == 0
+           ? "none, as no time goes on communication"
+           : fmt::format("{} of {} of communication; {} is exposed", format_share(usage.overlap),
+                         format_duration(usage.communication), format_duration(usage.exposed))});
+  rows.push_back({"host stalls", format_duration(usage.host_stall)});
+  if (timing.run->origin != Schedule::Origin::Profile) {
+    rows.push_back({"memory", memory_words(usage.memory)});
+  }
+}
+
+void add_run_rows(TextRows& rows, const SimulationReport& timing) {
+  const Timings& timings = timing.options.simulate.timings;
+  const Spread& spread = timing.spread;
+  if (timing.options.seeded) {
+    rows.push_back(
+        {"seed", fmt::format("{}, with {} jitter", timings.seed,
+                             format_share(static_cast<double>(timings.jitter) / kMillion))});
+  }
+  if (timing.options.runs == 1) return;
+  std::vector<std::string> parts;
+  if (!spread.steps.empty()) {
+    parts.push_back(fmt::format(
+        "from {} to {}; median {}, 95th percentile {}", format_duration(spread.steps.front()),
+        format_duration(spread.steps.back()), format_duration(percentile(spread.steps, 50)),
+        format_duration(percentile(spread.steps, 95))));
+  }
+  if (spread.hung_seed) {
+    parts.push_back(
+        fmt::format("{} hung, the first with --seed {}", spread.hung, *spread.hung_seed));
+  }
+  rows.push_back({counted(timing.options.runs, "run"), join(parts, "; ")});
+}
+
+std::string stuck_section(const SimulationReport& timing, const Style& style) {
+  TextRows rows;
+  for (const Stuck& stuck : timing.simulation.stuck) {
+    const OperationView view = view_of(timing, {stuck.ranks.front(), stuck.call});
+    rows.push_back({describe_ranks(stuck.ranks),
+                    abridged(view.name) + " on " + abridged(view.stream), line_of(view.site)});
+  }
+  return timing_section("the first calls that never end", std::move(rows), 0, style, 0);
+}
+
+// Only where the ranks differ.
+std::string ranks_section(const SimulationReport& timing, const Style& style) {
+  std::map<std::vector<std::string>, std::vector<RankId>> alike;
+  std::vector<decltype(alike)::const_iterator> order;
+  const std::vector<RankUsage>& ranks = timing.simulation.usage.ranks;
+  for (std::size_t r = 0; r < ranks.size(); ++r) {
+    const Usage& usage = ranks[r].usage;
+    std::vector<std::string> row{format_duration(usage.step), format_share(usage.overlap),
+                                 format_duration(usage.exposed), format_duration(usage.host_stall)};
+    if (timing.accuracy) {
+      const Accuracy& accuracy = timing.rank_accuracy[r];
+      row.insert(row.end(), {format_duration(accuracy.measured), format_change(accuracy.error),
+                             format_share(accuracy.measured_overlap)});
+    } else {
+      row.push_back(format_bytes(usage.memory.peak_bytes));
+    }
+    const auto [at, added] = alike.try_emplace(std::move(row));
+    if (added) order.emplace_back(at);
+    at->second.push_back(ranks[r].rank);
+  }
+  if (order.size() < 2) return {};
+  TextRows rows{{"step", "overlap", "exposed", "host stalls", "peak", ""}};
+  if (timing.accuracy) {
+    rows[0] = {"step", "overlap", "exposed", "host stalls", "measured", "error", "its overlap", ""};
+  }
+  for (const auto& at : order) rows.emplace_back(at->first).push_back(describe_ranks(at->second));
+  const std::size_t numeric = rows[0].size() - 1;
+  return timing_section("ranks", std::move(rows), numeric, style);
+}
+
+std::string path_section(const SimulationReport& timing, const Style& style) {
+  const CriticalPath& path = timing.simulation.critical_path;
+  const auto step = static_cast<double>(timing.simulation.usage.overall.step);
+  if (step == 0) return {};
+  TextRows rows{{"time", "share", "calls", ""}};
+  const auto add = [&](Nanoseconds time, const std::string& calls, const std::string& what,
+                       const std::string& where) {
+    rows.push_back({format_duration(time), format_share(static_cast<double>(time) / step), calls,
+                    what, where});
+  };
+  bool launches_left = path.launches > 0;
+  for (std::size_t s = 0; s <= path.work.size(); ++s) {
+    if (launches_left && (s == path.work.size() || path.work[s].time < path.launches)) {
+      add(path.launches, "", timing.accuracy ? "the host and launches" : "launches", "");
+      launches_left = false;
+    }
+    if (s == path.work.size()) break;
+    const PathShare& share = path.work[s];
+    const Call& call = timing.run->program_of(share.first.rank).calls[share.first.call];
+    const OperationView view = view_of(timing, share.first);
+    add(share.time, std::to_string(share.calls),
+        abridged(timing.run->text(call.pattern)) + " on " + abridged(view.stream),
+        line_of(view.site));
+  }
+  return timing_section("critical path", std::move(rows), 3, style);
+}
+
+std::string waits_section(const SimulationReport& timing, const Style& style) {
+  TextRows rows{{"cost", "stalls", "calls", ""}};
+  for (const WaitCost& wait : timing.simulation.waits) {
+    const OperationView view = view_of(timing, wait.first);
+    rows.push_back({wait.cost ? format_duration(*wait.cost) : "unknown",
+                    format_duration(wait.stall), std::to_string(wait.calls),
+                    abridged(view.site.text.empty() ? view.name : view.site.text),
+                    line_of(view.site)});
+  }
+  return timing_section("waits (the step would be shorter by the cost without one, safe or not)",
+                        std::move(rows), 3, style);
+}
+
+std::string firing_words(const SimulationReport& timing, const NearestPair& pair) {
+  const std::string earlier = abridged(view_of(timing, {pair.rank, pair.earlier}).name);
+  const std::string later = abridged(view_of(timing, {pair.rank, pair.later}).name);
+  if (pair.after_free()) return fmt::format("fires at any timings: {} comes after the free", later);
+  return fmt::format("{}: on rank {}, {} starts {} {} {} ends",
+                     pair.fires() ? "fires" : "does not fire", pair.rank, later,
+                     format_duration(std::abs(pair.margin)), pair.fires() ? "before" : "after",
+                     earlier);
+}
+
+std::string race_lines(const SimulationReport& timing, const RaceTiming& race) {
+  std::string text;
+  if (race.nearest) {
+    text += "    " + firing_words(timing, *race.nearest) + "\n";
+  } else if (timing.simulation.ending != Ending::Hung) {
+    text += "    does not fire: it needs other choices than those of this run\n";
+  }
+  if (race.nearest && race.threshold) {
+    const OperationView earlier = view_of(timing, {race.nearest->rank, race.nearest->earlier});
+    text += "    " + threshold_note(abridged(earlier.name), *race.threshold) + "\n";
+  }
+  if (timing.options.runs > 1) {
+    text += fmt::format("    fired in {} of {} runs", race.fired, timing.options.runs);
+    text += race.seed ? fmt::format(", the first with --seed {}\n", *race.seed) : "\n";
+  }
+  return text;
+}
+
+std::string errors_section(const SimulationReport& timing, const Style& style) {
+  const std::vector<Finding>& findings = timing.check.findings;
+  std::string text;
+  auto race = timing.races.begin();
+  std::size_t errors = 0;
+  for (const Finding& finding : findings) {
+    if (!is_error(finding.kind) || ++errors > kMostTimingRows) continue;
+    text += "  " + finding_line(finding) + "\n";
+    if (is_memory_fault(finding.kind)) text += race_lines(timing, *race++);
+  }
+  if (errors == 0) return {};
+  return "\n" + style(Tone::Strong, "errors (`streamproof check` explains them)") + "\n" + text +
+         rows_left_out(errors);
+}
+
+}  // namespace
+
+Nanoseconds percentile(const std::vector<Nanoseconds>& times, std::size_t percent) {
+  return times[std::max<std::size_t>((times.size() * percent + 99) / 100, 1) - 1];
+}
+
+std::vector<std::string> simulation_notes(const SimulationReport& timing) {
+  const Simulation& simulation = timing.simulation;
+  std::vector<std::string> notes;
+  if (simulation.ending == Ending::Buffered) {
+    notes.emplace_back(
+        timing.run->origin == Schedule::Origin::Profile
+            ? "the ranks' communication could not be matched, so no call waits for its peers"
+            : "this run hangs unless NCCL buffers its messages, so here senders and roots do not "
+              "wait for their peers");
+  }
+  if (std::any_of(timing.run->programs.begin(), timing.run->programs.end(),
+                  [](const auto& program) {
+                    return !program->calls.empty() && program->calls.back().kind == CallKind::Abort;
+                  })) {
+    notes.emplace_back("an assert fails, so the run covers only what was issued before it");
+  }
+  if (timing.run->origin == Schedule::Origin::Recording) {
+    notes.emplace_back("a recording has no measured durations, so these times show only its shape");
+  }
+  if (timing.check.has_choices && !timing.options.seeded) {
+    notes.emplace_back("each choice takes its first outcome; --seed and --runs take others");
+  }
+  if (!timing.check.exhaustive) {
+    notes.emplace_back("the check ran out of budget, so there may be more errors");
+  }
+  const auto unknown = std::count_if(simulation.waits.begin(), simulation.waits.end(),
+                                     [](const WaitCost& wait) { return !wait.cost; });
+  if (unknown > 0) {
+    notes.push_back(fmt::format(
+        "the cost of {} is unknown: each takes one more run, which --rerun-budget can allow",
+        counted(unknown, "wait")));
+  }
+  return notes;
+}
+
+std::string simulate_text(const Heading& heading, const SimulationReport& timing,
+                          const Style& style) {
+  const bool hung = timing.simulation.ending == Ending::Hung;
+  TextRows rows;
+  if (hung) {
+    rows.push_back({"step time", style(Tone::Error, "none: the run hangs")});
+  } else {
+    add_usage_rows(rows, timing);
+  }
+  add_run_rows(rows, timing);
+  if (timing.run->origin != Schedule::Origin::Profile || timing.check.verdict == Verdict::Unsafe) {
+    rows.push_back({"verdict", std::string(to_string(timing.check.verdict))});
+  }
+  std::string text = style(Tone::Strong, printable(to_string(heading))) + ", " +
+                     counted(timing.run->ranks.size(), "rank") + "\n" + table_text(rows);
+  for (const std::string& note : simulation_notes(timing)) text += "  note: " + note + "\n";
+  text += caveats_text(timing.check.caveats);
+  return text + stuck_section(timing, style) + errors_section(timing, style) +
+         ranks_section(timing, style) + path_section(timing, style) + waits_section(timing, style);
+}
+
+}  // namespace streamproof::report

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include "report/timeline/picture.hpp"
+
+namespace streamproof::report::picture {
+
+// The scenes as JSON that can stand inside a script element. web/model.js reads it.
+std::string page_data(const Page& page);
+
+}  // namespace streamproof::report::picture

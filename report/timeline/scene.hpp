@@ -1,0 +1,57 @@
+// Draws one run: times come from its clock, and arrows from the edges of its graph.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <set>
+
+#include "checker/simulate/timeline.hpp"
+#include "model/finding.hpp"
+#include "model/order/graph.hpp"
+#include "report/timeline/string_table.hpp"
+
+namespace streamproof::report::picture {
+
+// A call to single out. With kNone for the call, it stands for one that the rank never makes.
+struct Mark {
+  CallRef call;
+  char letter = 0;
+  std::string subtitle;  // in place of the usual one
+};
+
+// An arrow that is no edge of the graph.
+struct Link {
+  ArrowKind kind = ArrowKind::Missing;
+  CallRef from;
+  CallRef to;
+  std::string label;
+};
+
+// Memory that gets rows of its own.
+struct Watch {
+  RankId rank = 0;
+  MemoryRange range;
+  BufferId reused_by = kNone;
+};
+
+struct Script {
+  const HappensBefore* graph = nullptr;
+  std::function<CallTimes(RankId, CallId)> clock;
+  bool to_scale = false;
+  bool incidental_waits = true;
+
+  std::vector<RankId> ranks;  // beside those of the marks; like ranks are drawn once
+  std::vector<Mark> marks;
+  std::vector<Link> links;
+  std::optional<Watch> watch;
+  // If the second mark starts before the first has ended, what a band says about that.
+  std::string overlap;
+  std::set<StatementId> blamed;
+
+  std::size_t most_bars = 0;
+  std::size_t most_rows = 0;
+};
+
+Scene draw_scene(const Script& script, StringTable& strings);
+
+}  // namespace streamproof::report::picture

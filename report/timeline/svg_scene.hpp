@@ -1,0 +1,22 @@
+// The focus of one scene as SVG.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "report/timeline/picture.hpp"
+
+namespace streamproof::report::picture {
+
+inline constexpr double kSvgWidth = 900;
+inline constexpr double kSvgMargin = 18;
+
+struct SvgScene {
+  std::string markup;
+  double height = 0;
+  std::vector<std::string> omissions;
+};
+
+SvgScene svg_scene(const Page& page, const Scene& scene, double top);
+
+}  // namespace streamproof::report::picture

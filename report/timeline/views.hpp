@@ -1,0 +1,14 @@
+// The three ways to write a page.
+#pragma once
+
+#include <string>
+
+#include "report/timeline/picture.hpp"
+
+namespace streamproof::report::picture {
+
+std::string html_page(const Page& page);
+std::string svg_image(const Page& page);
+std::string perfetto_trace(const Page& page);  // of its timed scenes
+
+}  // namespace streamproof::report::picture

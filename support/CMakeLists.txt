@@ -1,0 +1,1 @@
+streamproof_layer(support)

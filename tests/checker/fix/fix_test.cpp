@@ -1,0 +1,256 @@
+#include "checker/fix/fix.hpp"
+
+#include <string>
+
+#include "tests/helpers/catch.hpp"
+#include "tests/helpers/random_spec.hpp"
+#include "tests/helpers/specs.hpp"
+
+namespace streamproof::fix {
+namespace {
+
+using Lines = std::vector<std::string>;
+
+struct Mended {
+  FixResult result;
+  std::string text;
+  Lines added;
+
+  Nanoseconds step() const { return result.fix->usages[0]->step; }
+  bool is_free() const { return step() == result.usages[0]->step; }
+};
+
+// Whatever `fix` calls safe is checked again from its text.
+Mended mend(const std::string& yaml, const SearchOptions& options = {}) {
+  const spec::Spec spec = spec::Spec::parse(yaml, "test.yaml");
+  Mended mended{find_fix(*spec_editor(spec, spec.combinations(), {}), options)};
+  mended.text = apply_text_edits(yaml, mended.result.text_edits);
+  if (mended.result.fix) {
+    for (const Instruction& each : mended.result.fix->instructions) {
+      mended.added.push_back(each.code);
+    }
+  }
+  if (mended.result.status == Status::Fixed) {
+    for (const spec::Settings& settings : spec.combinations()) {
+      INFO(mended.text);
+      REQUIRE(check(testing::instance_of(mended.text, settings)).verdict == Verdict::Safe);
+    }
+  }
+  return mended;
+}
+
+const std::string kRing = R"(
+streams: [side]
+buffers: {ring: {size: 8, copies: n}}
+program:
+  - for b in range(9):
+      - kernel("fill", writes=ring[b % n], time=6ms if b % 3 == 2 else 1ms)
+      - side.wait_stream(default)
+      - with side:
+          - kernel("drain", reads=ring[b % n], time=6ms if b % 3 == 0 else 1ms)
+)";
+
+TEST_CASE("a double buffer gets its wait where it costs nothing", "[fix]") {
+  const Mended mended = mend(R"(streams: [side]
+buffers: {x: {size: 8, copies: 2}}
+program:
+    - for b in range(6):   # buckets
+          - kernel("fill", writes=x[b % 2], time=2ms)
+          - side.wait_stream(default)
+
+          # Hand it over.
+          - with side:
+                - kernel("drain", reads=x[b % 2], time=3ms)
+)");
+  CHECK(mended.is_free());
+  CHECK(mended.text == R"(streams: [side]
+buffers: {x: {size: 8, copies: 2}}
+program:
+    - for b in range(6):   # buckets
+          - kernel("fill", writes=x[b % 2], time=2ms)
+          - side.wait_stream(default)
+          - default.wait_stream(side)
+
+          # Hand it over.
+          - with side:
+                - kernel("drain", reads=x[b % 2], time=3ms)
+)");
+}
+
+TEST_CASE("three copies get an event each, which beats any stream wait", "[fix]") {
+  const Mended mended = mend("params: {n: 3}" + kRing);
+  CHECK(mended.added == Lines{"drain_done = [side.record_event() for _ in ring]",
+                              "drain_done[b % n].record(side)",
+                              "default.wait_event(drain_done[b % n])"});
+  REQUIRE(!mended.result.alternatives.empty());
+  CHECK(mended.step() < mended.result.alternatives[0].usages[0]->step);
+}
+
+TEST_CASE("a fix holds in every combination of the sweep", "[fix]") {
+  const Mended mended = mend("params: {n: 3}\nsweep: {n: [9, 3, 2, 1]}" + kRing);
+  CHECK(mended.result.status == Status::Fixed);
+  CHECK(mended.result.fix->usages.size() == 4);
+}
+
+TEST_CASE("slots of one buffer get events that lag behind", "[fix]") {
+  const Mended mended = mend(R"(
+streams: [side]
+buffers: {ring: 3}
+program:
+  - for b in range(9):
+      - slot = ring[b % 3]
+      - kernel("fill", writes=slot, time=6ms if b % 3 == 2 else 1ms)
+      - side.wait_stream(default)
+      - with side:
+          - kernel("drain", reads=slot, time=6ms if b % 3 == 0 else 1ms)
+)");
+  CHECK(mended.added.back() == "default.wait_event(drain_done[-3])");
+}
+
+TEST_CASE("a block is marked without running the free's argument twice", "[fix]") {
+  const Mended mended = mend(R"(
+streams: [side]
+program:
+  - live = []
+  - for i in range(3):
+      - live.append(empty(8))
+      - kernel("fill", writes=live[0], time=1ms)
+      - side.wait_stream(default)
+      - with side:
+          - kernel("drain", reads=live[0], time=1ms)
+      - free(live.pop(0))
+)");
+  CHECK(mended.added == Lines{"live[0].record_stream(side)"});
+  CHECK(mended.is_free());
+}
+
+TEST_CASE("handles are waited for wherever they are kept", "[fix]") {
+  const auto with = [](const std::string& issue) {
+    return mend(R"(
+ranks: 2
+buffers: {x: {size: 8, copies: 3}}
+program:
+  - works = []
+  - for i in range(3):
+      - )" + issue +
+                R"(
+  - for j in range(3):
+      - kernel("use", reads=x[j], time=1ms)
+)");
+  };
+  const Mended listed = with("works.append(all_reduce(x[i], async_op=True, time=1ms))");
+  CHECK(listed.added == Lines{"works[j].wait()"});
+  CHECK(with("all_reduce(x[i], async_op=True, time=1ms)").step() == listed.step());
+
+  const Mended dropped = mend(R"(
+ranks: 2
+buffers: {x: 8}
+program:
+  - all_reduce(x, async_op=True)  # early
+  - kernel("use", reads=x))");
+  CHECK(dropped.text.ends_with(R"(
+  - all_reduce_handle = all_reduce(x, async_op=True)  # early
+  - all_reduce_handle.wait()
+  - kernel("use", reads=x))"));
+}
+
+TEST_CASE("the host waits for the copy and not for what follows it", "[fix]") {
+  const Mended mended = mend(R"(
+buffers: {x: 8, pinned: {size: 8, memory: pinned}}
+program:
+  - pinned.copy_(x, non_blocking=True)
+  - kernel("long", time=5ms)
+  - host("read", reads=pinned, time=5ms)
+)");
+  CHECK(mended.step() < 5'100'000);
+}
+
+TEST_CASE("faults in functions, branches and choices are all mended", "[fix]") {
+  const Mended mended = mend(R"(
+ranks: 3
+streams: [a, b, c]
+buffers: {x: 8, y: 8, z: 8}
+program:
+  - def use(stream, buffer):
+      - with stream:
+          - kernel("use", reads=buffer)
+  - kernel("make", writes=[x, y])
+  - if rank == 2:
+      - use(a, x)
+  - elif rank == 1:
+      - use(choose([b, c]), y)
+  - else:
+      - with c:
+          - kernel("late", writes=z)
+  - kernel("end", reads=z)
+)");
+  CHECK(mended.added == Lines{"stream.wait_stream(default)", "default.wait_stream(c)"});
+}
+
+TEST_CASE("a cure holds on each of many paths", "[fix]") {
+  const Mended mended = mend(R"(
+streams: [side]
+buffers: {x: {size: 8, copies: 2}}
+program:
+  - for p in shuffled(range(3)):
+      - k = choose([0, 1])
+      - kernel("fill", writes=x[k])
+      - side.wait_stream(default)
+      - with side:
+          - kernel("drain", reads=x[k])
+)");
+  CHECK(mended.result.status == Status::Fixed);
+}
+
+TEST_CASE("what no wait can cure is said to be so", "[fix]") {
+  const auto why = [](const Mended& mended) { return mended.result.obstacles.at(0).why; };
+  const Mended late = mend("program:\n  - x = empty(8)\n  - free(x)\n  - x.zero_()\n");
+  CHECK(late.result.status == Status::NoFix);
+  CHECK(why(late) == Obstacle::Why::WorkAfterFree);
+
+  const Mended hang = mend("ranks: 2\nprogram:\n  - if rank == 0:\n      - barrier()\n");
+  CHECK(hang.result.status == Status::NoFix);
+  CHECK(why(hang) == Obstacle::Why::NoMemoryFault);
+
+  const Mended flow = mend(R"y({"streams": ["a"], "buffers": {"x": 8},
+    "program": ["x.zero_()", {"with a": ["x.zero_()"]}]})y");
+  CHECK(flow.result.status == Status::NoFix);
+  CHECK(why(flow) == Obstacle::Why::FlowStyle);
+}
+
+TEST_CASE("a wrong sum behind a race keeps the cure from being a fix", "[fix]") {
+  const Mended mended = mend(R"(
+streams: [a]
+buffers: {x: 8}
+program:
+  - kernel("g", adds=x)
+  - with a:
+      - kernel("g", adds=x)
+  - assert_sum(x, ["g"])
+)");
+  CHECK(mended.result.status == Status::Partial);
+  CHECK(mended.result.obstacles.at(0).fault.key.kind == FindingKind::WrongSum);
+}
+
+TEST_CASE("a search without budget claims nothing", "[fix]") {
+  const Mended mended = mend("params: {n: 3}" + kRing, {.budget = 0});
+  CHECK(mended.result.status == Status::Incomplete);
+  CHECK(mended.result.text_edits.empty());
+}
+
+TEST_CASE("random specs are mended unless work follows a free", "[fix]") {
+  int fixed = 0;
+  for (std::uint64_t seed = 0; seed < 60; ++seed) {
+    const std::string yaml = testing::random_spec(
+        seed, {.hangs = false, .assertions = false, .sums = false, .choices = seed % 4 == 0});
+    INFO(yaml);
+    const FixResult result = mend(yaml).result;
+    CHECK(result.status != Status::Incomplete);
+    for (const Obstacle& each : result.obstacles) CHECK(each.why == Obstacle::Why::WorkAfterFree);
+    fixed += result.status == Status::Fixed ? 1 : 0;
+  }
+  CHECK(fixed >= 10);
+}
+
+}  // namespace
+}  // namespace streamproof::fix

@@ -1,0 +1,40 @@
+// Turns the records of one rank into its Program.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include "model/schedule/schedule.hpp"
+#include "support/limits.hpp"
+#include "traces/recording/lines.hpp"
+
+namespace streamproof::traces {
+
+// What the ranks of a recording have in common. Equal things get equal ids, so that like ranks end
+// up with equal programs.
+struct RecordingTables {
+  Limits limits;
+  RankId ranks = 0;
+  std::uint64_t kept_calls = 0;
+  std::shared_ptr<Symbols> symbols = std::make_shared<Symbols>();
+  std::map<std::tuple<NameId, std::uint32_t, std::uint32_t, NameId, NameId>, StatementId> sites;
+  std::map<std::pair<std::string, std::vector<RankId>>, CommunicatorId> communicator_ids;
+  std::vector<Communicator> communicators;
+};
+
+struct RecordedRank {
+  Program program;
+  std::vector<CommunicatorId> communicators;
+  std::vector<Caveat> caveats;
+  bool ended = false;  // the recorder wrote all that it had
+  std::optional<std::int64_t> exit_code;
+};
+
+// `lines` is past the header.
+RecordedRank read_recorded_rank(RecordingLines& lines, RankId rank, RecordingTables& tables);
+
+}  // namespace streamproof::traces
