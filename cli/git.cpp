@@ -5,8 +5,8 @@
 
 #include <fmt/core.h>
 
-#include "cli/capture.hpp"
 #include "support/error.hpp"
+#include "support/subprocess.hpp"
 
 namespace streamproof::cli {
 
@@ -37,10 +37,12 @@ GitPath::GitPath(const std::string& ref, const std::string& path) : path_(path) 
 
 std::string GitPath::git(std::vector<std::string> arguments, const std::string& failure) const {
   arguments.insert(arguments.begin(), {"git", "-C", folder_.string(), "--literal-pathspecs"});
+  // What it says may become part of a message, so it runs in the C locale.
+  SubprocessOptions options{.environment = {{"LC_ALL", "C"}}, .capture = true};
   // Hooks run with GIT_DIR alone, which would make git take `folder_` for the top of the work tree.
-  const bool has_work_tree = std::getenv("GIT_WORK_TREE") != nullptr;
-  const Captured result = capture(arguments, has_work_tree ? "" : "GIT_DIR");
-  if (result.succeeded) return result.out;
+  if (std::getenv("GIT_WORK_TREE") == nullptr) options.environment["GIT_DIR"] = std::nullopt;
+  const SubprocessResult result = Subprocess(std::move(arguments), options).wait();
+  if (result.exit_code == 0) return result.out;
   const std::string reason = result.err.substr(0, result.err.find('\n'));
   throw InputError(
       {path_}, failure,

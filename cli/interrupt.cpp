@@ -32,7 +32,7 @@ void stop_on_signal(int number) {
       syscall(SYS_tgkill, first_process, first_process, number);
       return;
     }
-    clean_up_now();
+    cleanup_list->clean_up();
     say_last_words("streamproof: error: interrupted\n");
   }
   std::signal(number, SIG_DFL);
@@ -49,7 +49,7 @@ void stop_for_lack_of_memory() {
   if (getpid() != first_process) throw std::bad_alloc();
   static std::atomic_flag stopping;
   while (stopping.test_and_set()) pause();
-  clean_up_now();
+  cleanup_list->clean_up();
   say_last_words(
       "streamproof: error: out of memory\n"
       "  help: give it more, or try fewer ranks or steps\n");
@@ -79,6 +79,8 @@ struct sigaction catch_signal(int number, void (*handler)(int)) {
 }  // namespace
 
 void handle_sudden_ends() {
+  static CleanupList list;
+  cleanup_list = &list;
   first_process = getpid();
   for (const int number : kStopSignals) catch_signal(number, stop_on_signal);
   for (const int number : {SIGPIPE, SIGXFSZ}) catch_signal(number, let_the_write_fail);

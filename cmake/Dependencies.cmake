@@ -1,5 +1,5 @@
 # For each library: how to find it, and its package in Debian or Ubuntu, Fedora and conda-forge.
-set(libraries Boost CLI11 fmt nlohmann_json simdjson yaml-cpp ZLIB)
+set(libraries Boost CLI11 fmt nlohmann_json simdjson utf8proc yaml-cpp ZLIB)
 set(Boost_request 1.74 CONFIG)
 set(nlohmann_json_request 3.10)
 set(managers apt dnf conda)
@@ -8,8 +8,10 @@ set(CLI11_packages libcli11-dev cli11-devel cli11)
 set(fmt_packages libfmt-dev fmt-devel fmt)
 set(nlohmann_json_packages nlohmann-json3-dev json-devel nlohmann_json)
 set(simdjson_packages libsimdjson-dev simdjson-devel simdjson)
+set(utf8proc_packages libutf8proc-dev utf8proc-devel libutf8proc)
 set(yaml-cpp_packages libyaml-cpp-dev yaml-cpp-devel yaml-cpp)
 set(ZLIB_packages zlib1g-dev zlib-devel zlib)
+list(APPEND CMAKE_MODULE_PATH "${CMAKE_CURRENT_LIST_DIR}")
 
 # Finds each library of `missing`, and leaves in it those that are not there. Their package names go
 # into missing_apt, missing_dnf and missing_conda.

@@ -44,7 +44,8 @@ function(streamproof_bundle target)
 endfunction()
 
 if(STREAMPROOF_BUNDLE OR downloaded)
-  foreach(target CLI11::CLI11 fmt::fmt simdjson::simdjson yaml-cpp::yaml-cpp ZLIB::ZLIB)
+  foreach(target CLI11::CLI11 fmt::fmt simdjson::simdjson utf8proc::utf8proc yaml-cpp::yaml-cpp
+                 ZLIB::ZLIB)
     streamproof_bundle(${target})
   endforeach()
   # An RPATH, unlike a RUNPATH, comes before the user's LD_LIBRARY_PATH.

@@ -86,23 +86,6 @@ std::string describe_transfer(const Schedule& run, const Operation& op) {
   return describe_transfer(run, run.program_of(op.rank).transfers[op.transfer]);
 }
 
-std::string describe_ranks(std::span<const RankId> ascending) {
-  constexpr std::size_t kMostParts = 8;
-  std::vector<std::string> parts;
-  std::size_t first = 0;
-  while (first < ascending.size() && parts.size() < kMostParts) {
-    std::size_t last = first;
-    while (last + 1 < ascending.size() && ascending[last + 1] == ascending[last] + 1) ++last;
-    if (last == first + 1) last = first;
-    parts.push_back(last == first ? std::to_string(ascending[first])
-                                  : fmt::format("{}-{}", ascending[first], ascending[last]));
-    first = last + 1;
-  }
-  std::string text = (ascending.size() == 1 ? "rank " : "ranks ") + join(parts, ", ");
-  if (first < ascending.size()) text += fmt::format(" and {} more", ascending.size() - first);
-  return text;
-}
-
 std::string format_duration(Nanoseconds time) {
   const bool seconds = std::abs(time) >= 1'000'000'000;
   const bool millis = std::abs(time) >= 1'000'000;

@@ -43,7 +43,6 @@ std::string range_name(const Schedule& run, RankId rank, const MemoryRange& rang
 std::string describe_transfer(const Schedule& run,
                               const Transfer& transfer);                  // `all_reduce of 8 f32`
 std::string describe_transfer(const Schedule& run, const Operation& op);  // which names one
-std::string describe_ranks(std::span<const RankId> ascending);            // `ranks 0-3, 7`
 std::string format_duration(Nanoseconds time);                            // `26.1 ms`
 
 }  // namespace streamproof::report

@@ -1,1 +1,1 @@
-streamproof_layer(support)
+streamproof_layer(support LINKS utf8proc::utf8proc)

@@ -1,7 +1,6 @@
 #include "support/cleanup.hpp"
 
 #include <algorithm>
-#include <atomic>
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
@@ -17,9 +16,6 @@
 
 namespace streamproof {
 namespace {
-
-std::array<std::atomic<pid_t>, 1024> noted_children;
-std::atomic<const char*> noted_folder;
 
 int kill_and_reap(pid_t child) {
   kill(child, SIGKILL);
@@ -65,20 +61,23 @@ StopSignalsHeld::~StopSignalsHeld() {
 }
 
 bool note_child(pid_t child) {
-  auto* const entry = std::find(noted_children.begin(), noted_children.end(), 0);
-  if (entry == noted_children.end()) return false;
+  if (cleanup_list == nullptr) return true;
+  auto& children = cleanup_list->children;
+  auto* const entry = std::find(children.begin(), children.end(), 0);
+  if (entry == children.end()) return false;
   *entry = child;
   return true;
 }
 
 int end_child(pid_t child) {
   const StopSignalsHeld held;
-  std::replace(noted_children.begin(), noted_children.end(), child, 0);
+  if (cleanup_list != nullptr) {
+    std::replace(cleanup_list->children.begin(), cleanup_list->children.end(), child, 0);
+  }
   return kill_and_reap(child);
 }
 
 TemporaryFolder::TemporaryFolder() {
-  if (noted_folder != nullptr) throw std::logic_error("a second temporary folder");
   const char* chosen = std::getenv("TMPDIR");
   const std::string parent = chosen != nullptr && *chosen != '\0' ? chosen : "/tmp";
   std::string name = parent + "/streamproof-XXXXXX";
@@ -89,19 +88,22 @@ TemporaryFolder::TemporaryFolder() {
                      "set TMPDIR to a folder that you can write to");
   }
   path_ = std::move(name);
-  noted_folder = path_.c_str();
+  if (cleanup_list != nullptr) cleanup_list->folder = path_.c_str();
 }
 
 TemporaryFolder::~TemporaryFolder() {
   remove_tree_at(AT_FDCWD, path_.c_str());
-  noted_folder = nullptr;
+  if (cleanup_list != nullptr) cleanup_list->folder = nullptr;
 }
 
-void clean_up_now() {
-  for (std::atomic<pid_t>& entry : noted_children) {
-    if (const pid_t child = entry.exchange(0); child > 0) kill_and_reap(child);
+void CleanupList::clean_up() {
+  for (std::atomic<pid_t>& entry : children) {
+    const pid_t child = entry.exchange(0);
+    if (child == 0) continue;
+    kill(-child, SIGKILL);  // its process group, if it has its own
+    kill_and_reap(child);
   }
-  if (const char* folder = noted_folder.exchange(nullptr)) remove_tree_at(AT_FDCWD, folder);
+  if (const char* path = folder.exchange(nullptr)) remove_tree_at(AT_FDCWD, path);
 }
 
 }  // namespace streamproof

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <csignal>
 #include <filesystem>
 
@@ -19,15 +20,29 @@ class StopSignalsHeld {
   StopSignalsHeld& operator=(const StopSignalsHeld&) = delete;
   ~StopSignalsHeld();
 
+  const sigset_t& mask_before() const { return before_; }
+
  private:
   sigset_t before_{};
 };
+
+// What must go if the process ends without unwinding.
+struct CleanupList {
+  std::array<std::atomic<pid_t>, 1024> children{};
+  std::atomic<const char*> folder{};
+
+  void clean_up();  // async-signal-safe, and allocates nothing
+};
+
+// A program that handles signals sets this, and then starts children from one thread only. In any
+// other it stays null, and nothing is noted.
+inline CleanupList* cleanup_list = nullptr;
 
 // Hold the signals from before the child starts until it is noted. False if there are too many.
 bool note_child(pid_t child);
 int end_child(pid_t child);  // kills it unless it has ended, and gives its status from waitpid
 
-// Removed with all that is in it. There can be one at a time.
+// Removed with all that is in it.
 class TemporaryFolder {
  public:
   TemporaryFolder();
@@ -40,8 +55,5 @@ class TemporaryFolder {
  private:
   std::filesystem::path path_;
 };
-
-// For a process that is about to end without unwinding. Async-signal-safe, and allocates nothing.
-void clean_up_now();
 
 }  // namespace streamproof

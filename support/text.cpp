@@ -24,6 +24,23 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
   return fmt::format("{}", fmt::join(parts, separator));
 }
 
+std::string describe_ranks(std::span<const std::uint32_t> ascending,
+                           std::string_view last_separator) {
+  constexpr std::size_t kMostParts = 8;
+  std::string text = ascending.size() == 1 ? "rank " : "ranks ";
+  for (std::size_t first = 0, parts = 0; first < ascending.size(); ++parts) {
+    if (parts == kMostParts) return text + fmt::format(" and {} more", ascending.size() - first);
+    std::size_t last = first;
+    while (last + 1 < ascending.size() && ascending[last + 1] == ascending[last] + 1) ++last;
+    if (last == first + 1) last = first;
+    if (parts > 0) text += last + 1 == ascending.size() ? last_separator : ", ";
+    text += std::to_string(ascending[first]);
+    if (last > first) text += fmt::format("-{}", ascending[last]);
+    first = last + 1;
+  }
+  return text;
+}
+
 std::vector<std::string_view> split_lines(std::string_view text) {
   std::vector<std::string_view> lines;
   while (!text.empty()) {

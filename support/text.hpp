@@ -4,6 +4,7 @@
 #include <charconv>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -20,6 +21,10 @@ std::string lower_case(std::string_view text);
 std::string counted(std::uint64_t count, std::string_view noun, std::string_view plural = {});
 
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
+
+// `rank 3`, `ranks 0-3, 7`. A long list ends in `and 5 more`.
+std::string describe_ranks(std::span<const std::uint32_t> ascending,
+                           std::string_view last_separator = ", ");
 
 // Each line keeps its ending, which the last may lack.
 std::vector<std::string_view> split_lines(std::string_view text);

@@ -2,41 +2,61 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdint>
 
-namespace streamproof::spec {
+#include <fmt/core.h>
+#include <iconv.h>
+#include <utf8proc.h>
+
+#include "support/error.hpp"
+
+namespace streamproof {
 
 CodePoint first_code_point(std::string_view text) {
-  if (text.empty()) return {};
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return {lead, 1};
-  const std::size_t bytes = lead >= 0xF0 ? 4 : lead >= 0xE0 ? 3 : 2;
-  if (lead < 0xC0 || lead > 0xF4 || text.size() < bytes) return {};
-  char32_t value = lead & (0x7F >> bytes);
-  for (std::size_t i = 1; i < bytes; ++i) {
-    if (starts_character(text[i])) return {};
-    value = (value << 6) | (text[i] & 0x3F);
-  }
-  constexpr std::array<char32_t, 5> kLeast{0, 0, 0x80, 0x800, 0x10000};
-  if (value < kLeast[bytes] || value > 0x10FFFF || is_surrogate(value)) return {};
-  return {value, bytes};
+  utf8proc_int32_t value = 0;
+  const utf8proc_ssize_t bytes = utf8proc_iterate(
+      reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &value);
+  if (bytes <= 0) return {};
+  return {static_cast<char32_t>(value), static_cast<std::size_t>(bytes)};
 }
 
-void append_code_point(std::string& text, char32_t value) {
-  constexpr std::array<char32_t, 4> kLead{0, 0xC0, 0xE0, 0xF0};
-  const int more = value < 0x80 ? 0 : value < 0x800 ? 1 : value < 0x10000 ? 2 : 3;
-  text += static_cast<char>(kLead[more] | (value >> (6 * more)));
-  for (int i = more - 1; i >= 0; --i) text += static_cast<char>(0x80 | ((value >> (6 * i)) & 0x3F));
+bool append_code_point(std::string& text, char32_t value) {
+  const auto code = static_cast<utf8proc_int32_t>(value);
+  if (!utf8proc_codepoint_valid(code)) return false;
+  std::array<utf8proc_uint8_t, 4> bytes{};
+  text.append(bytes.data(), bytes.data() + utf8proc_encode_char(code, bytes.data()));
+  return true;
 }
 
 std::size_t count_characters(std::string_view text) {
   return std::count_if(text.begin(), text.end(), starts_character);
 }
 
-Encoding encoding_of(std::string_view file) {
-  if (file.size() < 2) return Encoding::Utf8;
-  if (file.starts_with("\xFE\xFF") || file[0] == '\0') return Encoding::Utf16BigEndian;
-  if (file.starts_with("\xFF\xFE") || file[1] == '\0') return Encoding::Utf16LittleEndian;
-  return Encoding::Utf8;
+std::size_t display_width(std::string_view text) {
+  std::size_t width = 0;
+  while (!text.empty()) {
+    const auto [value, bytes] = first_code_point(text);
+    width += utf8proc_charwidth(static_cast<utf8proc_int32_t>(value));
+    text.remove_prefix(std::max<std::size_t>(bytes, 1));
+  }
+  return width;
 }
 
-}  // namespace streamproof::spec
+Transcoded transcode(std::string_view bytes, const char* from, const char* to) {
+  if (std::string_view(from) == to) return {std::string(bytes)};
+  std::string text(2 * bytes.size(), '\0');  // the most that UTF-8 and UTF-16 grow by
+  iconv_t converter = iconv_open(to, from);
+  if (reinterpret_cast<std::intptr_t>(converter) == -1) {
+    throw InputError({}, fmt::format("this system's iconv cannot turn {} into {}", from, to));
+  }
+  char* in = const_cast<char*>(bytes.data());
+  char* out = text.data();
+  std::size_t unread = bytes.size();
+  std::size_t unused = text.size();
+  iconv(converter, &in, &unread, &out, &unused);
+  iconv_close(converter);
+  text.resize(text.size() - unused);
+  return {std::move(text), unread == 0};
+}
+
+}  // namespace streamproof

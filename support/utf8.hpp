@@ -1,11 +1,10 @@
+// Unicode text, by way of utf8proc and iconv. Nothing here depends on the locale.
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
 #include <string>
 #include <string_view>
 
-namespace streamproof::spec {
+namespace streamproof {
 
 struct CodePoint {
   char32_t value = 0;
@@ -13,29 +12,24 @@ struct CodePoint {
 };
 
 CodePoint first_code_point(std::string_view text);
-void append_code_point(std::string& text, char32_t value);
+bool append_code_point(std::string& text, char32_t value);  // false if it is no scalar value
 std::size_t count_characters(std::string_view text);
+std::size_t display_width(std::string_view text);  // the columns that it takes on a terminal
 
 constexpr bool starts_character(char byte) {
   return (static_cast<unsigned char>(byte) & 0xC0) != 0x80;
-}
-constexpr bool is_surrogate(char32_t value) {
-  return value >= 0xD800 && value <= 0xDFFF;
-}
-constexpr bool is_surrogate_pair(char32_t high, char32_t low) {
-  return high >= 0xD800 && high < 0xDC00 && low >= 0xDC00 && low <= 0xDFFF;
-}
-constexpr char32_t join_surrogates(char32_t high, char32_t low) {
-  return 0x10000 + ((high - 0xD800) << 10) + (low - 0xDC00);
 }
 
 constexpr std::string_view without_byte_order_mark(std::string_view text) {
   return text.substr(text.starts_with("\xEF\xBB\xBF") ? 3 : 0);
 }
 
-enum class Encoding : std::uint8_t { Utf8, Utf16BigEndian, Utf16LittleEndian };
+struct Transcoded {
+  std::string text;  // up to the first bytes that are not valid
+  bool whole = true;
+};
 
-// UTF-16 shows by its byte order mark, or by the zero of a first character in ASCII.
-Encoding encoding_of(std::string_view file);
+// The encodings are named as iconv names them. A byte order mark is a character like any other.
+Transcoded transcode(std::string_view bytes, const char* from, const char* to = "UTF-8");
 
-}  // namespace streamproof::spec
+}  // namespace streamproof

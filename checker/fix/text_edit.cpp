@@ -2,78 +2,42 @@
 
 #include <algorithm>
 
+#include "model/language/source.hpp"
 #include "support/utf8.hpp"
 
 namespace streamproof::fix {
 namespace {
-
-class FileEncoding {
- public:
-  explicit FileEncoding(std::string_view file) : encoding_(spec::encoding_of(file)) {}
-
-  std::size_t width() const { return encoding_ == spec::Encoding::Utf8 ? 1 : 2; }
-
-  std::string encode(std::string_view utf8) const {
-    if (width() == 1) return std::string(utf8);
-    std::string bytes;
-    while (!utf8.empty()) {
-      const spec::CodePoint point = spec::first_code_point(utf8);
-      utf8.remove_prefix(std::max<std::size_t>(point.bytes, 1));
-      if (point.value > 0xFFFF) append_unit(bytes, 0xD800 + ((point.value - 0x10000) >> 10));
-      append_unit(bytes, point.value > 0xFFFF ? 0xDC00 + (point.value & 0x3FF) : point.value);
-    }
-    return bytes;
-  }
-
- private:
-  void append_unit(std::string& bytes, char32_t unit) const {
-    const bool big_endian = encoding_ == spec::Encoding::Utf16BigEndian;
-    bytes += static_cast<char>(big_endian ? unit >> 8 : unit);
-    bytes += static_cast<char>(big_endian ? unit : unit >> 8);
-  }
-
-  spec::Encoding encoding_;
-};
 
 struct FileLine {
   std::string_view content;
   std::string_view ending;
 };
 
-std::vector<FileLine> file_lines(std::string_view file, const FileEncoding& encoding) {
-  const std::string endings[] = {encoding.encode("\r\n"), encoding.encode("\n"),
-                                 encoding.encode("\r")};
+std::vector<FileLine> file_lines(std::string_view text) {
   std::vector<FileLine> lines;
-  std::size_t begin = 0;
-  for (std::size_t at = 0; at < file.size();) {
-    const std::string* ending = std::find_if(std::begin(endings), std::end(endings), [&](auto& e) {
-      return file.substr(at).starts_with(e);
-    });
-    if (ending == std::end(endings)) {
-      at += encoding.width();
-      continue;
-    }
-    lines.push_back({file.substr(begin, at - begin), file.substr(at, ending->size())});
-    begin = at += ending->size();
+  while (!text.empty()) {
+    const std::size_t end = std::min(text.find_first_of("\r\n"), text.size());
+    const std::string_view ending = text.substr(end, text.substr(end, 2) == "\r\n" ? 2 : 1);
+    lines.push_back({text.substr(0, end), ending});
+    text.remove_prefix(end + ending.size());
   }
-  if (begin < file.size()) lines.push_back({file.substr(begin), {}});
   return lines;
 }
 
 }  // namespace
 
 bool is_patchable(std::string_view file) {
-  const FileEncoding encoding(file);
-  const std::vector<FileLine> lines = file_lines(file, encoding);
-  return encoding.width() == 1 &&
+  const std::vector<FileLine> lines = file_lines(file);
+  return spec::yaml_encoding(file) == std::string_view("UTF-8") &&
          std::none_of(lines.begin(), lines.end(), [](auto& line) { return line.ending == "\r"; });
 }
 
 std::string apply_text_edits(std::string_view file, const std::vector<TextEdit>& text_edits) {
-  const FileEncoding encoding(file);
-  const std::vector<FileLine> lines = file_lines(file, encoding);
+  const char* encoding = spec::yaml_encoding(file);
+  const std::string text = transcode(file, encoding).text;
+  const std::vector<FileLine> lines = file_lines(text);
   std::string result;
-  std::string ending = encoding.encode("\n");
+  std::string_view ending = "\n";
   std::size_t next = 0;
   const auto copy_until = [&](std::size_t end) {
     for (; next < std::min(end, lines.size()); ++next) {
@@ -84,11 +48,11 @@ std::string apply_text_edits(std::string_view file, const std::vector<TextEdit>&
   for (const TextEdit& text_edit : text_edits) {
     copy_until(text_edit.kept);
     next += text_edit.removed;
-    for (const std::string& line : text_edit.added) result += encoding.encode(line) + ending;
+    for (const std::string& line : text_edit.added) result.append(line).append(ending);
   }
   copy_until(lines.size());
   if (!lines.empty() && lines.back().ending.empty()) result.resize(result.size() - ending.size());
-  return result;
+  return transcode(result, "UTF-8", encoding).text;
 }
 
 }  // namespace streamproof::fix

@@ -5,6 +5,8 @@
 
 #include <fmt/core.h>
 
+#include "support/text.hpp"
+
 namespace streamproof::explorer {
 namespace {
 
@@ -31,16 +33,6 @@ std::vector<TermFamily> families_of(const Terms& terms) {
   return families;
 }
 
-std::string family_origin(const std::vector<RankId>& ranks) {
-  if (ranks.size() == 1) return fmt::format("rank {}", ranks[0]);
-  if (ranks.size() == 2) return fmt::format("ranks {} and {}", ranks[0], ranks[1]);
-  if (ranks.back() - ranks[0] + 1 == ranks.size()) {
-    return fmt::format("ranks {}-{}", ranks[0], ranks.back());
-  }
-  if (ranks.size() == 3) return fmt::format("ranks {}, {} and {}", ranks[0], ranks[1], ranks[2]);
-  return fmt::format("ranks {}, {} and {} more", ranks[0], ranks[1], ranks.size() - 2);
-}
-
 std::string family_text(const TermFamily& family, bool with_origin, const Symbols& symbols) {
   if (family.name == Term::kUnknown) return "unknown data";
   std::string text(family.name == Term::kGarbage ? "garbage" : symbols.name(family.name));
@@ -49,7 +41,7 @@ std::string family_text(const TermFamily& family, bool with_origin, const Symbol
   } else if (family.times > 1) {
     text += fmt::format(" {} times", family.times);
   }
-  return with_origin ? text + " from " + family_origin(family.ranks) : text;
+  return with_origin ? text + " from " + describe_ranks(family.ranks, " and ") : text;
 }
 
 std::string families_text(const std::vector<TermFamily>& families, bool with_origin,

@@ -11,34 +11,6 @@ namespace {
 
 constexpr std::size_t kStride = 256;
 
-// What cannot be decoded becomes a byte that is not UTF-8, and is reported with its line.
-std::string from_utf16(std::string_view bytes, bool big_endian) {
-  const auto unit = [&](std::size_t at) -> char32_t {
-    if (at + 1 >= bytes.size()) return 0;
-    const auto first = static_cast<unsigned char>(bytes[at]);
-    const auto second = static_cast<unsigned char>(bytes[at + 1]);
-    return big_endian ? first << 8 | second : second << 8 | first;
-  };
-  std::string text;
-  for (std::size_t at = 0; at < bytes.size(); at += 2) {
-    if (is_surrogate_pair(unit(at), unit(at + 2))) {
-      append_code_point(text, join_surrogates(unit(at), unit(at + 2)));
-      at += 2;
-    } else if (is_surrogate(unit(at)) || at + 1 == bytes.size()) {
-      text += '\xFF';
-    } else {
-      append_code_point(text, unit(at));
-    }
-  }
-  return text;
-}
-
-std::string to_utf8(std::string_view bytes) {
-  const Encoding encoding = encoding_of(bytes);
-  if (encoding == Encoding::Utf8) return std::string(bytes);
-  return from_utf16(bytes, encoding == Encoding::Utf16BigEndian);
-}
-
 std::string with_plain_newlines(std::string_view text) {
   while (without_byte_order_mark(text).size() < text.size()) text = without_byte_order_mark(text);
   std::string plain;
@@ -59,8 +31,16 @@ bool is_control(char32_t c) {
 
 }  // namespace
 
-Source::Source(std::string_view bytes, std::string path)
-    : path_(std::move(path)), text_(with_plain_newlines(to_utf8(bytes))) {
+const char* yaml_encoding(std::string_view bytes) {
+  if (bytes.size() < 2) return "UTF-8";
+  if (bytes.starts_with("\xFE\xFF") || bytes[0] == '\0') return "UTF-16BE";
+  return bytes.starts_with("\xFF\xFE") || bytes[1] == '\0' ? "UTF-16LE" : "UTF-8";
+}
+
+Source::Source(std::string_view bytes, std::string path) : path_(std::move(path)) {
+  const Transcoded decoded = transcode(bytes, yaml_encoding(bytes));
+  text_ = with_plain_newlines(decoded.text);
+  if (!decoded.whole) text_ += '\xFF';  // which is not UTF-8, and so is reported with its line
   index();
   reject_what_is_not_text();
 }

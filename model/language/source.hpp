@@ -12,6 +12,10 @@ namespace streamproof::spec {
 
 using Offset = std::uint32_t;
 
+// As iconv names it. YAML 1.2 (5.2) fixes it by the first two bytes, with or without a byte order
+// mark.
+const char* yaml_encoding(std::string_view bytes);
+
 class Source {
  public:
   // Takes UTF-8 or UTF-16 with any line ends, and keeps UTF-8 with plain newlines.

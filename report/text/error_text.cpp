@@ -12,7 +12,7 @@ namespace {
 // The byte at which the line's n-th character begins, counted from 0.
 std::size_t offset_of_character(std::string_view line, std::size_t n) {
   for (std::size_t at = 0; at < line.size(); ++at) {
-    if (spec::starts_character(line[at]) && n-- == 0) return at;
+    if (starts_character(line[at]) && n-- == 0) return at;
   }
   return line.size();
 }

@@ -5,8 +5,6 @@
 
 #include <fmt/core.h>
 
-#include "support/utf8.hpp"
-
 namespace streamproof::report {
 namespace {
 
@@ -19,21 +17,12 @@ bool is_control(char32_t code) {
          within(code, 0x2066, 0x2069) || within(code, 0xfffe, 0xffff);
 }
 
-// Without the locale's tables, so that output is the same everywhere.
-std::size_t columns(char32_t code) {
-  if (within(code, 0x300, 0x36f) || within(code, 0x200b, 0x200f)) return 0;
-  const bool wide = within(code, 0x1100, 0x115f) || within(code, 0x2e80, 0xa4cf) ||
-                    within(code, 0xac00, 0xd7a3) || within(code, 0xf900, 0xfaff) ||
-                    within(code, 0xff01, 0xff60) || within(code, 0x1f300, 0x3fffd);
-  return wide ? 2 : 1;
-}
-
 }  // namespace
 
 std::string printable(std::string_view text) {
   std::string out;
   while (!text.empty()) {
-    const auto [code, bytes] = spec::first_code_point(text);
+    const auto [code, bytes] = first_code_point(text);
     if (bytes == 0 || (bytes == 1 && is_control(code))) {
       out += fmt::format("\\x{:02x}", static_cast<unsigned char>(text[0]));
     } else if (is_control(code)) {
@@ -44,16 +33,6 @@ std::string printable(std::string_view text) {
     text.remove_prefix(std::max<std::size_t>(bytes, 1));
   }
   return out;
-}
-
-std::size_t display_width(std::string_view text) {
-  std::size_t width = 0;
-  while (!text.empty()) {
-    const auto [code, bytes] = spec::first_code_point(text);
-    width += columns(code);
-    text.remove_prefix(std::max<std::size_t>(bytes, 1));
-  }
-  return width;
 }
 
 std::string pad(std::string_view text, std::size_t width) {

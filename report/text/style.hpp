@@ -5,14 +5,14 @@
 #include <string>
 #include <string_view>
 
+#include "support/utf8.hpp"
+
 namespace streamproof::report {
 
 // The text with control codes, line breaks, direction overrides and invalid UTF-8 written as
 // escapes. Everything that a user wrote goes through this on its way to a report.
 std::string printable(std::string_view text);
 
-// The columns that printable text takes.
-std::size_t display_width(std::string_view text);
 std::string pad(std::string_view text, std::size_t width);
 
 enum class Tone : std::uint8_t { Error, Warning, Good, Strong, Faint };

@@ -31,7 +31,7 @@ std::string abridged(std::string_view text) {
   constexpr std::size_t kMostBytes = 64;
   if (text.size() <= kMostBytes) return printable(text);
   std::size_t cut = kMostBytes - 3;
-  while (cut > 0 && !spec::starts_character(text[cut])) --cut;
+  while (cut > 0 && !starts_character(text[cut])) --cut;
   return printable(text.substr(0, cut)) + "...";
 }
 

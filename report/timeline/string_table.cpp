@@ -12,8 +12,7 @@ std::string cut_to(std::string_view text, std::size_t columns) {
   if (display_width(text) <= columns) return std::string(text);
   std::size_t end = 0;
   for (std::size_t width = 1; end < text.size();) {
-    const std::size_t bytes =
-        std::max<std::size_t>(spec::first_code_point(text.substr(end)).bytes, 1);
+    const std::size_t bytes = std::max<std::size_t>(first_code_point(text.substr(end)).bytes, 1);
     width += display_width(text.substr(end, bytes));
     if (width > columns) break;
     end += bytes;

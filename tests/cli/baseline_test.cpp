@@ -26,7 +26,8 @@ struct BaselinedFolder : Scratch {
     write("known.json", baseline.dump());
   }
 
-  Outcome check(const std::string& input = "specs", const std::string& format = "text") const {
+  SubprocessResult check(const std::string& input = "specs",
+                         const std::string& format = "text") const {
     return run_streamproof({"check", input, "--baseline", "known.json", "--format", format},
                            path());
   }
@@ -39,7 +40,7 @@ struct BaselinedFolder : Scratch {
 TEST_CASE("a baseline excuses its findings, and never calls them safe", "[baseline]") {
   const BaselinedFolder folder;
   CHECK(contains(folder.check().out, "only in tests"));
-  const Outcome outcome = folder.check("specs", "json");
+  const SubprocessResult outcome = folder.check("specs", "json");
   CHECK(outcome.exit_code == 0);
   const nlohmann::json result = nlohmann::json::parse(outcome.out)["results"][0];
   CHECK(result["verdict"] == "unsafe");
@@ -105,8 +106,9 @@ TEST_CASE("a baseline does not pass an incomplete check", "[baseline]") {
 
 // Users keep such files in their repositories: never change the fixture to make this pass.
 TEST_CASE("a baseline of version 1 still opens and still matches", "[baseline]") {
-  const Outcome outcome = run_streamproof({"check", "specs/zero/zero2-before-5606.yaml",
-                                           "--baseline", "tests/fixtures/baseline-v1.json"});
+  const SubprocessResult outcome =
+      run_streamproof({"check", "specs/zero/zero2-before-5606.yaml", "--baseline",
+                       "tests/fixtures/baseline-v1.json"});
   CHECK(outcome.exit_code == 0);
   CHECK_FALSE(contains(outcome.out, "stale"));
 }

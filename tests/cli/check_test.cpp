@@ -10,14 +10,15 @@ constexpr const char* kRacySpec = "specs/zero/zero2-before-5606.yaml";
 constexpr const char* kSafeSpec = "specs/zero/zero2-5606.yaml";
 
 TEST_CASE("the catalogue holds to its expectations", "[check]") {
-  const Outcome outcome = run_streamproof({"test", "specs"});
+  const SubprocessResult outcome = run_streamproof({"test", "specs"});
   INFO(outcome.out << outcome.err);
   CHECK(outcome.exit_code == 0);
   CHECK(contains(outcome.out, " passed, 0 failed\n"));
 }
 
 TEST_CASE("check writes the fields that scripts rely on", "[check]") {
-  const Outcome outcome = run_streamproof({"check", "--format", "json", kRacySpec, kSafeSpec});
+  const SubprocessResult outcome =
+      run_streamproof({"check", "--format", "json", kRacySpec, kSafeSpec});
   CHECK(outcome.exit_code == 1);
   const auto document = nlohmann::json::parse(outcome.out);
   CHECK(document["version"] == 1);
@@ -44,8 +45,9 @@ TEST_CASE("exit codes tell findings, warnings and no answer apart", "[check]") {
   CHECK(run_streamproof({"check", "--set", "buckets=2", kRacySpec}).exit_code == 0);
   CHECK(run_streamproof({"check", "specs/zero/zero2-7371.yaml"}).exit_code == 0);
   CHECK(run_streamproof({"check", "specs/zero/zero2-7371.yaml", "--strict"}).exit_code == 1);
-  const Outcome stopped = run_streamproof({"check", "specs/zero/zero3-prefetch.yaml", "--set",
-                                           "fixed=true", "--set", "poll=true", "--budget", "1e3"});
+  const SubprocessResult stopped =
+      run_streamproof({"check", "specs/zero/zero3-prefetch.yaml", "--set", "fixed=true", "--set",
+                       "poll=true", "--budget", "1e3"});
   CHECK(stopped.exit_code == 3);
   CHECK(contains(stopped.out, "incomplete"));
 }
@@ -68,7 +70,7 @@ TEST_CASE("a sweep gives a result for each combination, and --set pins one", "[c
 
 TEST_CASE("test fails on a wrong expectation, and refuses a spec without one", "[check]") {
   const Scratch scratch;
-  const Outcome wrong =
+  const SubprocessResult wrong =
       run_streamproof({"test", scratch.write("a.yaml", "expect: deadlock\nprogram:\n  - pass\n")});
   CHECK(wrong.exit_code == 1);
   CHECK(contains(wrong.out, "line 1 expects deadlock, but the check found nothing"));
@@ -78,7 +80,7 @@ TEST_CASE("test fails on a wrong expectation, and refuses a spec without one", "
 TEST_CASE("mistakes on the command line exit 2 and say what to do", "[check]") {
   const Scratch scratch;
   const auto refusal = [](const std::vector<std::string>& arguments) {
-    const Outcome outcome = run_streamproof(arguments);
+    const SubprocessResult outcome = run_streamproof(arguments);
     CHECK(outcome.exit_code == 2);
     CHECK(outcome.out.empty());
     return outcome.err;
@@ -95,7 +97,7 @@ TEST_CASE("mistakes on the command line exit 2 and say what to do", "[check]") {
 }
 
 TEST_CASE("a report that cannot be written is no success", "[check]") {
-  const Outcome outcome =
+  const SubprocessResult outcome =
       run_command({"sh", "-c", R"("$0" check "$1" > /dev/full)", program_path(), kSafeSpec});
   CHECK(outcome.exit_code == 2);
   CHECK(contains(outcome.err, "cannot write to standard output"));

@@ -10,12 +10,12 @@ namespace {
 
 const std::string kRacyZero2 = "specs/zero/zero2-before-5606.yaml";
 
-nlohmann::json first_explored(const Outcome& outcome) {
+nlohmann::json first_explored(const SubprocessResult& outcome) {
   return nlohmann::json::parse(outcome.out)["results"][0];
 }
 
 TEST_CASE("explore reports counts, outcomes and the exit code", "[explore]") {
-  const Outcome text =
+  const SubprocessResult text =
       run_streamproof({"explore", kRacyZero2, "--set", "ranks=1", "--set", "buckets=4"});
   CHECK(text.exit_code == 1);
   CHECK(contains(text.out, "shard[0:1024] holds backward2 from rank 0 in place of backward0"));
@@ -23,12 +23,13 @@ TEST_CASE("explore reports counts, outcomes and the exit code", "[explore]") {
   CHECK(text.err.empty());
 
   const std::string safe = "specs/zero/zero2-5606.yaml";
-  const Outcome proved = run_streamproof({"explore", safe, "--set", "ranks=1", "--format", "json"});
+  const SubprocessResult proved =
+      run_streamproof({"explore", safe, "--set", "ranks=1", "--format", "json"});
   CHECK(proved.exit_code == 0);
   CHECK(first_explored(proved)["interleavings"] == "2187");
   CHECK(first_explored(proved)["classes"] == "1");
 
-  const Outcome cut = run_streamproof(
+  const SubprocessResult cut = run_streamproof(
       {"explore", safe, "--no-reduction", "--max-classes", "5", "--format", "json"});
   CHECK(cut.exit_code == 3);
   CHECK(first_explored(cut)["verdict"] == "incomplete");
@@ -49,7 +50,7 @@ TEST_CASE("Ctrl-C stops explore, which says what it has found", "[explore]") {
     sleep 0.3
     kill -INT $!
     wait $!)";
-  const Outcome outcome =
+  const SubprocessResult outcome =
       run_command({"bash", "-c", script, program_path(), "specs/zero/zero2-7371.yaml", kRacyZero2,
                    (scratch.path() / "out").string()});
   CHECK((outcome.exit_code == 1 || outcome.exit_code == 3));
@@ -73,7 +74,7 @@ program:
   std::filesystem::remove(scratch.path() / "race.yaml");
   const std::filesystem::path file = *std::filesystem::directory_iterator(scratch.path() / "found");
 
-  const Outcome shown = run_streamproof({"show", file.string()});
+  const SubprocessResult shown = run_streamproof({"show", file.string()});
   CHECK(shown.exit_code == 0);
   CHECK(shown.out.substr(shown.out.find("witness for")) ==
         R"(witness for race.yaml, re-executed in 4 steps:
@@ -88,7 +89,7 @@ program:
   const std::string text = scratch.read("found/" + file.filename().string());
   const std::string cut = scratch.write("cut.json", text.substr(0, text.size() / 2));
   for (const char* command : {"show", "check", "explore"}) {
-    const Outcome refused = run_streamproof({command, cut});
+    const SubprocessResult refused = run_streamproof({command, cut});
     CHECK(refused.exit_code == 2);
     CHECK(contains(refused.err, "cut off"));
   }

@@ -27,7 +27,7 @@ std::string as_utf16(const std::string& text) {
 }
 
 TEST_CASE("fix prints a summary and a patch", "[fix]") {
-  const Outcome outcome = run_streamproof({"fix", "specs/zero/zero2-before-5606.yaml"});
+  const SubprocessResult outcome = run_streamproof({"fix", "specs/zero/zero2-before-5606.yaml"});
   CHECK(outcome.exit_code == 0);
   CHECK(contains(outcome.out, "the step time stays at 26.1 ms"));
   CHECK(contains(outcome.out,
@@ -58,7 +58,7 @@ TEST_CASE("-o writes nothing that is not safe", "[fix]") {
   const Scratch scratch;
   const std::string out = scratch.write("out.yaml", "old");
   const std::string partial = scratch.write("partial.yaml", kRacy + "- assert False\n");
-  const Outcome outcome = run_streamproof({"fix", partial, "-o", out});
+  const SubprocessResult outcome = run_streamproof({"fix", partial, "-o", out});
   CHECK(outcome.exit_code == 1);
   CHECK(contains(outcome.out, "no wait can help"));
   const std::string racy = scratch.write("racy.yaml", kRacy);
@@ -72,7 +72,8 @@ TEST_CASE("-o writes nothing that is not safe", "[fix]") {
 
 TEST_CASE("audit sums up which waits can go and which costs the overlap", "[audit]") {
   const Scratch scratch;
-  const Outcome outcome = run_streamproof({"audit", scratch.write("serial.yaml", R"(ranks: 2
+  const SubprocessResult outcome =
+      run_streamproof({"audit", scratch.write("serial.yaml", R"(ranks: 2
 streams: [a]
 buffers: {x: 8}
 program:

@@ -26,7 +26,7 @@ std::string edited(std::string text, const std::string& from, const std::string&
 json document_of(std::vector<std::string> arguments, int exit_code,
                  const std::string& folder = source_path()) {
   arguments.insert(arguments.end(), {"--format", "json"});
-  const Outcome outcome = run_streamproof(arguments, folder);
+  const SubprocessResult outcome = run_streamproof(arguments, folder);
   CAPTURE(arguments, outcome.err);
   REQUIRE(outcome.exit_code == exit_code);
   return json::parse(outcome.out);
@@ -84,7 +84,7 @@ TEST_CASE("the gate judges DeepSpeed's history", "[gate]") {
   CHECK(gated(zero2("before-5606"), zero2("5606"), 0)["fixed"].size() == 2);
   CHECK(gated(zero2("7371"), zero2("5606"), 0)["lost_overlap"] == false);
   CHECK(gated(zero2("5606"), zero2("6993"), 1)["findings"][0]["status"] == "new");
-  const Outcome fix = run_streamproof({"gate", zero2("6993"), zero2("7371")});
+  const SubprocessResult fix = run_streamproof({"gate", zero2("6993"), zero2("7371")});
   CHECK(fix.exit_code == 0);
   CHECK(contains(fix.out, "WARNING: the overlap is gone"));
 

@@ -13,7 +13,7 @@ namespace {
 
 std::set<std::string> kinds_found_in(const std::string& spec) {
   const Scratch scratch;
-  const Outcome outcome =
+  const SubprocessResult outcome =
       run_streamproof({"check", scratch.write("example.yaml", spec), "--format", "json"});
   INFO(outcome.err);
   REQUIRE(outcome.exit_code <= 1);
@@ -31,7 +31,7 @@ TEST_CASE("explain's bad example shows its kind, and the good one nothing", "[gu
     const std::string name(kind);
     INFO(name);
     CHECK(contains(listing, name));
-    const Outcome whole = run_streamproof({"explain", name});
+    const SubprocessResult whole = run_streamproof({"explain", name});
     CHECK(whole.exit_code == 0);
     CHECK(contains(whole.out, "[" + name + "]: "));
     const std::string bad = run_streamproof({"explain", name, "--show", "bad"}).out;
@@ -45,7 +45,7 @@ TEST_CASE("explain's bad example shows its kind, and the good one nothing", "[gu
 }
 
 TEST_CASE("explain suggests a kind for a misspelt one", "[guide]") {
-  const Outcome outcome = run_streamproof({"explain", "dedlock"});
+  const SubprocessResult outcome = run_streamproof({"explain", "dedlock"});
   CHECK(outcome.exit_code == 2);
   CHECK(contains(outcome.err, "did you mean `deadlock`?"));
   CHECK(run_streamproof({"explain", "--show", "bad"}).exit_code == 2);
@@ -72,7 +72,7 @@ TEST_CASE("init replaces a file only with --force", "[guide]") {
   const Scratch scratch;
   const std::string path = scratch.write("schedule.yaml", "mine");
   for (const std::string& target : {path, scratch.path().string()}) {
-    const Outcome refused = run_streamproof({"init", target});
+    const SubprocessResult refused = run_streamproof({"init", target});
     CHECK(refused.exit_code == 2);
     CHECK(contains(refused.err, "schedule.yaml: error: this file exists already"));
   }
@@ -90,7 +90,7 @@ TEST_CASE("init gives every spec of the catalogue, far from the source", "[guide
     const std::string name = entry.path().stem().string();
     INFO(name);
     CHECK(contains(listing, "  " + name + " "));
-    const Outcome printed = run_streamproof({"init", "-", "--from", name}, scratch.path());
+    const SubprocessResult printed = run_streamproof({"init", "-", "--from", name}, scratch.path());
     CHECK(printed.out.starts_with(read_file(entry.path().string(), Limits().file_bytes)));
   }
   for (const std::string family : {"zero2", "zero3"}) {

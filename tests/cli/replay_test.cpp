@@ -20,11 +20,11 @@ Words operator+(Words first, const Words& second) {
   return first;
 }
 
-Outcome replay_on_cpu(const Words& arguments, const std::string& folder = source_path()) {
+SubprocessResult replay_on_cpu(const Words& arguments, const std::string& folder = source_path()) {
   return run_streamproof(Words{"replay", "--backend", "cpu"} + arguments, folder);
 }
 
-nlohmann::json first_result(const Outcome& outcome) {
+nlohmann::json first_result(const SubprocessResult& outcome) {
   INFO(outcome.err);
   REQUIRE(!outcome.out.empty());
   return nlohmann::json::parse(outcome.out).at("results").at(0);
@@ -48,7 +48,7 @@ class Double {
                  "CUDA_DOUBLE_FOLDER=" + folder_.path().string()} +
            variables;
   }
-  Outcome replay(const Words& arguments, const Words& variables = {}) const {
+  SubprocessResult replay(const Words& arguments, const Words& variables = {}) const {
     return run_command(environment(variables) +
                        Words{program_path(), "replay", "--backend", "cuda", "--format", "json"} +
                        arguments);
@@ -71,7 +71,7 @@ program:
       - all_reduce(x)
   - kernel("second", writes=x[2:4])
 )");
-  const Outcome outcome = replay_on_cpu({"a.yaml"}, scratch.path());
+  const SubprocessResult outcome = replay_on_cpu({"a.yaml"}, scratch.path());
   CHECK(outcome.exit_code == 1);
   CHECK(outcome.out == R"(confirmed[write-after-read]: all_reduce found wrong data in x[2:4]
   gate before   all_reduce of 8 f32 on side (a.yaml:8)
@@ -139,7 +139,7 @@ program:
 TEST_CASE("replay has a verdict where there is no order to force", "[replay]") {
   CHECK(replay_on_cpu({kZeroFix}).exit_code == 0);
   CHECK(replay_on_cpu({"specs/zero/zero3-tied-parameter.yaml"}).exit_code == 3);
-  const Outcome hang = replay_on_cpu({kLoneBarrier});
+  const SubprocessResult hang = replay_on_cpu({kLoneBarrier});
   CHECK(hang.exit_code == 1);
   CHECK(contains(hang.out, "rank 0: the host is blocked in barrier"));
   CHECK(contains(hang.out, "rank 1: ran to the end"));
@@ -147,7 +147,7 @@ TEST_CASE("replay has a verdict where there is no order to force", "[replay]") {
 
 TEST_CASE("without a GPU, cuda is refused and threads are the default", "[replay]") {
   const Words hidden{"env", "CUDA_VISIBLE_DEVICES=", program_path(), "replay", kZeroRace};
-  const Outcome refused = run_command(hidden + Words{"--backend", "cuda"});
+  const SubprocessResult refused = run_command(hidden + Words{"--backend", "cuda"});
   CHECK(refused.exit_code == 3);
   CHECK(refused.out.empty());
   CHECK(contains(refused.err, "no CUDA back end: "));
@@ -182,7 +182,7 @@ program:
 )");
   for (const Words& size : {Words{spec}, {spec, "--full-size"}}) {
     const Double cuda;
-    const Outcome outcome = cuda.replay(size);
+    const SubprocessResult outcome = cuda.replay(size);
     const auto result = first_result(outcome);
     const auto threads = first_result(replay_on_cpu(size + Words{"--format", "json"}));
     CHECK(outcome.err.empty());
@@ -196,14 +196,14 @@ program:
 
 TEST_CASE("on CUDA an expired gate clears only a schedule that orders the pair", "[replay][cuda]") {
   if (!Double::built()) return;
-  const Outcome fixed =
+  const SubprocessResult fixed =
       Double().replay({kZeroRace, "--against", kZeroFix, "--gate-timeout", "0.5"});
   CHECK(first_result(fixed)["replays"][0]["reason"] == "waits-held");
-  const Outcome queued =
+  const SubprocessResult queued =
       Double().replay({kZeroRace, "--gate-timeout", "0.1"}, {"CUDA_DOUBLE_ONE_QUEUE=1"});
   CHECK(queued.exit_code == 3);
   CHECK(contains(queued.out, "side by side"));
-  const Outcome waiting = Double().replay({"specs/litmus/collective-round-trip.yaml"});
+  const SubprocessResult waiting = Double().replay({"specs/litmus/collective-round-trip.yaml"});
   CHECK(first_result(waiting)["replays"][0]["reason"] == "unforceable");
   CHECK(contains(Double().replay({kZeroRace}, {"CUDA_LAUNCH_BLOCKING=1"}).err, "unset it"));
 }
@@ -232,7 +232,7 @@ TEST_CASE("a hang or a failed call aborts the communicators", "[replay][cuda]") 
   for (const std::string call :
        {"ncclAllReduce", "cuEventRecord", "cuLaunchKernel", "ncclCommGetAsyncError"}) {
     const Double failing;
-    const Outcome outcome = failing.replay({kZeroRace}, {"CUDA_DOUBLE_FAIL=" + call});
+    const SubprocessResult outcome = failing.replay({kZeroRace}, {"CUDA_DOUBLE_FAIL=" + call});
     INFO(call << ": " << outcome.out << outcome.err);
     CHECK(outcome.exit_code == 3);
     CHECK(contains(outcome.out, "the back end failed: rank 1: "));
@@ -272,7 +272,7 @@ void check_launcher(const Words& launcher) {
   }
   const Double cuda;
   const bool built = Double::built();
-  const Outcome outcome =
+  const SubprocessResult outcome =
       run_command(cuda.environment() + launcher +
                   Words{"sh", "-c", R"("$@"; echo "exit $?" >&2)", "sh", program_path(), "replay",
                         kZeroRace, "--format", "json", "--backend", built ? "cuda" : "cpu"});
@@ -312,7 +312,7 @@ TEST_CASE("gpu-check runs from a bundle", "[replay][cuda]") {
   REQUIRE(run_command({"scripts/gpu-check", "--program", program_path(), "--bundle", bundle})
               .exit_code == 0);
   const Double cuda;
-  const Outcome outcome = run_command(
+  const SubprocessResult outcome = run_command(
       cuda.environment() + Words{"./gpu-check", "specs/litmus/free-record-stream.yaml"}, bundle);
   INFO(outcome.out << outcome.err);
   CHECK(outcome.exit_code == 0);

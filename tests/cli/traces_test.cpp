@@ -8,7 +8,7 @@ using namespace streamproof::testing;
 
 namespace {
 
-nlohmann::json first_result_of(const Outcome& outcome) {
+nlohmann::json first_result_of(const SubprocessResult& outcome) {
   return nlohmann::json::parse(outcome.out).at("results").at(0);
 }
 
@@ -26,7 +26,7 @@ TEST_CASE("diagnose names the culprit, its call and the chain", "[traces]") {
   const Scratch folder;
   DumpedJob{{{{"0", "recv 0<-1", 1}}, {{"tp", "all_reduce", 4}}, {}}, {{"tp", {1, 2}}}}.write(
       folder);
-  const Outcome text = run_streamproof({"diagnose", "."}, folder.path());
+  const SubprocessResult text = run_streamproof({"diagnose", "."}, folder.path());
   REQUIRE(text.exit_code == 1);
   REQUIRE(text.out ==
           R"(error[deadlock]: rank 2 never issued all_reduce of 8 f32, collective 4 of group tp
@@ -62,11 +62,11 @@ TEST_CASE("check judges a trace's collectives, and never calls it safe", "[trace
   const Scratch folder;
   folder.write("a.json", trace_of_step(true, 0, 2));
   folder.write("b.json", trace_of_step(true, 1, 2));
-  const Outcome matched = run_streamproof({"check", folder.path()});
+  const SubprocessResult matched = run_streamproof({"check", folder.path()});
   REQUIRE(matched.exit_code == 3);
   REQUIRE(contains(matched.out, "races were not checked"));
   folder.write("b.json", trace_of_step(true, 1, 2, 9));
-  const Outcome mismatched = run_streamproof({"check", folder.path()});
+  const SubprocessResult mismatched = run_streamproof({"check", folder.path()});
   REQUIRE(mismatched.exit_code == 1);
   REQUIRE(contains(mismatched.out, "collective-mismatch"));
 }
@@ -95,7 +95,7 @@ TEST_CASE("a spec's extension in capitals keeps its folder one of specs", "[trac
 
 TEST_CASE("a cut-off trace is bad input", "[traces]") {
   const Scratch folder;
-  const Outcome outcome =
+  const SubprocessResult outcome =
       run_streamproof({"check", folder.write("cut.json", trace_of_step(true).substr(0, 100))});
   REQUIRE(outcome.exit_code == 2);
   REQUIRE(contains(outcome.err, "cut.json:2:1: error: the trace is cut off here"));

@@ -5,10 +5,6 @@
 #include <iterator>
 #include <stdexcept>
 
-#include <fcntl.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
 namespace streamproof::testing {
 
 Scratch::Scratch() {
@@ -43,31 +39,11 @@ std::string source_path(const std::string& relative) {
   return std::filesystem::path(STREAMPROOF_SOURCE_DIR) / relative;
 }
 
-Outcome run_command(const std::vector<std::string>& words, const std::string& folder) {
-  const Scratch scratch;
-  const std::string out = scratch.write("out", "");
-  const std::string err = scratch.write("err", "");
-  std::vector<char*> argv;
-  argv.reserve(words.size() + 1);
-  for (const std::string& word : words) argv.push_back(const_cast<char*>(word.c_str()));
-  argv.push_back(nullptr);
-
-  const pid_t child = fork();
-  if (child < 0) throw std::runtime_error("cannot start " + words[0]);
-  if (child == 0) {
-    dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
-    dup2(open(out.c_str(), O_WRONLY | O_CLOEXEC), STDOUT_FILENO);
-    dup2(open(err.c_str(), O_WRONLY | O_CLOEXEC), STDERR_FILENO);
-    if (chdir(folder.c_str()) == 0) execvp(argv[0], argv.data());
-    _exit(127);
-  }
-  int status = 0;
-  waitpid(child, &status, 0);
-  const int code = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
-  return {code, scratch.read("out"), scratch.read("err")};
+SubprocessResult run_command(const std::vector<std::string>& words, const std::string& folder) {
+  return Subprocess(words, {.folder = folder, .capture = true}).wait();
 }
 
-Outcome run_streamproof(std::vector<std::string> arguments, const std::string& folder) {
+SubprocessResult run_streamproof(std::vector<std::string> arguments, const std::string& folder) {
   arguments.insert(arguments.begin(), program_path());
   return run_command(arguments, folder);
 }

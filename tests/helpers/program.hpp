@@ -6,13 +6,9 @@
 #include <string_view>
 #include <vector>
 
-namespace streamproof::testing {
+#include "support/subprocess.hpp"
 
-struct Outcome {
-  int exit_code = 0;  // 128 plus the signal, if one ended it
-  std::string out;
-  std::string err;
-};
+namespace streamproof::testing {
 
 // A folder that is removed with this object.
 class Scratch {
@@ -34,10 +30,10 @@ std::string program_path();
 std::string source_path(const std::string& relative = ".");
 
 // Both run in `folder`, which is the source tree unless given.
-Outcome run_command(const std::vector<std::string>& words,
-                    const std::string& folder = source_path());
-Outcome run_streamproof(std::vector<std::string> arguments,
-                        const std::string& folder = source_path());
+SubprocessResult run_command(const std::vector<std::string>& words,
+                             const std::string& folder = source_path());
+SubprocessResult run_streamproof(std::vector<std::string> arguments,
+                                 const std::string& folder = source_path());
 
 inline bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;

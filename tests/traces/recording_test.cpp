@@ -92,8 +92,7 @@ TEST_CASE("no prefix of a safe recording is called safe", "[recording]") {
 TEST_CASE("a missing or failed rank forbids safe", "[recording]") {
   const auto lone = read_one_rank(recording_header(0, 3) + kEnding);
   CHECK(lone->ranks[2].absent);
-  CHECK(lone->caveats ==
-        std::vector<Caveat>{{"the recording of rank 1 and 1 more is missing", true}});
+  CHECK(lone->caveats == std::vector<Caveat>{{"the recording of ranks 1, 2 is missing", true}});
   CHECK(read_one_rank(recording_header() + "[\"end\"]\n[\"exit\",3]\n")->caveats ==
         std::vector<Caveat>{
             {"the recording of rank 0 is cut off (the script failed with exit code 3)", true}});

@@ -129,7 +129,7 @@ class BaselineParser {
     if (offset >= text_.size()) offset = 0;
     const std::string_view before = text_.substr(0, offset);
     const std::size_t start = before.rfind('\n') + 1;
-    const std::size_t characters = spec::count_characters(before.substr(start));
+    const std::size_t characters = count_characters(before.substr(start));
     return {path_, static_cast<std::uint32_t>(1 + std::count(before.begin(), before.end(), '\n')),
             static_cast<std::uint32_t>(1 + characters),
             std::string(text_.substr(start, text_.find_first_of("\r\n", start) - start))};

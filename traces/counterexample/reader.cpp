@@ -258,7 +258,7 @@ bool is_counterexample(const std::string& path) {
   std::ifstream file(path, std::ios::binary);
   file.read(head.data(), kLookAhead);
   head.resize(file.gcount());
-  return begins_like_counterexample(spec::without_byte_order_mark(head));
+  return begins_like_counterexample(without_byte_order_mark(head));
 }
 
 Counterexample read_counterexample(const std::string& path, const Limits& limits) {
@@ -269,7 +269,7 @@ Counterexample read_counterexample(const std::string& path, const Limits& limits
 
 Counterexample parse_counterexample(std::string_view text, const std::string& path,
                                     const Limits& limits) {
-  text = spec::without_byte_order_mark(text);
+  text = without_byte_order_mark(text);
   if (!begins_like_counterexample(text)) refuse_other_file(path);
   dom::parser parser;
   dom::element root;

@@ -100,7 +100,7 @@ class EventSplitter {
   // Up to the bracket that opens the list of events, which may be the whole document.
   std::string read_head() {
     if (!read_more()) throw InputError({path_}, "it is empty");
-    text_ = std::string(spec::without_byte_order_mark(text_));
+    text_ = std::string(without_byte_order_mark(text_));
     const std::size_t first = text_.find_first_not_of(kJsonSpace);
     if (first != std::string::npos && text_[first] != '{' && text_[first] != '[') {
       throw InputError({path_}, "this is not a PyTorch profiler trace: it holds no JSON in UTF-8");

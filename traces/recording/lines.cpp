@@ -80,7 +80,7 @@ bool RecordingLines::next() {
   State& s = *state_;
   s.cursors.clear();
   while (read_line()) {
-    if (s.number == 1) s.line = std::string(spec::without_byte_order_mark(s.line));
+    if (s.number == 1) s.line = std::string(without_byte_order_mark(s.line));
     if (s.line.find_first_not_of(" \t\r") == std::string::npos) continue;
     if (s.parser.parse(s.line).get(s.value) == simdjson::SUCCESS) return true;
     if (s.file.eof()) return false;

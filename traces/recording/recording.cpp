@@ -9,6 +9,7 @@
 
 #include "model/schedule/program_pool.hpp"
 #include "support/files.hpp"
+#include "support/text.hpp"
 #include "traces/empty_program.hpp"
 #include "traces/recording/rank.hpp"
 
@@ -51,13 +52,6 @@ std::string last_bytes_of(const fs::path& path, std::size_t count) {
   file.seekg(size - static_cast<std::streamoff>(tail.size()));
   file.read(tail.data(), static_cast<std::streamsize>(tail.size()));
   return tail;
-}
-
-// `rank 3`, or `rank 3 and 5 more`.
-std::string name_some_ranks(const std::vector<RankId>& ranks) {
-  const RankId lowest = *std::min_element(ranks.begin(), ranks.end());
-  if (ranks.size() == 1) return fmt::format("rank {}", lowest);
-  return fmt::format("rank {} and {} more", lowest, ranks.size() - 1);
 }
 
 class RecordingReader {
@@ -135,11 +129,12 @@ class RecordingReader {
   }
 
   void note_unfinished_ranks() {
-    for (const auto& [exit_code, ranks] : cut_off_) {
+    for (auto& [exit_code, ranks] : cut_off_) {
+      std::sort(ranks.begin(), ranks.end());
       const std::string why =
           exit_code == 0 ? "" : fmt::format(" (the script failed with exit code {})", exit_code);
       schedule_.caveats.push_back(
-          {fmt::format("the recording of {} is cut off{}", name_some_ranks(ranks), why), true});
+          {fmt::format("the recording of {} is cut off{}", describe_ranks(ranks), why), true});
     }
     std::vector<RankId> absent;
     for (RankId rank = 0; rank < tables_.ranks; ++rank) {
@@ -149,7 +144,7 @@ class RecordingReader {
     const std::uint32_t nothing = keep(empty_program(*tables_.symbols));
     for (const RankId rank : absent) schedule_.ranks[rank].program = nothing;
     schedule_.caveats.push_back(
-        {fmt::format("the recording of {} is missing", name_some_ranks(absent)), true});
+        {fmt::format("the recording of {} is missing", describe_ranks(absent)), true});
   }
 
   RecordingTables tables_;

@@ -174,11 +174,10 @@ std::size_t unescape(const Source& source, const Excerpt& excerpt, std::size_t i
   std::uint32_t code = 0;
   const char* stop = std::from_chars(digits.data(), digits.data() + digits.size(), code, 16).ptr;
   if (!is_one_of(rest[1], "xuU") || static_cast<std::size_t>(stop - digits.data()) != length ||
-      code == 0 || code > 0x10FFFF || is_surrogate(code)) {
+      code == 0 || !append_code_point(text, code)) {
     source.fail(excerpt.offset_of(index), "this escape names no character that a string can hold",
                 "write the character itself, or `\\\\` for a backslash");
   }
-  append_code_point(text, code);
   return index + 2 + length;
 }
 

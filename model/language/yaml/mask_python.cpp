@@ -325,9 +325,13 @@ std::size_t skip_properties(std::string_view text, std::size_t at) {
 
 std::optional<char32_t> escaped_pair(std::string_view text) {
   const char32_t high = escaped_unit(text);
-  if (!is_surrogate(high)) return std::nullopt;
-  const char32_t low = escaped_unit(text.substr(6));
-  return is_surrogate_pair(high, low) ? std::optional(join_surrogates(high, low)) : std::nullopt;
+  if (high == 0) return std::nullopt;
+  std::string units;
+  for (const char32_t unit : {high, escaped_unit(text.substr(6))}) {
+    units += {static_cast<char>(unit >> 8), static_cast<char>(unit)};
+  }
+  const CodePoint joined = first_code_point(transcode(units, "UTF-16BE").text);
+  return joined.bytes == 4 ? std::optional(joined.value) : std::nullopt;
 }
 
 }  // namespace streamproof::spec
