@@ -8,8 +8,7 @@
 namespace streamproof::cli {
 
 Editable::Editable(std::span<const Input> combinations) : first(combinations.front()) {
-  const bool sees_memory = first.spec || first.schedule->origin == Schedule::Origin::Recording;
-  if (!sees_memory) {
+  if (!first.spec && !(first.schedule->has_accesses() && first.schedule->has_python_stacks())) {
     throw InputError(
         {first.heading.input},
         "this input does not say which memory its work touches, so no change to it "

@@ -62,7 +62,8 @@ struct Finding {
   CallId free = kNone;               // the call that freed or released `range`
   BufferId reused_by = kNone;        // the later block of a use-after-free
   std::optional<Hang> hang;
-  std::string detail;  // what a wrong sum holds
+  std::string detail;                 // in words: what a wrong sum holds
+  std::optional<FindingKind> hidden;  // the memory fault that an incidental sync hides
 
   std::uint32_t cause = 0;  // findings of one result with the same number have one fix
 };

@@ -59,8 +59,8 @@ class DotWriter {
 
   static bool drawn(const Call& call) { return call.kind <= CallKind::Query; }
 
-  static StreamId lane(const Call& call) {
-    return call.kind == CallKind::StreamSync ? kHostStream : call.stream;
+  static StreamId lane(const Program& program, const Call& call) {
+    return call.kind == CallKind::StreamSync ? program.host : call.stream;
   }
 
   void add_nodes(const std::vector<RankId>& ranks) {
@@ -76,7 +76,7 @@ class DotWriter {
       const bool ends = graph_.reached(graph_.vertex(rank, id, Phase::End));
       std::vector<std::string> label{view.name, join(where, ", ")};
       if (!ends) label.emplace_back(graph_.starts(rank, id) ? "never ends" : "never starts");
-      lanes[lane(call)] +=
+      lanes[lane(program, call)] +=
           fmt::format("      r{}c{} [label={}{}{}];\n", rank, id, dot_string(label),
                       call.is_work() ? "" : ", shape=oval", ends ? "" : ", color=red");
     }
@@ -103,7 +103,8 @@ class DotWriter {
         arriving.erase(vertex);
         if (phase == Phase::End && drawn(call)) {
           for (const auto& [from, reason] : sources) {
-            if (!written.emplace(from, lane(call)).second && reason != Reason::Wait) continue;
+            if (!written.emplace(from, lane(program, call)).second && reason != Reason::Wait)
+              continue;
             text_ += fmt::format("  r{0}c{1} -> r{0}c{2} [{3}];\n", rank, from, id,
                                  edge_attributes(reason));
           }

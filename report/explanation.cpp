@@ -52,7 +52,7 @@ class Explainer {
 
  private:
   Explanation race(std::string_view headline) const {
-    const bool host = program_.calls[finding_.ops[1].call].stream == kHostStream;
+    const bool host = program_.calls[finding_.ops[1].call].stream == program_.host;
     return {fmt::format(fmt::runtime(headline), second_.name, memory_, first_.name),
             {missing_order()},
             fmt::format("between the two, make {} wait for {}, with `{}` or an event", waiter(),
@@ -135,12 +135,13 @@ class Explainer {
                         first_.name, memory_),
             {fmt::format("the host waits there for another purpose (a timer, a value or a blocking "
                          "copy); without it this is a {}",
-                         finding_.detail)},
+                         to_string(finding_.hidden.value()))},
             "add a wait between the two streams, so that the code stays right when that line goes"};
   }
 
   std::string waiter() const {
-    return program_.calls[finding_.ops[1].call].stream == kHostStream ? "the host" : second_.stream;
+    return program_.calls[finding_.ops[1].call].stream == program_.host ? "the host"
+                                                                        : second_.stream;
   }
 
   std::string missing_order() const {

@@ -16,7 +16,7 @@ void add_speed_remarks(std::vector<GateRemark>& remarks, const Judgement& judgem
   const RemarkLevel level = judgement.speed_judged ? RemarkLevel::Error : RemarkLevel::Warning;
   const Revision& after = judgement.after;
   if (judgement.lost_overlap) {
-    const bool timed = after.run->origin == Schedule::Origin::Profile;
+    const bool timed = after.run->has_measured_times();
     const auto share = [&](const Revision& revision) {
       return timed ? revision.usage.value_or(Usage()).overlap : revision.concurrency.share();
     };
@@ -43,14 +43,14 @@ void add_speed_remarks(std::vector<GateRemark>& remarks, const Judgement& judgem
              ? "the old revision was unsafe, so its speed does not bind the new one"
              : "the old revision is not known to be safe: its check ran out of budget"});
   }
-  if (after.run->origin == Schedule::Origin::Recording) {
+  if (after.run->has_nominal_durations()) {
     remarks.push_back(
         {RemarkLevel::Note, "a recording has no measured durations, so step times are not judged"});
   }
 }
 
 std::string unfinished_words(const Judgement& judgement) {
-  if (judgement.after.run->origin == Schedule::Origin::Profile) {
+  if (judgement.after.run->has_measured_times()) {
     return "a profiler trace cannot show races; --timing-only lets it pass on its timing alone";
   }
   const bool cut_short = !judgement.after.check.exhaustive ||
@@ -114,7 +114,7 @@ std::vector<std::array<std::string, 4>> gate_figures(const Judgement& judgement)
   add_usage("step time", [](const Usage& usage) { return format_duration(usage.step); });
   if (judgement.slowdown) rows.back()[3] = format_change(*judgement.slowdown);
   add_usage("overlap", [](const Usage& usage) { return format_share(usage.overlap); });
-  if (judgement.after.run->origin == Schedule::Origin::Profile) return rows;
+  if (judgement.after.run->has_measured_times()) return rows;
   add("calls that may overlap", [](const Revision& side) {
     return fmt::format("{} of {}", side.concurrency.concurrent, side.concurrency.communications);
   });

@@ -122,7 +122,7 @@ class Auditor {
     entry.findings = new_faults(*trial);
     entry.carries_data = std::any_of(entry.findings.begin(), entry.findings.end(), [](auto& fault) {
       return fault.key.kind == FindingKind::ReadAfterWrite ||
-             fault.finding.detail == to_string(FindingKind::ReadAfterWrite);
+             fault.finding.hidden == FindingKind::ReadAfterWrite;
     });
     entry.need = !entry.findings.empty() ? Need::Needed
                  : !trial->exhaustive    ? Need::OutOfBudget

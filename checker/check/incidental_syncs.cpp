@@ -5,6 +5,8 @@
 #include <set>
 #include <tuple>
 
+#include "model/schedule/rewriter.hpp"
+
 namespace streamproof {
 namespace {
 
@@ -19,24 +21,14 @@ bool is_work_of_wait(const Call& work, const Call& wait) {
          work.stream == wait.stream && work.statement == wait.statement && work.frame == wait.frame;
 }
 
-// Calls keep their places, so that a finding of this program fits the original too.
-std::shared_ptr<const Program> without_incidental_waits(const Program& original) {
-  auto program = std::make_shared<Program>(original);
-  for (CallId id = 0; id < program->calls.size(); ++id) {
-    Call& wait = program->calls[id];
-    if (!wait.incidental) continue;
+void remove_incidental_waits(ProgramRewriter& rewriter) {
+  const std::vector<Call>& calls = rewriter.old().calls;
+  for (CallId id = 0; id < calls.size(); ++id) {
     // That a blocking call has finished its own work is no accident.
-    if (id > 0 && is_work_of_wait(program->calls[id - 1], wait)) {
-      for (std::uint32_t at = program->calls[id - 1].first_access; at < wait.first_access; ++at) {
-        program->accesses[at].mode = AccessMode::Inspect;
-      }
-    }
-    wait.kind = CallKind::EventSync;
-    wait.stream = kHostStream;
-    wait.operand = kNone;
-    wait.incidental = false;
+    const bool finished = id + 1 < calls.size() && calls[id + 1].incidental &&
+                          is_work_of_wait(calls[id], calls[id + 1]);
+    calls[id].incidental ? rewriter.remove(id) : rewriter.copy(id, !finished);
   }
-  return program;
 }
 
 class IncidentalWaits {
@@ -93,12 +85,8 @@ void judge_incidental_syncs(const std::shared_ptr<const Schedule>& schedule,
   if (std::none_of(schedule->programs.begin(), schedule->programs.end(), has_incidental_wait)) {
     return;
   }
-  auto bare = std::make_shared<Schedule>(*schedule);
-  for (std::shared_ptr<const Program>& program : bare->programs) {
-    if (has_incidental_wait(program)) program = without_incidental_waits(*program);
-  }
-
-  std::vector<Finding> bare_findings = find_faults(bare);
+  std::vector<Finding> bare_findings =
+      find_faults(std::make_shared<const Schedule>(rewrite(*schedule, remove_incidental_waits)));
   keep_redundant_in_both(findings, bare_findings);
 
   std::set<std::tuple<bool, StatementId, StatementId>> reported;
@@ -116,7 +104,7 @@ void judge_incidental_syncs(const std::shared_ptr<const Schedule>& schedule,
     const IncidentalWaits& own = waits.try_emplace(&program, program).first->second;
     const CallId wait = own.between(finding.ops.front().call, later.call);
     if (wait == kNone || !causes.insert(finding.cause).second) continue;
-    finding.detail = to_string(finding.kind);
+    finding.hidden = finding.kind;
     finding.kind = FindingKind::IncidentalSync;
     finding.run = schedule;
     finding.ops.push_back({later.rank, wait});

@@ -32,18 +32,18 @@ RankReport RankAnalysis::finish() {
   if (call.is_work()) {
     if (context_ != nullptr && !context_->starts(id)) return;
     const Clock clock = clocks_.of_stream(call.stream);
-    races_.visit(id, clock, clocks_.of_stream(kHostStream));
+    races_.visit(id, clock, clocks_.of_host());
     allocator_.visit_work(id, clock);
     if (context_ != nullptr && call.kind == CallKind::Communication)
       clocks_.extend(context_->end_of(call));
   } else if (call.is_wait()) {
     visit_wait(id);
-  } else if (call.kind >= CallKind::Allocate && call.kind <= CallKind::Release) {
+  } else if (call.manages_block()) {
     allocator_.visit_allocator_call(id, clocks_);
-    if (call.releases() && !keep_released_) races_.forget(call.operand);
+    if (call.releases() && !keep_released_) races_.forget(call.block());
   } else if (call.kind == CallKind::Query && !call.ready) {
     report_.has_false_answer = true;
-    if (call.operand != kNone && clocks_.host_follows(call.operand))
+    if (call.event() != kNone && clocks_.host_follows(call.event()))
       report_.false_answer_ruled_out = true;
   } else if (call.kind == CallKind::Abort) {
     report_.findings.add(FindingKind::Assertion, {kNone, id});
@@ -53,8 +53,7 @@ RankReport RankAnalysis::finish() {
 void RankAnalysis::visit_wait(CallId id) {
   const Call& call = program_->calls[id];
   if (call.implicit || call.incidental) return;
-  const bool on_event = call.kind == CallKind::WaitEvent || call.kind == CallKind::EventSync;
-  if (on_event && call.operand == kNone) {
+  if (call.awaits_event() && call.event() == kNone) {
     report_.findings.add(FindingKind::UnrecordedEvent, {kNone, id});
   } else if (clocks_.wait_ordered_work()) {
     report_.useful_waits.insert(call.statement);

@@ -26,7 +26,7 @@ class RankContext {
   void trace_round_trips(Neighbourhood& near);
   // The clock at the end of a communication call; empty unless round trips were traced.
   std::span<const CallId> end_of(const Call& call) const {
-    return {ends_.data() + call.operand * width_, width_};
+    return {ends_.data() + call.first_transfer() * width_, width_};
   }
 
  private:

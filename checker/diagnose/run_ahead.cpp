@@ -40,7 +40,7 @@ class AheadRunner {
   }
 
   bool call_is_over(RankId rank, const Call& call) const {
-    for (TransferId t = call.operand; t < call.operand + call.count; ++t) {
+    for (TransferId t = call.first_transfer(); t < call.end_transfer(); ++t) {
       if (!over(rank, t)) return false;
     }
     return true;
@@ -51,7 +51,7 @@ class AheadRunner {
     CallId& next = next_[rank];
     while (next < calls.size() && (next == 0 || call_is_over(rank, calls[next - 1]))) {
       const Call& call = calls[next++];
-      for (TransferId t = call.operand; t < call.operand + call.count; ++t) {
+      for (TransferId t = call.first_transfer(); t < call.end_transfer(); ++t) {
         const MatchSetId match_set = graph_.matching.match_set_of(rank, t);
         if (match_set != kNone && !over(rank, t) && --to_arrive_[match_set] == 0)
           complete(match_set);

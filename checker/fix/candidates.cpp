@@ -224,7 +224,7 @@ std::vector<Change> propose(const Hazard& hazard, const Editor& editor,
   // Kinds of fix take turns. A host wait seldom wins where a stream can wait, so it gets fewer.
   std::multimap<std::pair<std::size_t, FixKind>, Change> by_turn;
   std::map<FixKind, std::size_t> turns;
-  const bool host_only = hazard.program->calls[hazard.later].stream == kHostStream;
+  const bool host_only = hazard.program->is_host(hazard.program->calls[hazard.later].stream);
   for (Change& change : Proposer(narrowed, editor, made).propose()) {
     if (!seen.insert(identity(change, editor)).second) continue;
     const std::size_t stride = change.fix_kind == FixKind::WaitStream       ? 1

@@ -161,7 +161,7 @@ Hazard find_hazard(const Finding& finding, const Revision& revision) {
   hazard.later_trail = revision.trail(run, program, hazard.later);
   if (finding.kind == FindingKind::UseAfterFree) {
     const auto free = std::find_if(program.calls.begin(), program.calls.end(), [&](auto& call) {
-      return call.kind == CallKind::Free && call.operand == hazard.buffer;
+      return call.kind == CallKind::Free && call.block() == hazard.buffer;
     });
     const CallId allocation = program.buffers[hazard.buffer].allocation;
     if (free != program.calls.end() && allocation != kNone) {

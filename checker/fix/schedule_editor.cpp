@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "checker/fix/editor.hpp"
+#include "model/schedule/rewriter.hpp"
 
 namespace streamproof::fix {
 namespace {
@@ -17,10 +18,6 @@ Trail python_stack(const Program& program, CallId id) {
   return trail;
 }
 
-bool names_event(CallKind kind) {
-  return kind == CallKind::WaitEvent || kind == CallKind::EventSync || kind == CallKind::Query;
-}
-
 std::size_t deepest_stack(const Program& program) {
   std::vector<std::size_t> depths;
   std::size_t deepest = 1;
@@ -31,16 +28,17 @@ std::size_t deepest_stack(const Program& program) {
   return deepest;
 }
 
-// Copies a program with the effects of the edits, and renumbers its calls and events to match.
-class ProgramRewriter {
+// Copies a program with the effects of the edits.
+class ProgramEditor {
  public:
-  ProgramRewriter(const Program& old, const Symbols& symbols, const std::vector<Edit>& edits)
-      : old_(old), symbols_(symbols), edits_(edits), deepest_(deepest_stack(old)), new_(old) {
-    new_.calls.clear();
-    new_.delays.clear();
-  }
+  ProgramEditor(ProgramRewriter& rewriter, const Symbols& symbols, const std::vector<Edit>& edits)
+      : rewriter_(rewriter),
+        old_(rewriter.old()),
+        symbols_(symbols),
+        edits_(edits),
+        deepest_(deepest_stack(old_)) {}
 
-  Program rewrite() {
+  void apply() {
     Trail previous;
     for (CallId id = 0; id <= old_.calls.size(); ++id) {
       // Python frees a tensor wherever its last reference happens to go.
@@ -54,14 +52,13 @@ class ProgramRewriter {
           if ((edit.place.placement == Placement::Before) != before) continue;
           if (before ? parts_with(edit.place.site, id, current, previous)
                      : parts_with(edit.place.site, latest_, previous, current)) {
-            add_effect(edit.effect, before ? id : latest_, id);
+            add_effect(edit.effect, before ? id : latest_);
           }
         }
       }
       if (id < old_.calls.size()) copy(id);
       previous = std::move(current);
     }
-    return std::move(new_);
   }
 
  private:
@@ -87,55 +84,31 @@ class ProgramRewriter {
                                                          other.end(), same_function) != trail.end();
   }
 
-  void add_effect(const Effect& effect, CallId anchor, CallId next) {
-    if (effect.kind == CallKind::Kernel || effect.kind == CallKind::RecordStream) return;
-    const bool on_host = effect.kind == CallKind::EventSync || effect.kind == CallKind::DeviceSync;
-    const std::uint32_t stream = on_host ? kHostStream : stream_named(effect.stream);
-    if (stream == kNone) return;
-    std::uint32_t operand = 0;
-    if (effect.kind == CallKind::WaitStream) {
-      operand = stream_named(effect.source);
+  void add_effect(const Effect& effect, CallId anchor) {
+    const StreamId stream = stream_named(effect.stream);
+    const StreamId source = stream_named(effect.source);
+    std::vector<EventId>& records = records_[effect.event];
+    const EventId event =
+        records.size() < effect.lag ? kNone : records[records.size() - effect.lag];
+    if (effect.kind == CallKind::DeviceSync) rewriter_.insert(anchor).sync_device();
+    if (effect.kind == CallKind::EventSync && event != kNone)
+      rewriter_.insert(anchor).sync_event(event);
+    if (stream == kNoStream) return;
+    if (effect.kind == CallKind::StreamSync) {
+      rewriter_.insert(anchor).sync_stream(stream);
     } else if (effect.kind == CallKind::Record) {
-      records_[effect.event].push_back(operand = events_++);
-    } else if (names_event(effect.kind)) {
-      const std::vector<EventId>& records = records_[effect.event];
-      operand = records.size() < effect.lag ? kNone : records[records.size() - effect.lag];
+      records.push_back(rewriter_.insert(anchor).record(stream).event());
+    } else if (effect.kind == CallKind::WaitEvent && event != kNone) {
+      rewriter_.insert(anchor).wait_event(stream, event);
+    } else if (effect.kind == CallKind::WaitStream && source != kNoStream) {
+      rewriter_.insert(anchor).wait_stream(stream, source);
     }
-    if (operand != kNone) add(effect.kind, static_cast<StreamId>(stream), operand, anchor, next);
-  }
-
-  // The new call looks as if the anchor's line had made it.
-  void add(CallKind kind, StreamId stream, std::uint32_t operand, CallId anchor, CallId next) {
-    Call call;
-    call.kind = kind;
-    call.stream = stream;
-    call.operand = operand;
-    call.statement = old_.calls[anchor].statement;
-    call.frame = old_.calls[anchor].frame;
-    call.first_access = next < old_.calls.size() ? old_.calls[next].first_access
-                                                 : static_cast<std::uint32_t>(old_.accesses.size());
-    new_.calls.push_back(call);
-    if (!old_.delays.empty()) new_.delays.push_back(0);
   }
 
   void copy(CallId id) {
-    Call call = old_.calls[id];
+    const Call& call = old_.calls[id];
     if (!call.releases()) latest_ = id;
-    if (!old_.delays.empty()) delay_ += old_.delays[id];
-    if (is_removed(call)) return;
-    const auto new_id = static_cast<CallId>(new_.calls.size());
-    if (call.kind == CallKind::Record) {
-      if (call.operand >= new_event_.size()) new_event_.resize(call.operand + 1);
-      call.operand = new_event_[call.operand] = events_++;
-    } else if (names_event(call.kind) && call.operand != kNone) {
-      call.operand = new_event_[call.operand];
-    } else if (call.kind == CallKind::Allocate) {
-      new_.buffers[call.operand].allocation = new_id;
-    } else if (call.kind == CallKind::Communication) {
-      for (std::uint32_t t = 0; t < call.count; ++t) new_.transfers[call.operand + t].call = new_id;
-    }
-    new_.calls.push_back(call);
-    if (!old_.delays.empty()) new_.delays.push_back(std::exchange(delay_, 0));
+    is_removed(call) ? rewriter_.remove(id) : rewriter_.copy(id);
     if (call.is_work()) add_marks(id);
   }
 
@@ -155,28 +128,25 @@ class ProgramRewriter {
       for (const Access& access : old_.accesses_of(work)) {
         const CallId allocation = old_.buffers[access.buffer].allocation;
         if (allocation != kNone && old_.calls[allocation].statement == mark.allocation) {
-          add(CallKind::RecordStream, call.stream, access.buffer, work, work + 1);
+          rewriter_.insert(work).record_stream(access.buffer, call.stream);
         }
       }
     }
   }
 
-  std::uint32_t stream_named(NameId name) const {
-    for (std::uint32_t s = kDefaultStream; s < old_.streams.size(); ++s) {
-      if (old_.streams[s].name == name) return s;
+  StreamId stream_named(NameId name) const {
+    for (StreamId s = 0; s < old_.streams.size(); ++s) {
+      if (!old_.is_host(s) && old_.streams[s].name == name) return s;
     }
-    return kNone;
+    return kNoStream;
   }
 
+  ProgramRewriter& rewriter_;
   const Program& old_;
   const Symbols& symbols_;
   const std::vector<Edit>& edits_;
   std::size_t deepest_;  // a stack that is less deep has not been cut
-  Program new_;
   CallId latest_ = 0;
-  Nanoseconds delay_ = 0;  // of removed calls, which the next call takes over
-  EventId events_ = 0;
-  std::vector<EventId> new_event_;
   std::map<std::string, std::vector<EventId>> records_;
 };
 
@@ -190,7 +160,8 @@ class ScheduleRevision final : public Revision {
   }
   SiteId site(const Schedule&, StatementId statement) const override { return statement; }
   Trail trail(const Schedule&, const Program& program, CallId call) const override {
-    return program.calls[call].releases() ? Trail() : python_stack(program, call);
+    const Call& made = program.calls[call];
+    return made.releases() || made.kind == CallKind::Nop ? Trail() : python_stack(program, call);
   }
 
  private:
@@ -220,12 +191,11 @@ class ScheduleEditor final : public Editor {
 
   std::shared_ptr<const Revision> revise(const std::vector<Edit>& edits) const override {
     if (edits.empty()) return std::make_shared<ScheduleRevision>(schedule_, limits_);
-    auto edited = std::make_shared<Schedule>(*schedule_);
-    for (std::shared_ptr<const Program>& program : edited->programs) {
-      program = std::make_shared<const Program>(
-          ProgramRewriter(*program, *edited->symbols, edits).rewrite());
-    }
-    return std::make_shared<ScheduleRevision>(std::move(edited), limits_);
+    const auto edit = [&](ProgramRewriter& rewriter) {
+      ProgramEditor(rewriter, *schedule_->symbols, edits).apply();
+    };
+    return std::make_shared<ScheduleRevision>(
+        std::make_shared<const Schedule>(rewrite(*schedule_, edit)), limits_);
   }
 
  private:

@@ -48,21 +48,21 @@ std::vector<StreamWord> Vocabulary::words_for(StreamId stream, const Trail& trai
   return words;
 }
 
-// The stream that was current when work went to a communicator's own stream, or else kHostStream.
+// The stream that was current when work went to a communicator's own stream, or else kNoStream.
 StreamId Vocabulary::caller_of(CallId call) const {
   const std::vector<Call>& calls = hazard_->program->calls;
-  if (call == 0 || calls[call].kind != CallKind::Communication) return kHostStream;
+  if (call == 0 || calls[call].kind != CallKind::Communication) return kNoStream;
   const Call& before = calls[call - 1];
   const bool forked =
       before.implicit && before.kind == CallKind::WaitStream && before.stream == calls[call].stream;
-  return forked ? static_cast<StreamId>(before.operand) : kHostStream;
+  return forked ? before.source() : kNoStream;
 }
 
 std::vector<StreamWord> Vocabulary::waiters() const {
   const StreamId stream = hazard_->program->calls[hazard_->later].stream;
-  if (stream == kHostStream) return {};
+  if (hazard_->program->is_host(stream)) return {};
   const StreamId caller = caller_of(hazard_->later);
-  if (caller == kHostStream) return words_for(stream, hazard_->later_trail);
+  if (caller == kNoStream) return words_for(stream, hazard_->later_trail);
   std::vector<StreamWord> words = words_for(caller, hazard_->later_trail);
   if (editor_->outline() != nullptr) words.push_back(word_for(stream, kInternalStreamPenalty));
   return words;
@@ -71,7 +71,7 @@ std::vector<StreamWord> Vocabulary::waiters() const {
 std::vector<StreamWord> Vocabulary::sources() const {
   const StreamId stream = hazard_->program->calls[hazard_->earlier].stream;
   const StreamId caller = caller_of(hazard_->earlier);
-  if (caller == kHostStream) return words_for(stream, hazard_->earlier_trail);
+  if (caller == kNoStream) return words_for(stream, hazard_->earlier_trail);
   if (!has_handle()) return {word_for(caller)};
   if (editor_->outline() == nullptr) return {};
   return {word_for(stream, kInternalStreamPenalty)};
@@ -79,7 +79,7 @@ std::vector<StreamWord> Vocabulary::sources() const {
 
 bool Vocabulary::has_handle() const {
   const StreamId caller = caller_of(hazard_->earlier);
-  if (caller == kHostStream) return false;
+  if (caller == kNoStream) return false;
   // Before PyTorch 2.8, a synchronous collective ran there too, and its caller joined it at once.
   const std::vector<Call>& calls = hazard_->program->calls;
   for (CallId id = hazard_->earlier + 1; id < calls.size() && !calls[id].is_work(); ++id) {

@@ -6,6 +6,7 @@
 #include <span>
 
 #include "checker/simulate/wait_costs.hpp"
+#include "model/schedule/rewriter.hpp"
 #include "support/hash.hpp"
 
 namespace streamproof {
@@ -25,18 +26,16 @@ std::uint64_t wait_signature(const Schedule& schedule, const Program& program, c
   hash.add(static_cast<std::uint64_t>(wait.kind)).add(schedule.text(previous_work));
   hash.add(schedule.text(program.streams[wait.stream].name));
   if (wait.kind == CallKind::WaitStream)
-    hash.add(schedule.text(program.streams[wait.operand].name));
+    hash.add(schedule.text(program.streams[wait.source()].name));
   return hash.value();
 }
 
-// All but the one on which most kernels run.
-std::vector<bool> side_streams(const Program& program) {
-  std::vector<std::uint64_t> kernels(program.streams.size());
+// The stream on which most kernels run.
+StreamId main_stream(const Program& program) {
+  std::vector<std::int64_t> kernels(program.streams.size());
   for (const Call& call : program.calls) kernels[call.stream] += call.kind == CallKind::Kernel;
-  std::vector<bool> side(program.streams.size(), true);
-  if (side.size() <= kDefaultStream) return side;
-  side[std::max_element(kernels.begin() + kDefaultStream, kernels.end()) - kernels.begin()] = false;
-  return side;
+  if (!kernels.empty()) kernels[program.host] = -1;
+  return std::max_element(kernels.begin(), kernels.end()) - kernels.begin();
 }
 
 std::vector<CandidateWait> candidates_of(const Schedule& schedule) {
@@ -46,7 +45,7 @@ std::vector<CandidateWait> candidates_of(const Schedule& schedule) {
     if (seen[schedule.ranks[rank].program]) continue;
     seen[schedule.ranks[rank].program] = true;
     const Program& program = schedule.program_of(rank);
-    const std::vector<bool> side = side_streams(program);
+    const StreamId main = main_stream(program);
     NameId previous_work = 0;
     for (CallId c = 0; c < program.calls.size(); ++c) {
       const Call& call = program.calls[c];
@@ -55,7 +54,7 @@ std::vector<CandidateWait> candidates_of(const Schedule& schedule) {
       CandidateWait& candidate =
           found.try_emplace(call.statement, CandidateWait{call.statement, {rank, c}}).first->second;
       candidate.signatures.insert(wait_signature(schedule, program, call, previous_work));
-      if (call.kind >= CallKind::StreamSync || !side[call.stream]) {
+      if (call.kind >= CallKind::StreamSync || call.stream == main) {
         candidate.holds_side_stream = false;
       }
     }
@@ -120,17 +119,13 @@ class WaitBisector {
   }
 
   Schedule stripped() const {
-    Schedule copy = schedule_;
-    for (auto& shared : copy.programs) {
-      auto program = std::make_shared<Program>(*shared);
-      for (Call& call : program->calls) {
-        if (!is_stated_wait(call) || !removed_[call.statement]) continue;
-        call.kind = CallKind::EventSync;  // for no record, which orders nothing
-        call.operand = kNone;
+    return rewrite(schedule_, [&](ProgramRewriter& rewriter) {
+      const std::vector<Call>& calls = rewriter.old().calls;
+      for (CallId id = 0; id < calls.size(); ++id) {
+        const bool removed = is_stated_wait(calls[id]) && removed_[calls[id].statement];
+        removed ? rewriter.remove(id) : rewriter.copy(id);
       }
-      shared = std::move(program);
-    }
-    return copy;
+    });
   }
 
   const Schedule& schedule_;

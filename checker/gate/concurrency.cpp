@@ -25,7 +25,7 @@ Concurrency program_concurrency(const Program& program, const Limits& limits) {
       ++result.communications;
       result.concurrent += met ? 1 : 0;
       if (!met) unmet[call.stream].push_back(c);
-    } else if (is_kernel(call)) {
+    } else if (is_kernel(program, call)) {
       latest_kernel[call.stream] = c;
       for (std::size_t s = 0; s < unmet.size(); ++s) {
         for (; !unmet[s].empty() && unmet[s].back() >= clock[s]; unmet[s].pop_back()) {

@@ -22,7 +22,7 @@ bool below_half(const Concurrency& after, const Concurrency& before) {
 
 // A trace shows few of its waits, so there the measured share of time stands for the order.
 bool has_lost_overlap(const Revision& before, const Schedule& after, const Limits& limits) {
-  if (after.origin != Schedule::Origin::Profile) {
+  if (!after.has_measured_times()) {
     return below_half(concurrency_of(after, limits), before.concurrency);
   }
   const std::optional<Usage> usage = overall_usage(after, limits);
@@ -36,7 +36,7 @@ bool beyond_bound(Nanoseconds before, Nanoseconds after, const GateOptions& opti
 
 void compare_speed(Judgement& judgement, const Revision& before, const GateOptions& options) {
   const Revision& after = judgement.after;
-  const bool timed = after.run->origin != Schedule::Origin::Recording;
+  const bool timed = !after.run->has_nominal_durations();
   judgement.lost_overlap = has_lost_overlap(before, *after.run, options.limits);
   const Nanoseconds old_step = before.usage ? before.usage->step : 0;
   if (before.usage && after.usage) {
@@ -66,7 +66,7 @@ void compare_speed(Judgement& judgement, const Revision& before, const GateOptio
 }
 
 bool is_unfinished(const Revision& revision, const GateOptions& options) {
-  if (options.timing_only && revision.run->origin == Schedule::Origin::Profile) return false;
+  if (options.timing_only && revision.run->has_measured_times()) return false;
   return !is_complete(revision.check);
 }
 

@@ -11,13 +11,13 @@ std::vector<Allocator::Block> blocks_of(const Queues& queues, RankId rank) {
   std::vector<std::vector<StreamId>> marks(program.buffers.size());
   for (CallId id = 0; id < program.calls.size(); ++id) {
     const Call& call = program.calls[id];
-    if (call.kind == CallKind::Allocate) blocks[call.operand].owner = call.stream;
-    if (call.kind == CallKind::RecordStream) marks[call.operand].push_back(call.stream);
-    if (call.kind == CallKind::Free) blocks[call.operand].free = id;
+    if (call.kind == CallKind::Allocate) blocks[call.block()].owner = call.stream;
+    if (call.kind == CallKind::RecordStream) marks[call.block()].push_back(call.stream);
+    if (call.kind == CallKind::Free) blocks[call.block()].free = id;
     if (!call.releases()) continue;
-    Allocator::Block& block = blocks[call.operand];
+    Allocator::Block& block = blocks[call.block()];
     block.release = id;
-    for (const StreamId stream : marks[call.operand]) {
+    for (const StreamId stream : marks[call.block()]) {
       const TaskId tail = queues.tail_before(rank, stream, id);
       if (stream != block.owner && tail != kNone) block.tails.push_back(tail);
     }

@@ -18,7 +18,7 @@ struct Reuse {
 class Allocator {
  public:
   struct Block {
-    StreamId owner = kHostStream;
+    StreamId owner = kNoStream;
     CallId free = kNone;
     CallId release = kNone;
     // What the streams of `record_stream` had been given at the release. It is held until then.

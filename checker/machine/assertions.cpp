@@ -7,7 +7,7 @@ namespace {
 
 Terms asserted_terms(const Schedule& run, CallRef assert_sum) {
   const Program& program = run.program_of(assert_sum.rank);
-  const SumAssertion& sum = program.sums[program.calls[assert_sum.call].operand];
+  const SumAssertion& sum = program.sums[program.calls[assert_sum.call].sum()];
   Terms terms;
   for (std::uint32_t n = 0; n < sum.name_count; ++n) {
     for (const RankId member : run.communicator_of(assert_sum.rank, sum.group).members) {

@@ -93,7 +93,7 @@ Exchanges::Exchanges(const Queues& queues) : queues_(&queues) {
 std::span<const Party> Exchanges::parties_of(TaskId communication) const {
   const Task& task = queues_->tasks()[communication];
   const Call& call = queues_->schedule().program_of(task.rank).calls[task.call];
-  return {&party(task.rank, call.operand), call.count};
+  return {&party(task.rank, call.first_transfer()), call.transfer_count};
 }
 
 // The n-th calls of all lines belong together. A rank whose n-th call is unknown takes no part.

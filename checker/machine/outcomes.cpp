@@ -42,7 +42,7 @@ class RunComparison {
     const Program& program = shown_.program_of(rank);
     std::vector<bool> freed(program.buffers.size());
     for (const Call& call : program.calls) {
-      if (call.kind == CallKind::Free) freed[call.operand] = true;
+      if (call.kind == CallKind::Free) freed[call.block()] = true;
     }
     const std::span<const Cell> cells = corrupt_.stamps.cells(rank);
     for (std::size_t c = 0; c < cells.size(); ++c) {

@@ -7,7 +7,7 @@ namespace {
 
 // The first `length` entries of a stream's queue.
 struct QueuePrefix {
-  StreamId stream = kHostStream;
+  StreamId stream = 0;
   std::uint32_t length = 0;
 };
 
@@ -18,9 +18,11 @@ class QueueFiller {
       : program_(program),
         queues_(program.streams.size()),
         host_seen_(program.streams.size()),
-        last_of_group_(program.groups.size()) {
-    for (std::size_t s = kDefaultStream + 1; s < program.streams.size(); ++s) {
-      if (program.streams[s].blocking) blocking_.push_back(static_cast<StreamId>(s));
+        last_of_group_(program.groups.size()),
+        events_(program.events) {
+    for (StreamId s = 0; s < program.streams.size(); ++s) {
+      const Stream::Kind kind = program.streams[s].kind;
+      if (kind == Stream::Kind::Default || kind == Stream::Kind::Blocking) legacy_.push_back(s);
     }
     for (call_ = 0; call_ < program.calls.size(); ++call_) take(program.calls[call_]);
   }
@@ -33,21 +35,15 @@ class QueueFiller {
     if (call.kind == CallKind::Communication) return communicate(call);
     if (call.is_work()) return push(call.stream, Task::Kind::Work);
     switch (call.kind) {
-      case CallKind::Record:
-        if (call.operand >= events_.size()) events_.resize(call.operand + 1);
-        events_[call.operand] = record(call.stream);
-        return;
-      case CallKind::WaitStream:
-        return wait(call.stream, record(static_cast<StreamId>(call.operand)));
-      case CallKind::StreamSync: return wait(kHostStream, record(call.stream));
-      case CallKind::WaitEvent: return wait_for_event(call.stream, call.operand);
-      case CallKind::EventSync: return wait_for_event(kHostStream, call.operand);
-      case CallKind::Query: return wait_for_event(kHostStream, call.ready ? call.operand : kNone);
+      case CallKind::Record: events_[call.event()] = record(call.stream); return;
+      case CallKind::WaitStream: return wait(call.stream, record(call.source()));
+      case CallKind::StreamSync: return wait(program_.host, record(call.stream));
+      case CallKind::WaitEvent: return wait_for_event(call.stream, call.event());
+      case CallKind::EventSync: return wait_for_event(program_.host, call.event());
+      case CallKind::Query: return wait_for_event(program_.host, call.ready ? call.event() : kNone);
       case CallKind::DeviceSync:
-        push(kHostStream, Task::Kind::Marker);
-        for (std::size_t s = kDefaultStream; s < queues_.size(); ++s) {
-          await(kHostStream, tail(static_cast<StreamId>(s)));
-        }
+        push(program_.host, Task::Kind::Marker);
+        for (StreamId s = 0; s < queues_.size(); ++s) await(program_.host, tail(s));
         return;
       default: return;
     }
@@ -55,7 +51,7 @@ class QueueFiller {
 
   void communicate(const Call& call) {
     push(call.stream, Task::Kind::Communication);
-    const GroupId group = program_.transfers[call.operand].group;
+    const GroupId group = program_.group_of(call);
     if (program_.groups[group].size < 2) return;
     await(call.stream, last_of_group_[group]);
     last_of_group_[group] = tail(call.stream);
@@ -79,13 +75,14 @@ class QueueFiller {
   void push(StreamId stream, Task::Kind kind) {
     queues_[stream].push_back(
         {.kind = kind, .call = call_, .first_wait = static_cast<std::uint32_t>(waits_.size())});
-    const QueuePrefix host = tail(kHostStream);
+    const QueuePrefix host = tail(program_.host);
     if (host.length > host_seen_[stream]) await(stream, host);
     host_seen_[stream] = host.length;
-    if (stream == kDefaultStream) {
-      for (const StreamId other : blocking_) await(stream, tail(other));
-    } else if (stream != kHostStream && program_.streams[stream].blocking) {
-      await(stream, tail(kDefaultStream));
+    if (!std::binary_search(legacy_.begin(), legacy_.end(), stream)) return;
+    const Stream& own = program_.streams[stream];
+    for (const StreamId other : legacy_) {
+      const Stream& theirs = program_.streams[other];
+      if (theirs.owner == own.owner && theirs.kind != own.kind) await(stream, tail(other));
     }
   }
 
@@ -107,7 +104,7 @@ class QueueFiller {
   std::vector<std::uint32_t> host_seen_;
   std::vector<QueuePrefix> last_of_group_;
   std::vector<QueuePrefix> events_;
-  std::vector<StreamId> blocking_;
+  std::vector<StreamId> legacy_;  // the default streams and the blocking ones
 };
 
 }  // namespace

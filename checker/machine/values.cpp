@@ -251,8 +251,8 @@ Pieces Values::received(const Party& party) const {
 
 const Party* Values::party_writing(RankId rank, CallId call, std::uint32_t access) const {
   const Call& communication = stamps_.schedule().program_of(rank).calls[call];
-  for (TransferId t = 0; t < communication.count; ++t) {
-    const Party& party = exchanges_.party(rank, communication.operand + t);
+  for (TransferId t = 0; t < communication.transfer_count; ++t) {
+    const Party& party = exchanges_.party(rank, communication.first_transfer() + t);
     if (exchanges_.transfer(party).output == access && party.exchange != kNone) return &party;
   }
   return nullptr;

@@ -125,7 +125,7 @@ class WitnessBench {
     const Operation& op = finding_.ops[0];
     const Program& program = run_.program_of(op.rank);
     std::vector<TaskId> tasks;
-    const TaskId host = layout_.queues.tail_before(op.rank, kHostStream, op.call);
+    const TaskId host = layout_.queues.tail_before(op.rank, program.host, op.call);
     if (host != kNone) tasks.push_back(host);
     if (!finding_.range) return tasks;
     const Access inspected{finding_.range->buffer, AccessMode::Inspect, finding_.range->begin,

@@ -17,7 +17,9 @@ PointId last_point(const Schedule& schedule, const Timeline& timeline) {
         schedule.program_of(point_index.symmetry.representative(class_id)).calls;
     for (CallId c = 0; c < calls.size(); ++c) {
       const PointId end = point_index.first_point[class_id] + point_of(c, Phase::End);
-      if (timeline.times[end] <= latest || !counts_in_step(schedule, calls[c])) continue;
+      if (timeline.times[end] <= latest ||
+          !counts_in_step(schedule, point_index.symmetry.representative(class_id), calls[c]))
+        continue;
       latest = timeline.times[end];
       last = end;
     }
@@ -41,7 +43,7 @@ CriticalPath critical_path_of(const Schedule& schedule, const Timeline& timeline
     const bool worked = call.is_work() && phase_of(point) == Phase::End;
     if (!worked && !timeline.causes[point].asked) continue;
     if (path.calls.empty() || path.calls.back() != at) path.calls.push_back(at);
-    if (!worked || !counts_in_step(schedule, call)) continue;
+    if (!worked || !counts_in_step(schedule, at.rank, call)) continue;
 
     const CallTimes times = timeline.of(schedule, at.rank, at.call);
     PathShare& share = shares[{call.statement, call.pattern}];

@@ -14,7 +14,7 @@ void hold_reuse(const ExampleScheduler& scheduler, const Pair& pair, std::vector
   std::set<StreamId> marked;
   for (CallId c = 0; c < release; ++c) {
     const Call& call = program.calls[c];
-    if (call.kind == CallKind::RecordStream && call.operand == pair.freed)
+    if (call.kind == CallKind::RecordStream && call.block() == pair.freed)
       marked.insert(call.stream);
   }
   marked.erase(program.calls[program.buffers[pair.freed].allocation].stream);  // its owner
@@ -41,7 +41,7 @@ void try_holds(const ExampleScheduler& scheduler, const std::vector<Hold>& holds
 
 CallId release_of(const Program& program, BufferId block) {
   for (CallId c = 0; c < program.calls.size(); ++c) {
-    if (program.calls[c].releases() && program.calls[c].operand == block) return c;
+    if (program.calls[c].releases() && program.calls[c].block() == block) return c;
   }
   return kNone;
 }

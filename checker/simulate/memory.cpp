@@ -24,15 +24,15 @@ class TimedAllocator {
   void apply(const Call& call, Nanoseconds end) {
     if (call.kind <= CallKind::WaitEvent) idle_at_[call.stream] = end;
     if (call.kind < CallKind::Allocate || call.kind > CallKind::Release) return;
-    const Buffer& block = program_.buffers[call.operand];
+    const Buffer& block = program_.buffers[call.block()];
     if (block.pinned || block.allocation == kNone) return;
     if (call.kind == CallKind::Allocate) {
       allocate(block.bytes, end);
     } else if (call.kind == CallKind::RecordStream) {
       if (call.stream == program_.calls[block.allocation].stream) return;
-      marks_[call.operand].push_back(call.stream);
+      marks_[call.block()].push_back(call.stream);
     } else if (call.releases()) {
-      release(call.operand, end);
+      release(call.block(), end);
     }
   }
 

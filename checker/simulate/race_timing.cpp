@@ -89,7 +89,7 @@ std::vector<std::optional<Nanoseconds>> firing_thresholds(const std::vector<Find
   for (std::size_t f = 0; f < findings.size(); ++f) {
     const Finding& finding = findings[f];
     if (f > 0 && findings[f - 1].cause == finding.cause) continue;
-    if (!is_memory_fault(finding.kind) || finding.run->origin != Schedule::Origin::Spec) continue;
+    if (!is_memory_fault(finding.kind) || finding.run->has_nominal_durations()) continue;
     const auto [known, fresh] = calls_of_run.try_emplace(finding.run.get());
     if (fresh) known->second = calls_of_all_ranks(*finding.run);
     const std::uint64_t calls = known->second;

@@ -96,7 +96,7 @@ void report_first_run(SimulationReport& timing, const PreparedRun& run) {
     options.timings.scale = {};
     timing.unscaled = step_time(run.simulator, options.timings);
   }
-  if (!timing.run->measured.empty()) compare_with_profile(timing, run.simulator);
+  if (timing.run->has_measured_times()) compare_with_profile(timing, run.simulator);
 }
 
 }  // namespace

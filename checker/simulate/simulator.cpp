@@ -17,7 +17,7 @@ enum class Peers : std::uint8_t {
 std::shared_ptr<const PointIndex> index_points(const Schedule& schedule, bool each_rank,
                                                const Limit& operations) {
   constexpr std::uint64_t kMostCalls = kNone / 16;  // so that a point fits a LaneStep
-  const bool alone = each_rank || !schedule.measured.empty();
+  const bool alone = each_rank || schedule.has_measured_times();
   PointIndex point_index{
       alone ? SymmetryClasses::singletons(schedule) : SymmetryClasses::of(schedule), {0}, {0}};
   std::uint64_t calls = 0;
@@ -174,7 +174,7 @@ class Simulator::Run {
   }
 
   void arrive(const Cursor& cursor, const Call& call, PointId point) {
-    for (TransferId t = call.operand; t < call.operand + call.count; ++t) {
+    for (TransferId t = call.first_transfer(); t < call.end_transfer(); ++t) {
       const MatchSetId m = match_set_of(cursor, t);
       if (m == kNone || !is_awaited(cursor.program->transfers[t], cursor.rank)) continue;
       Gathering& gathering = gatherings_[m];
@@ -188,11 +188,11 @@ class Simulator::Run {
 
   // Holds the cursor until the peers of all its transfers have arrived.
   bool meet(Cursor& cursor, CallId id, const Call& call) {
-    const bool measured = !schedule_.measured.empty();
+    const bool measured = schedule_.has_measured_times();
     const bool alone =
         peers_ == Peers::None || (measured && schedule_.measured[cursor.rank].eager[id]);
-    for (; !alone && cursor.meetings_held < call.count; ++cursor.meetings_held) {
-      const TransferId t = call.operand + cursor.meetings_held;
+    for (; !alone && cursor.meetings_held < call.transfer_count; ++cursor.meetings_held) {
+      const TransferId t = call.first_transfer() + cursor.meetings_held;
       const MatchSetId m = match_set_of(cursor, t);
       if (m == kNone && measured) continue;  // a profiler saw it end
       if (m == kNone) return false;
@@ -201,14 +201,15 @@ class Simulator::Run {
       hold(cursor, gatherings_[m].complete, {gatherings_[m].last, false});
     }
     cursor.meetings_held = 0;
-    timeline_.starts[timeline_.point_index->first_transfer[cursor.class_id] + call.operand] =
+    timeline_
+        .starts[timeline_.point_index->first_transfer[cursor.class_id] + call.first_transfer()] =
         cursor.clock;
     return true;
   }
 
   Nanoseconds time_before(const Cursor& cursor, CallId id, const Call& call, Phase phase) const {
     const std::uint64_t key = std::uint64_t{cursor.rank} << 32 | point_of(id, phase);
-    const bool launched = call.is_work() && call.stream != kHostStream;
+    const bool launched = call.is_work() && !cursor.program->is_host(call.stream);
     if (phase == Phase::Issue) {
       const std::vector<Nanoseconds>& delays = cursor.program->delays;
       const Nanoseconds delay = !delays.empty() ? delays[id] : launched ? schedule_.launch : 0;
@@ -216,7 +217,7 @@ class Simulator::Run {
     }
     if (!call.is_work()) return 0;
     if (phase == Phase::Start) {
-      return schedule_.measured.empty() ? 0 : schedule_.measured[cursor.rank].latencies[id];
+      return schedule_.has_measured_times() ? schedule_.measured[cursor.rank].latencies[id] : 0;
     }
     if (call.statement == timings_.retimed) return timings_.retimed_to;
     if (call.kind != CallKind::Communication) {
@@ -224,7 +225,7 @@ class Simulator::Run {
       return jittered(scale_time(call.duration, factor), timings_, key);
     }
     // The members of a match set share a network, and so its luck.
-    const MatchSetId m = match_set_of(cursor, call.operand);
+    const MatchSetId m = match_set_of(cursor, call.first_transfer());
     return jittered(scale_time(call.duration, timings_.scale.communication), timings_,
                     m == kNone ? key : ~std::uint64_t{m});
   }
@@ -252,7 +253,7 @@ Timeline Simulator::run(const Timings& timings, Detail detail) const {
   if (timeline.ending == Ending::Finished) return timeline;
 
   // A measured run did finish, so there a cycle only shows that its calls were matched wrongly.
-  const bool measured = !schedule_->measured.empty();
+  const bool measured = schedule_->has_measured_times();
   Timeline loose = Run(*this, timings, detail, measured ? Peers::None : Peers::Givers).finish();
   if (loose.ending == Ending::Hung) return timeline;
   loose.ending = Ending::Buffered;

@@ -13,8 +13,8 @@ CallTimes Timeline::of(const Schedule& schedule, RankId rank, CallId call) const
   CallTimes result{time(Phase::Issue), time(Phase::Start), time(Phase::Start), time(Phase::End)};
   const Call& made = schedule.program_of(rank).calls[call];
   if (made.kind == CallKind::Communication) {
-    result.start =
-        starts[point_index->first_transfer[point_index->symmetry.class_of(rank)] + made.operand];
+    result.start = starts[point_index->first_transfer[point_index->symmetry.class_of(rank)] +
+                          made.first_transfer()];
   }
   return result;
 }

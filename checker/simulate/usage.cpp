@@ -11,9 +11,9 @@ namespace {
 TimeSpan step_span(const Schedule& schedule, const Timeline& timeline, RankId rank) {
   const std::vector<Call>& calls = schedule.program_of(rank).calls;
   TimeSpan span;
-  if (schedule.origin != Schedule::Origin::Profile) span.begin = 0;
+  if (!schedule.has_measured_times()) span.begin = 0;
   for (CallId c = 0; c < calls.size(); ++c) {
-    if (!counts_in_step(schedule, calls[c])) continue;
+    if (!counts_in_step(schedule, rank, calls[c])) continue;
     span.cover({timeline.at(rank, c, Phase::Start), timeline.at(rank, c, Phase::End)});
   }
   return span;
@@ -26,13 +26,13 @@ double share_overlapped(double communication, double exposed) {
 Usage rank_usage(const Schedule& schedule, const Timeline& timeline, RankId rank) {
   const std::vector<Call>& calls = schedule.program_of(rank).calls;
   // A profiler sees a communication kernel from its arrival, while it still waits for its peers.
-  const bool from_arrival = schedule.origin == Schedule::Origin::Profile;
+  const bool from_arrival = schedule.has_measured_times();
   Usage usage;
   std::vector<TimeSpan> kernels;
   std::vector<TimeSpan> transfers;
   for (CallId c = 0; c < calls.size(); ++c) {
     const CallTimes times = timeline.of(schedule, rank, c);
-    if (is_kernel(calls[c])) {
+    if (is_kernel(schedule.program_of(rank), calls[c])) {
       kernels.push_back({times.start, times.end});
     } else if (calls[c].kind == CallKind::Communication) {
       transfers.push_back({from_arrival ? times.arrival : times.start, times.end});
@@ -77,14 +77,14 @@ Usage combine_ranks(const std::vector<RankUsage>& ranks) {
 
 }  // namespace
 
-bool is_kernel(const Call& call) {
+bool is_kernel(const Program& program, const Call& call) {
   return (call.kind == CallKind::Kernel || call.kind == CallKind::Accumulate) &&
-         call.stream != kHostStream;
+         !program.is_host(call.stream);
 }
 
-bool counts_in_step(const Schedule& schedule, const Call& call) {
-  return schedule.origin != Schedule::Origin::Profile ||
-         (call.is_work() && call.stream != kHostStream);
+bool counts_in_step(const Schedule& schedule, RankId rank, const Call& call) {
+  return !schedule.has_measured_times() ||
+         (call.is_work() && !schedule.program_of(rank).is_host(call.stream));
 }
 
 Nanoseconds step_of(const Schedule& schedule, const Timeline& timeline) {

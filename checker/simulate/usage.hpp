@@ -34,10 +34,10 @@ struct JobUsage {
 };
 
 // What counts towards overlap. Copies and fills do not, as in profiler tools.
-bool is_kernel(const Call& call);
+bool is_kernel(const Program& program, const Call& call);
 
 // A profile's step is that of its GPU work: the host was running before it and goes on after it.
-bool counts_in_step(const Schedule& schedule, const Call& call);
+bool counts_in_step(const Schedule& schedule, RankId rank, const Call& call);
 
 Nanoseconds step_of(const Schedule& schedule, const Timeline& timeline);
 MemoryUsage memory_of(const Schedule& schedule, const Timeline& timeline, RankId rank);

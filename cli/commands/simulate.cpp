@@ -78,7 +78,7 @@ ExitCode run_simulate(const SimulateArguments& arguments) {
   report::Json results = report::Json::array();
   const char* gap = "";
   for (const Input& input : load_inputs(arguments.inputs, arguments.input)) {
-    if (input.schedule && input.schedule->origin == Schedule::Origin::Dump) {
+    if (input.schedule && !input.schedule->has_durations()) {
       throw InputError({input.heading.input}, "a Flight Recorder dump holds no run to simulate",
                        "`streamproof diagnose` reads these");
     }

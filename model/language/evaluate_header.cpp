@@ -102,7 +102,7 @@ class Evaluator {
   }
 
   void evaluate_streams() {
-    data_.streams = {{data_.symbols->intern("host")}, {data_.symbols->intern("default")}};
+    data_.streams = empty_program(*data_.symbols).streams;
     for (const Header::Stream& stream : header_.streams) {
       const bool blocking =
           stream.blocking != kNone && get(stream.blocking, [&](const Value& value) {
@@ -111,10 +111,12 @@ class Evaluator {
             if (!truth) fail("`blocking` must be `true` or `false`");
             return *truth;
           });
-      data_.streams.push_back({data_.symbols->intern(stream.name), blocking});
+      data_.streams.push_back({data_.symbols->intern(stream.name),
+                               blocking ? Stream::Kind::Blocking : Stream::Kind::NonBlocking});
     }
-    for (std::size_t id = kDefaultStream; id < data_.streams.size(); ++id) {
-      data_.globals[header_.first_stream_slot() + id - kDefaultStream] = Value::stream(id);
+    std::size_t slot = header_.first_stream_slot();
+    for (StreamId id = 0; id < data_.streams.size(); ++id) {
+      if (!data_.streams[id].is_host()) data_.globals[slot++] = Value::stream(id);
     }
   }
 

@@ -8,6 +8,7 @@
 #include <fmt/core.h>
 
 #include "model/language/spec_data.hpp"
+#include "model/schedule/builder.hpp"
 
 namespace streamproof::spec {
 namespace {
@@ -36,8 +37,8 @@ bool agree(const Instance::Data& data, const Fact& fact, RankId a, RankId b) {
 // Adds each communicator to the schedule when a rank first names it.
 class Communicators {
  public:
-  Communicators(const Instance::Data& data, std::vector<Communicator>& all)
-      : data_(data), all_(all), ids_(data.groups.size()) {
+  Communicators(const Instance::Data& data, ScheduleBuilder& builder)
+      : data_(data), builder_(builder), ids_(data.groups.size()) {
     for (std::uint32_t i = 0; i < data.groups.size(); ++i) declared_[data.groups[i].name] = i;
   }
 
@@ -58,8 +59,8 @@ class Communicators {
     ids_[index].resize(group.communicator_names.size(), kNone);
     CommunicatorId& id = ids_[index][colour];
     if (id == kNone) {
-      id = all_.size();
-      all_.push_back({group.communicator_names[colour], group.communicators.members[colour]});
+      id = builder_.add_communicator(
+          {group.communicator_names[colour], group.communicators.members[colour]});
     }
     return id;
   }
@@ -67,17 +68,18 @@ class Communicators {
   CommunicatorId pair(CommunicatorId parent, RankId rank, RankId peer) {
     const RankId low = std::min(rank, peer);
     const RankId high = std::max(rank, peer);
-    const auto [entry, is_new] = pairs_.try_emplace({parent, low, high}, all_.size());
+    const auto [entry, is_new] = pairs_.try_emplace({parent, low, high});
     if (is_new) {
-      const std::string name =
-          fmt::format("{}.pair({}, {})", data_.symbols->name(all_[parent].name), low, high);
-      all_.push_back({data_.symbols->intern(name), {low, high}});
+      const std::string name = fmt::format(
+          "{}.pair({}, {})", data_.symbols->name(builder_.schedule().communicators[parent].name),
+          low, high);
+      entry->second = builder_.add_communicator({data_.symbols->intern(name), {low, high}});
     }
     return entry->second;
   }
 
   const Instance::Data& data_;
-  std::vector<Communicator>& all_;
+  ScheduleBuilder& builder_;
   std::unordered_map<NameId, std::uint32_t> declared_;
   std::vector<std::vector<CommunicatorId>> ids_;
   std::map<std::tuple<CommunicatorId, RankId, RankId>, CommunicatorId> pairs_;
@@ -155,20 +157,15 @@ std::vector<RankId> Instance::ranks_like(RankId rank, const RankFacts& learned) 
 
 Schedule Instance::assemble(
     const std::vector<std::shared_ptr<const Program>>& program_of_rank) const {
-  Schedule schedule;
-  schedule.name = data_->spec->header.name;
-  schedule.symbols = data_->symbols;
-  schedule.launch = data_->timing.launch;
-  schedule.ranks.reserve(program_of_rank.size());
-  Communicators communicators(*data_, schedule.communicators);
-  std::unordered_map<const Program*, std::uint32_t> indices;
+  ScheduleBuilder builder(data_->spec->header.name, Schedule::Origin::Spec, data_->symbols,
+                          data_->timing.launch);
+  builder.set_rank_count(program_of_rank.size());
+  Communicators communicators(*data_, builder);
   for (RankId rank = 0; rank < program_of_rank.size(); ++rank) {
     const std::shared_ptr<const Program>& program = program_of_rank[rank];
-    const auto [entry, is_new] = indices.try_emplace(program.get(), schedule.programs.size());
-    if (is_new) schedule.programs.push_back(program);
-    schedule.ranks.push_back({entry->second, communicators.of(rank, *program)});
+    builder.set_rank(rank, {.communicators = communicators.of(rank, *program)}, program);
   }
-  return schedule;
+  return std::move(builder).finish();
 }
 
 }  // namespace streamproof::spec

@@ -33,7 +33,7 @@ struct Clocks::Sink {
     if (phase != Phase::End || !(call.is_work() || call.kind == CallKind::Record)) return;
     clocks.row(stream)[stream] = clocks.next_ + 1;
     if (call.is_work()) clocks.latest_work_[stream] = clocks.next_ + 1;
-    if (stream == kHostStream) ++clocks.host_version_;
+    if (stream == clocks.program_->host) ++clocks.host_version_;
   }
 
   void record_event(EventId event, StreamId stream) const {
@@ -60,7 +60,7 @@ struct Clocks::Sink {
       }
     }
     join(ticks, source.ticks());
-    if (waiter == kHostStream) ++clocks.host_version_;
+    if (waiter == clocks.program_->host) ++clocks.host_version_;
   }
 };
 
@@ -86,7 +86,7 @@ void Clocks::advance() {
 void Clocks::extend(std::span<const CallId> ticks) {
   const Call& call = program_->calls[next_ - 1];
   join(row(call.stream), ticks);
-  const GroupId group = program_->transfers[call.operand].group;
+  const GroupId group = program_->group_of(call);
   if (!of_group(group).ticks().empty()) Sink{*this, call}.record_group(group, call.stream);
 }
 
@@ -104,7 +104,7 @@ Clock Clocks::of_group(GroupId group) const {
 
 bool Clocks::host_follows(EventId event) const {
   const StreamId stream = events_[event].stream;
-  return of_stream(kHostStream)[stream] >= of_event(event)[stream];
+  return of_host()[stream] >= of_event(event)[stream];
 }
 
 CallId Clocks::latest_work(CallId tick) const {
@@ -112,7 +112,7 @@ CallId Clocks::latest_work(CallId tick) const {
   const Call& call = program_->calls[tick - 1];
   // Other ranks can order a stream after a record that is still to be applied.
   if (call.kind != CallKind::Record || tick > next_) return tick;
-  return events_[call.operand].latest_work;
+  return events_[call.event()].latest_work;
 }
 
 [[gnu::noinline]] void Clocks::widen() {

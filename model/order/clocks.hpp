@@ -39,6 +39,7 @@ class Clocks {
   void extend(std::span<const CallId> ticks);
 
   Clock of_stream(StreamId stream) const;
+  Clock of_host() const { return of_stream(program_->host); }
   Clock of_event(EventId event) const;
   Clock of_group(GroupId group) const;
 

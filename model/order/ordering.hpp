@@ -35,40 +35,39 @@ enum class Reason : std::uint8_t {
 // Every call reaches each of its three phases once, in order.
 class Ordering {
  public:
-  explicit Ordering(const Program& program) : program_(&program) {
-    for (std::size_t s = 0; s < program.streams.size(); ++s) {
-      if (program.streams[s].blocking) blocking_.push_back(static_cast<StreamId>(s));
+  explicit Ordering(const Program& program) : program_(&program), host_(program.host) {
+    for (StreamId s = 0; s < program.streams.size(); ++s) {
+      if (program.streams[s].kind != Stream::Kind::Blocking) continue;
+      ties_.emplace_back(s, program.default_stream(program.streams[s].owner));
     }
   }
 
-  std::size_t blocking_streams() const { return blocking_.size(); }
+  std::size_t blocking_streams() const { return ties_.size(); }
 
   template <class Sink>
   void apply(const Call& call, Sink& sink) const {
-    sink.reach(kHostStream, Phase::Issue);
+    sink.reach(host_, Phase::Issue);
     if (call.is_work()) return run(call, sink);
     switch (call.kind) {
       case CallKind::Record:
         enter(call.stream, sink);
         sink.reach(call.stream, Phase::Start);
         sink.reach(call.stream, Phase::End);
-        sink.record_event(call.operand, call.stream);
+        sink.record_event(call.event(), call.stream);
         return;
-      case CallKind::WaitStream:
-        return wait_for_stream(call.stream, static_cast<StreamId>(call.operand), sink);
-      case CallKind::StreamSync: return wait_for_stream(kHostStream, call.stream, sink);
+      case CallKind::WaitStream: return wait_for_stream(call.stream, call.source(), sink);
+      case CallKind::StreamSync: return wait_for_stream(host_, call.stream, sink);
       case CallKind::WaitEvent:
-        return wait_for_event(call.stream, call.operand, Reason::Wait, sink);
-      case CallKind::EventSync:
-        return wait_for_event(kHostStream, call.operand, Reason::Wait, sink);
+        return wait_for_event(call.stream, call.event(), Reason::Wait, sink);
+      case CallKind::EventSync: return wait_for_event(host_, call.event(), Reason::Wait, sink);
       case CallKind::Query:
-        return wait_for_event(kHostStream, call.ready ? call.operand : kNone, Reason::Query, sink);
+        return wait_for_event(host_, call.ready ? call.event() : kNone, Reason::Query, sink);
       case CallKind::DeviceSync:
-        sink.reach(kHostStream, Phase::Start);
-        for (std::size_t s = kDefaultStream; s < program_->streams.size(); ++s) {
-          sink.wait_for_stream(kHostStream, static_cast<StreamId>(s), Reason::Wait);
+        sink.reach(host_, Phase::Start);
+        for (StreamId s = 0; s < program_->streams.size(); ++s) {
+          if (!program_->is_host(s)) sink.wait_for_stream(host_, s, Reason::Wait);
         }
-        sink.reach(kHostStream, Phase::End);
+        sink.reach(host_, Phase::End);
         return;
       default: return pass(sink);
     }
@@ -78,22 +77,18 @@ class Ordering {
   // What anything that is issued to `stream` waits for first.
   template <class Sink>
   void enter(StreamId stream, Sink& sink) const {
-    if (stream == kHostStream) return;
-    sink.wait_for_stream(stream, kHostStream, Reason::Issue);
-    if (blocking_.empty()) return;
-    if (stream == kDefaultStream) {
-      for (const StreamId other : blocking_) {
-        sink.wait_for_stream(stream, other, Reason::DefaultStream);
-      }
-    } else if (program_->streams[stream].blocking) {
-      sink.wait_for_stream(stream, kDefaultStream, Reason::DefaultStream);
+    if (stream == host_) return;
+    sink.wait_for_stream(stream, host_, Reason::Issue);
+    for (const auto& [blocking, legacy] : ties_) {
+      if (stream == legacy) sink.wait_for_stream(legacy, blocking, Reason::DefaultStream);
+      if (stream == blocking) sink.wait_for_stream(blocking, legacy, Reason::DefaultStream);
     }
   }
 
   template <class Sink>
   void run(const Call& call, Sink& sink) const {
     const bool communicates = call.kind == CallKind::Communication;
-    const GroupId group = communicates ? program_->transfers[call.operand].group : kNone;
+    const GroupId group = communicates ? program_->group_of(call) : kNone;
     const bool chained = communicates && program_->groups[group].size > 1;
     enter(call.stream, sink);
     if (chained) sink.wait_for_group(call.stream, group);
@@ -124,12 +119,13 @@ class Ordering {
   // A call that orders nothing.
   template <class Sink>
   void pass(Sink& sink) const {
-    sink.reach(kHostStream, Phase::Start);
-    sink.reach(kHostStream, Phase::End);
+    sink.reach(host_, Phase::Start);
+    sink.reach(host_, Phase::End);
   }
 
   const Program* program_;
-  std::vector<StreamId> blocking_;
+  StreamId host_;
+  std::vector<std::pair<StreamId, StreamId>> ties_;  // a blocking stream, and its default stream
 };
 
 }  // namespace streamproof

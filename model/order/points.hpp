@@ -14,7 +14,8 @@ class PointSink {
       : link_(link),
         reach_(reach),
         latest_(program.streams.size(), kNone),
-        groups_(program.groups.size(), kNone) {}
+        groups_(program.groups.size(), kNone),
+        events_(program.events, kNone) {}
 
   void wait_for_stream(StreamId waiter, StreamId source, Reason reason) {
     if (waiter != source) await(waiter, latest_[source], reason);
@@ -32,10 +33,7 @@ class PointSink {
     latest_[stream] = next_++;
   }
 
-  void record_event(EventId event, StreamId stream) {
-    if (event >= events_.size()) events_.resize(event + 1, kNone);
-    events_[event] = latest_[stream];
-  }
+  void record_event(EventId event, StreamId stream) { events_[event] = latest_[stream]; }
   void record_group(GroupId group, StreamId stream) { groups_[group] = latest_[stream]; }
 
  private:

@@ -1,6 +1,7 @@
 // One call of a rank's host thread, with the memory and the communication that it names.
 #pragma once
 
+#include <cassert>
 #include <compare>
 #include <cstdint>
 #include <optional>
@@ -75,31 +76,33 @@ struct Transfer {
 };
 
 enum class CallKind : std::uint8_t {
-  // Work: it runs on `stream`, which is kHostStream for the host's own.
+  // Work: it runs on `stream`, which may be the host's.
   Kernel,         // any accesses; Write and Add leave a term called `name`
   Copy,           // a Read and a Write of as many elements, or nothing
   Accumulate,     // a Read and an Add of as many elements, or nothing
   Zero,           // a Write, or nothing
   Item,           // a Read, or nothing
-  Communication,  // `count` transfers from `operand`, all on one group
+  Communication,  // one transfer or more, all on one group
 
-  Record,      // `stream` records the event `operand`
-  WaitStream,  // `stream` waits for the stream `operand`
-  WaitEvent,   // `stream` waits for the event `operand`, which is kNone if never recorded
+  Record,      // `stream` records `event()`
+  WaitStream,  // `stream` waits for `source()`
+  WaitEvent,   // `stream` waits for `event()`, which is kNone if never recorded
   StreamSync,  // the host waits for `stream`
-  EventSync,   // the host waits for the event `operand`, which is kNone if never recorded
+  EventSync,   // the host waits for `event()`, which is kNone if never recorded
   DeviceSync,  // the host waits for every stream
-  Query,       // the host asks about the event `operand`, and never blocks; see `ready`
+  Query,       // the host asks about `event()`, and never blocks; see `ready`
 
-  Allocate,      // `stream` allocates and owns the buffer `operand`
-  RecordStream,  // the buffer `operand` is marked as used by `stream`
-  Free,          // the last reference to the buffer `operand` goes; see `held`
-  Release,       // the last handle lets go of the buffer `operand`, which was freed while held
+  Allocate,      // `stream` allocates and owns `block()`
+  RecordStream,  // `block()` is marked as used by `stream`
+  Free,          // the last reference to `block()` goes; see `held`
+  Release,       // the last handle lets go of `block()`, which was freed while held
 
-  AssertSum,  // an Inspect, or nothing; Program::sums[operand] says what it must hold
+  AssertSum,  // an Inspect, or nothing; `sum()` says what it must hold
   Abort,      // an `assert` failed with the message `name`; the rank's last call
+  Nop,        // keeps the place of a call that a rewrite took out
 };
 
+// Made by a ProgramBuilder.
 struct Call {
   CallKind kind = CallKind::Kernel;
   // A wait or record that is part of another operation: of an asynchronous collective, an `item`,
@@ -111,20 +114,46 @@ struct Call {
   bool held : 1 = false;    // Free: an unwaited handle keeps the block until a Release
   bool opaque : 1 = false;  // work that may touch memory beyond its accesses
   bool batch : 1 = false;   // Communication: written as a batch, even if of one
-  StreamId stream = kHostStream;  // kHostStream too where the kind names no stream
+  StreamId stream = 0;      // the host's where the kind names no stream
   StatementId statement = 0;
+  Nanoseconds duration = 0;  // of work
   FrameId frame = kNone;
-  NameId name = 0;     // `backward2`, `copy_`, `all_reduce`, `batch`, `wait_stream`
-  NameId pattern = 0;  // the name before any f-string was filled in: `backward{b}`
-  std::uint32_t operand = 0;
-  std::uint32_t count = 0;
+  NameId name = 0;                 // `backward2`, `copy_`, `all_reduce`, `batch`, `wait_stream`
+  NameId pattern = 0;              // the name before any f-string was filled in: `backward{b}`
   std::uint32_t first_access = 0;  // its accesses end where those of the next call begin
-  Nanoseconds duration = 0;        // of work
+  std::uint32_t transfer_count = 0;
 
   bool is_work() const { return kind <= CallKind::Communication; }
   bool is_wait() const { return kind >= CallKind::WaitStream && kind <= CallKind::DeviceSync; }
+  bool blocks_host() const { return is_wait() && kind >= CallKind::StreamSync; }
+  bool awaits_event() const { return kind == CallKind::WaitEvent || kind == CallKind::EventSync; }
+  bool reads_event() const { return awaits_event() || kind == CallKind::Query; }
+  bool manages_block() const { return kind >= CallKind::Allocate && kind <= CallKind::Release; }
   bool releases() const { return kind == CallKind::Release || (kind == CallKind::Free && !held); }
+
+  // The operand. To ask for one that the kind does not have is a bug.
+  EventId event() const { return operand_if(kind == CallKind::Record || reads_event()); }
+  StreamId source() const { return operand_if(kind == CallKind::WaitStream); }
+  BufferId block() const { return operand_if(manages_block()); }
+  std::uint32_t sum() const { return operand_if(kind == CallKind::AssertSum); }
+  TransferId first_transfer() const { return operand_if(kind == CallKind::Communication); }
+  TransferId end_transfer() const { return first_transfer() + transfer_count; }
+
+  // For hashing and storing a call, where the operand is only a number.
+  static auto& raw_operand(auto& call) { return call.operand_; }
+
   bool operator==(const Call&) const = default;
+
+ private:
+  friend class ProgramBuilder;
+  friend class ProgramRewriter;
+
+  std::uint32_t operand_if([[maybe_unused]] bool has_it) const {
+    assert(has_it);
+    return operand_;
+  }
+
+  std::uint32_t operand_ = 0;
 };
 
 }  // namespace streamproof

@@ -16,15 +16,11 @@ using TransferId = std::uint32_t;
 using BufferId = std::uint32_t;
 using GroupId = std::uint32_t;
 using FrameId = std::uint32_t;
-using EventId =
-    std::uint32_t;  // one for each record, counted from 0: recording again makes another
+using EventId = std::uint32_t;  // one for each record: recording again makes another
 using StreamId = std::uint16_t;
 
 inline constexpr std::uint32_t kNone = UINT32_MAX;
-
-// The host thread is a stream too, so that its own work needs no special case.
-inline constexpr StreamId kHostStream = 0;
-inline constexpr StreamId kDefaultStream = 1;
+inline constexpr StreamId kNoStream = UINT16_MAX;
 
 using Nanoseconds = std::int64_t;
 

@@ -10,10 +10,20 @@
 
 namespace streamproof {
 
+// A host thread is a stream too, so that its own work needs no special case.
 struct Stream {
-  NameId name = 0;
-  bool blocking = false;  // tied to the default stream
+  enum class Kind : std::uint8_t {
+    Host,
+    Default,   // CUDA's legacy default stream
+    Blocking,  // tied to the default stream of its device
+    NonBlocking,
+  };
 
+  NameId name = 0;
+  Kind kind = Kind::NonBlocking;
+  std::uint16_t owner = 0;  // which of the rank's host threads, or of its devices
+
+  bool is_host() const { return kind == Kind::Host; }
   bool operator==(const Stream&) const = default;
 };
 
@@ -78,11 +88,13 @@ struct Choice {
   bool operator==(const Choice&) const = default;
 };
 
-// Its tables only grow while it is written, so a search can go back by cutting them.
+// Written by a ProgramBuilder. Its tables only grow, so a search can go back by cutting them.
 struct Program {
-  using Extent = std::array<std::size_t, 11>;
+  using Extent = std::array<std::size_t, 12>;
 
-  std::vector<Stream> streams;  // kHostStream, kDefaultStream, then the others
+  StreamId host = 0;   // the thread that issues the calls
+  EventId events = 0;  // how many there are
+  std::vector<Stream> streams;
   std::vector<Buffer> buffers;
   std::vector<Group> groups;
   std::vector<Call> calls;
@@ -103,8 +115,12 @@ struct Program {
   }
   std::span<const Transfer> transfers_of(CallId call) const {
     if (calls[call].kind != CallKind::Communication) return {};
-    return {transfers.data() + calls[call].operand, calls[call].count};
+    return {transfers.data() + calls[call].first_transfer(), calls[call].transfer_count};
   }
+  GroupId group_of(const Call& call) const { return transfers[call.first_transfer()].group; }
+  StreamId owner_of(BufferId block) const { return calls[buffers[block].allocation].stream; }
+  bool is_host(StreamId stream) const { return streams[stream].is_host(); }
+  StreamId default_stream(std::uint16_t device) const;  // or kNoStream
 
   Extent extent() const;
   void truncate(const Extent& extent);

@@ -53,11 +53,12 @@ struct Measurement {
   std::vector<bool> eager;
 };
 
+// Made by a ScheduleBuilder, and holds all that `verify` asks.
 struct Schedule {
   enum class Origin : std::uint8_t { Spec, Recording, Profile, Dump };
 
   std::string name;
-  Origin origin = Origin::Spec;
+  Origin origin = Origin::Spec;  // to name the input by; what it can answer is asked below
   std::shared_ptr<const Symbols> symbols;
   std::vector<std::shared_ptr<const Program>> programs;  // each belongs to at least one rank
   std::vector<Rank> ranks;
@@ -71,6 +72,15 @@ struct Schedule {
     return communicators[ranks[rank].communicators[group]];
   }
   std::string_view text(NameId id) const { return symbols->name(id); }
+
+  // Whether its work says which memory it touches.
+  bool has_accesses() const { return origin == Origin::Spec || origin == Origin::Recording; }
+  bool has_python_stacks() const { return origin == Origin::Recording || origin == Origin::Dump; }
+  bool has_durations() const { return origin != Origin::Dump; }
+  // All work takes the same time, which shows order and says nothing about speed.
+  bool has_nominal_durations() const { return origin == Origin::Recording; }
+  // Then the job did run, and every call of it ended.
+  bool has_measured_times() const { return !measured.empty(); }
   bool has_choices() const {
     return std::any_of(programs.begin(), programs.end(),
                        [](const auto& program) { return !program->choices.empty(); });

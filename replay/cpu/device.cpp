@@ -3,7 +3,7 @@
 namespace streamproof::replay::cpu {
 
 std::vector<StreamId> used_streams(const Script& script) {
-  std::set<StreamId> used{kHostStream};
+  std::set<StreamId> used{script.host};
   for (const Step& step : script.steps) used.insert(step.stream);
   return {used.begin(), used.end()};
 }
@@ -20,9 +20,6 @@ Device::Device(const Plan& plan, std::uint32_t script, Monitor& monitor, Network
       queues_(script_.streams.size()),
       used_(used_streams(script_)),
       events_(script_.events) {
-  for (const StreamId stream : used_) {
-    if (script_.streams[stream].blocking && stream > kDefaultStream) blocking_.push_back(stream);
-  }
   if (plan.pace == Pace::Free) return;
   for (std::uint32_t k = 0; k < script_.kernels.size(); ++k) {
     if (script_.contended[k]) unfinished_.insert(unfinished_.end(), k);
@@ -32,7 +29,7 @@ Device::Device(const Plan& plan, std::uint32_t script, Monitor& monitor, Network
 void Device::start() {
   for (const StreamId stream : used_) {
     monitor_.spawn(queues_[stream].waiter, [this, stream](Lock& lock) {
-      stream == kHostStream ? run_host(lock) : run_stream(lock, stream);
+      stream == script_.host ? run_host(lock) : run_stream(lock, stream);
     });
   }
 }
@@ -61,31 +58,25 @@ void Device::run_host(Lock& lock) {
 }
 
 void Device::issue(Lock& lock, const Step& step) {
-  if (step.kind != Step::Kind::Mark) tie(lock, step.stream);
+  for (const StreamId other : used_) {
+    if (step.kind == Step::Kind::Mark || !script_.tied(step.stream, other)) continue;
+    give(lock, step.stream, {nullptr, tail(other)});
+  }
   switch (step.kind) {
     case Step::Kind::Record:
     case Step::Kind::Mark: events_[step.operand] = tail(step.stream); return;
     case Step::Kind::Wait: return give(lock, step.stream, {nullptr, events_[step.operand]});
-    case Step::Kind::StreamSync: return give(lock, kHostStream, {nullptr, tail(step.stream)});
+    case Step::Kind::StreamSync: return give(lock, script_.host, {nullptr, tail(step.stream)});
     case Step::Kind::DeviceSync:
-      for (const StreamId stream : used_) give(lock, kHostStream, {nullptr, tail(stream)});
+      for (const StreamId stream : used_) give(lock, script_.host, {nullptr, tail(stream)});
       return;
     default: return give(lock, step.stream, {&step});
   }
 }
 
-// The legacy default stream and the blocking streams wait for each other.
-void Device::tie(Lock& lock, StreamId stream) {
-  if (stream == kDefaultStream) {
-    for (const StreamId other : blocking_) give(lock, stream, {nullptr, tail(other)});
-  } else if (stream != kHostStream && script_.streams[stream].blocking) {
-    give(lock, stream, {nullptr, tail(kDefaultStream)});
-  }
-}
-
 void Device::give(Lock& lock, StreamId stream, const Entry& entry) {
   if (!entry.step && reached(entry.place)) return;
-  if (stream == kHostStream) {
+  if (stream == script_.host) {
     perform(lock, stream, entry);
     return poke_all();
   }

@@ -24,7 +24,7 @@ class Device {
 
  private:
   struct Place {
-    StreamId stream = kHostStream;
+    StreamId stream = 0;
     std::uint64_t entries = 0;  // reached once the stream has done so many
   };
   struct Entry {
@@ -40,7 +40,6 @@ class Device {
 
   void run_host(Lock& lock);
   void issue(Lock& lock, const Step& step);
-  void tie(Lock& lock, StreamId stream);
   void give(Lock& lock, StreamId stream, const Entry& entry);
   Place tail(StreamId stream) const { return {stream, queues_[stream].given}; }
   bool reached(Place place) const { return queues_[place.stream].done >= place.entries; }
@@ -62,7 +61,6 @@ class Device {
   Log log_;
   std::vector<Queue> queues_;
   std::vector<StreamId> used_;
-  std::vector<StreamId> blocking_;
   std::vector<Place> events_;
 
   bool at_gate_ = false;

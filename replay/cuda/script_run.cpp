@@ -8,11 +8,7 @@ namespace {
 StreamId stream_of(const Script& script, Step::Kind kind) {
   const auto step = std::find_if(script.steps.begin(), script.steps.end(),
                                  [&](const Step& other) { return other.kind == kind; });
-  return step == script.steps.end() ? kHostStream : step->stream;
-}
-
-bool is_host_exchange(const Step& step) {
-  return step.kind == Step::Kind::Exchange && step.stream == kHostStream;
+  return step == script.steps.end() ? script.host : step->stream;
 }
 
 }  // namespace
@@ -32,13 +28,14 @@ ScriptRun::ScriptRun(const Gpu& gpu, Communicators& communicators, const Script&
   const std::size_t bytes = script.kernel_ops.size() * sizeof(KernelOp);
   api_.cuMemAlloc(&kernel_ops_, bytes);
   api_.cuMemcpyHtoD(kernel_ops_, script.kernel_ops.data(), bytes);
-  if (std::any_of(script.steps.begin(), script.steps.end(), is_host_exchange)) {
-    throw BackendError("this schedule communicates on the host, which NCCL cannot do");
-  }
   // Streams share a few hardware queues, so only those that are used are made.
   for (const Step& step : script.steps) {
-    if (step.stream <= kDefaultStream || streams_[step.stream]) continue;
-    const bool blocking = script.streams[step.stream].blocking;
+    const Stream::Kind kind = script.streams[step.stream].kind;
+    if (kind == Stream::Kind::Host && step.kind == Step::Kind::Exchange) {
+      throw BackendError("this schedule communicates on the host, which NCCL cannot do");
+    }
+    if (kind <= Stream::Kind::Default || streams_[step.stream]) continue;
+    const bool blocking = kind == Stream::Kind::Blocking;
     api_.cuStreamCreate(&streams_[step.stream],
                         blocking ? CU_STREAM_DEFAULT : CU_STREAM_NON_BLOCKING);
   }
@@ -74,9 +71,8 @@ void ScriptRun::probe_streams() {
 
   const StreamId held = stream_of(script_, Step::Kind::DelayKernel);
   const StreamId ahead = stream_of(script_, Step::Kind::Signal);
-  const auto [low, high] = std::minmax(held, ahead);
-  if (low == kHostStream || low == high) return;
-  if (low == kDefaultStream && script_.streams[high].blocking) return;
+  if (held == script_.host || ahead == script_.host) return;
+  if (held == ahead || script_.tied(held, ahead)) return;
   gpu_.launch_delay(streams_[held], log_.device, kSignalSlot, delay_);
   gpu_.launch_work(streams_[held], idle, memory);
   gpu_.launch_signal(streams_[ahead], log_.device);
@@ -89,7 +85,7 @@ void ScriptRun::issue() {
   volatile Cell* log = log_.host;
   for (const Step& step : script_.steps) {
     log[kHostSlot] = step.call;
-    step.stream == kHostStream ? issue_on_host(step) : issue_to_stream(step);
+    step.stream == script_.host ? issue_on_host(step) : issue_to_stream(step);
   }
   log[kFinishedSlot] = 1;
 }

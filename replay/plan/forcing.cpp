@@ -31,7 +31,7 @@ bool may_reuse(const Program& program, BufferId freed, BufferId later) {
   if (first == kNone || second == kNone || first >= second) return false;
   if (program.calls[first].stream != program.calls[second].stream) return false;
   return std::any_of(program.calls.begin() + first, program.calls.begin() + second,
-                     [&](const Call& call) { return call.releases() && call.operand == freed; });
+                     [&](const Call& call) { return call.releases() && call.block() == freed; });
 }
 
 // Blocks split and merge, so any offset may occur. This one makes the two accesses meet.

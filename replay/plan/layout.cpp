@@ -14,7 +14,7 @@ Layout::Layout(const Program& program, const std::optional<Placement>& placement
       const BufferId buffer = home(access.buffer);
       cuts[buffer].push_back(access.begin + shift(access.buffer));
       cuts[buffer].push_back(access.end + shift(access.buffer));
-      if (program.buffers[access.buffer].pinned || program.calls[c].stream == kHostStream) {
+      if (program.buffers[access.buffer].pinned || program.is_host(program.calls[c].stream)) {
         pinned[buffer] = true;
       }
     }

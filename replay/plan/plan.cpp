@@ -1,6 +1,7 @@
 #include "replay/plan/plan.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <set>
 #include <utility>
@@ -23,7 +24,7 @@ void chain_communicators(const Program& program, Prerequisites& prerequisites) {
     const CallId before = std::exchange(latest[transfers.front().group], c);
     if (before == kNone) continue;
     const StreamId stream = program.calls[before].stream;
-    if (stream != program.calls[c].stream && stream != kHostStream)
+    if (stream != program.calls[c].stream && !program.is_host(stream))
       prerequisites.emplace(c, before);
   }
 }
@@ -40,7 +41,7 @@ void order_conflicts(const Program& program, const Layout& layout, Prerequisites
     const StreamId stream = program.calls[c].stream;
     const auto follow = [&](CallId other) {
       const StreamId source = other == kNone ? stream : program.calls[other].stream;
-      if (source == stream || source == kHostStream) return;
+      if (source == stream || program.is_host(source)) return;
       const auto [entry, fresh] = awaited.try_emplace({stream, source}, other);
       if (!fresh && entry->second >= other) return;
       entry->second = other;
@@ -71,7 +72,7 @@ class ScriptWriter {
         placement_(rank == forcing.rank ? forcing.placement : std::nullopt),
         layout_(program_, placement_, options.scale == Scale::Full),
         communicator_map_(communicator_map),
-        script_{rank, program_.streams},
+        script_{rank, program_.streams, program_.host},
         kernels_(program_, layout_, script_, budget) {
     budget.take(program_.calls.size(), sizeof(Step));
   }
@@ -81,12 +82,14 @@ class ScriptWriter {
     if (options_.reference) order_conflicts(program_, layout_, prerequisites_);
     for (const auto& entry : prerequisites_) end_events_.emplace(entry.second, kNone);
 
-    add(Step::Kind::Launch, kHostStream, kernels_.poison());
+    add(Step::Kind::Launch, program_.host, kernels_.poison());
     for (call_ = 0; call_ < program_.calls.size(); ++call_) issue(program_.calls[call_]);
     call_ = kNone;
-    add(Step::Kind::DeviceSync, kHostStream);
-    add(Step::Kind::Launch, kDefaultStream, kernels_.survey());
-    add(Step::Kind::DeviceSync, kHostStream);
+    add(Step::Kind::DeviceSync, program_.host);
+    const auto device = std::find_if_not(program_.streams.begin(), program_.streams.end(),
+                                         std::mem_fn(&Stream::is_host));
+    add(Step::Kind::Launch, device - program_.streams.begin(), kernels_.survey());
+    add(Step::Kind::DeviceSync, program_.host);
     kernels_.mark_contended();
     return std::move(script_);
   }
@@ -110,15 +113,14 @@ class ScriptWriter {
   void issue(const Call& call) {
     if (call.is_work()) return issue_work(call);
     switch (call.kind) {
-      case CallKind::Record: own_events_[call.operand] = record(call.stream); return;
-      case CallKind::WaitStream:
-        return add(Step::Kind::Wait, call.stream, record(static_cast<StreamId>(call.operand)));
-      case CallKind::WaitEvent: return wait(call.stream, call.operand);
-      case CallKind::EventSync: return wait(kHostStream, call.operand);
+      case CallKind::Record: own_events_[call.event()] = record(call.stream); return;
+      case CallKind::WaitStream: return add(Step::Kind::Wait, call.stream, record(call.source()));
+      case CallKind::WaitEvent: return wait(call.stream, call.event());
+      case CallKind::EventSync: return wait(program_.host, call.event());
       // The run took the branch for True, so the host is one that asked late enough.
-      case CallKind::Query: return wait(kHostStream, call.ready ? call.operand : kNone);
+      case CallKind::Query: return wait(program_.host, call.ready ? call.event() : kNone);
       case CallKind::StreamSync: return add(Step::Kind::StreamSync, call.stream);
-      case CallKind::DeviceSync: return add(Step::Kind::DeviceSync, kHostStream);
+      case CallKind::DeviceSync: return add(Step::Kind::DeviceSync, program_.host);
       default: return manage_memory(call);
     }
   }
@@ -160,16 +162,15 @@ class ScriptWriter {
   // and the host has seen them all end before it hands the block out again.
   void manage_memory(const Call& call) {
     if (call.kind == CallKind::Free) {
-      kernels_.free(call.operand, !options_.reference && forcing_.aim != Forcing::Aim::Invert);
+      kernels_.free(call.block(), !options_.reference && forcing_.aim != Forcing::Aim::Invert);
     }
     if (!placement_) return;
-    if (call.kind == CallKind::RecordStream && call.operand == placement_->freed) {
-      const CallId allocation = program_.buffers[call.operand].allocation;
-      if (call.stream != program_.calls[allocation].stream) marked_.insert(call.stream);
-    } else if (call.releases() && call.operand == placement_->freed) {
+    if (call.kind == CallKind::RecordStream && call.block() == placement_->freed) {
+      if (call.stream != program_.owner_of(call.block())) marked_.insert(call.stream);
+    } else if (call.releases() && call.block() == placement_->freed) {
       for (const StreamId stream : marked_) marks_.push_back(record(stream, Step::Kind::Mark));
-    } else if (call.kind == CallKind::Allocate && call.operand == placement_->later) {
-      for (const std::uint32_t mark : marks_) add(Step::Kind::Wait, kHostStream, mark);
+    } else if (call.kind == CallKind::Allocate && call.block() == placement_->later) {
+      for (const std::uint32_t mark : marks_) add(Step::Kind::Wait, program_.host, mark);
     }
   }
 

@@ -10,7 +10,7 @@
 
 namespace streamproof::replay {
 
-// With kHostStream for `stream`, the host itself runs a kernel, waits, is gated or signals.
+// With the host's `stream`, the host itself runs a kernel, waits, is gated or signals.
 struct Step {
   enum class Kind : std::uint8_t {
     Launch,    // the kernel `operand`
@@ -25,7 +25,7 @@ struct Step {
   };
 
   Kind kind = Kind::Launch;
-  StreamId stream = kHostStream;
+  StreamId stream = 0;
   CallId call = kNone;  // that it belongs to
   std::uint32_t operand = 0;
   std::uint32_t count = 0;
@@ -60,6 +60,7 @@ struct Sighting {
 struct Script {
   RankId rank = 0;
   std::vector<Stream> streams;
+  StreamId host = 0;
   std::vector<Step> steps;
   std::uint32_t events = 0;
 
@@ -71,6 +72,13 @@ struct Script {
       contended;  // for each kernel: whether another stream writes or reads its memory
   std::uint64_t device_cells = 0;
   std::uint64_t pinned_cells = 0;
+
+  // A device's legacy default stream and its blocking streams wait for each other.
+  bool tied(StreamId a, StreamId b) const {
+    const auto [low, high] = std::minmax(streams[a].kind, streams[b].kind);
+    return low == Stream::Kind::Default && high == Stream::Kind::Blocking &&
+           streams[a].owner == streams[b].owner;
+  }
 };
 
 // What the CPU back end does when contended kernels of several streams are all free to run.

@@ -33,8 +33,8 @@ bool holds_back_reuse(const HappensBefore& graph, const Forcing& forcing,
   std::set<StreamId> held;
   for (CallId c = 0; c < program.calls.size(); ++c) {
     const Call& call = program.calls[c];
-    if (call.releases() && call.operand == block) break;
-    if (call.kind == CallKind::RecordStream && call.operand == block) marked.insert(call.stream);
+    if (call.releases() && call.block() == block) break;
+    if (call.kind == CallKind::RecordStream && call.block() == block) marked.insert(call.stream);
     if (behind[graph.vertex(forcing.rank, c, Phase::End)]) held.insert(call.stream);
   }
   marked.erase(owner);

@@ -74,8 +74,9 @@ class Paragraph {
       const Call& call = run_.program_of(op.rank).calls[op.call];
       std::vector<std::string> context = view.loops;
       if (call.is_work())
-        context.insert(context.begin(),
-                       call.stream == kHostStream ? "on the host" : "on " + view.stream);
+        context.insert(context.begin(), run_.program_of(op.rank).is_host(call.stream)
+                                            ? "on the host"
+                                            : "on " + view.stream);
       if (across_ranks) context.insert(context.begin(), fmt::format("rank {}", op.rank));
       if (view.site.line == 0) continue;
       if (view.site.file != file) line("::: " + (file = view.site.file));
@@ -134,7 +135,7 @@ class Paragraph {
                return fmt::format("rank {}'s {} waits for rank {}'s {}", link.blocked.rank,
                                   call_at(link.blocked), link.awaited.rank, call_at(link.awaited));
              });
-    if (run_.origin == Schedule::Origin::Profile) return;  // that run went on
+    if (run_.has_measured_times()) return;  // that run went on
     add_list("where each host then stops:", hang.hosts, [&](const RankBehaviour& host) {
       const std::string ranks = describe_ranks(host.ranks) + ": ";
       if (host.call == kNone) return ranks + "the host gets to the end of the program";

@@ -18,7 +18,7 @@ std::string place_call(const Schedule& run, const Operation& op) {
   const auto transfers = program.transfers_of(op.call);
   const Call& call = program.calls[op.call];
   std::string text = transfers.size() == 1 ? describe_transfer(run, transfers[0]) : view.name;
-  if (call.stream != kHostStream || call.is_work()) text += " on " + view.stream;
+  if (!program.is_host(call.stream) || call.is_work()) text += " on " + view.stream;
   Lines where{file_and_line(view.site.file, view.site.line)};
   where.insert(where.end(), view.loops.begin(), view.loops.end());
   return fmt::format("{} ({})", text, join(where, ", "));

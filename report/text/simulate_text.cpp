@@ -67,7 +67,7 @@ void add_usage_rows(TextRows& rows, const SimulationReport& timing) {
            : fmt::format("{} of {} of communication; {} is exposed", format_share(usage.overlap),
                          format_duration(usage.communication), format_duration(usage.exposed))});
   rows.push_back({"host stalls", format_duration(usage.host_stall)});
-  if (timing.run->origin != Schedule::Origin::Profile) {
+  if (!timing.run->has_measured_times()) {
     rows.push_back({"memory", memory_words(usage.memory)});
   }
 }
@@ -229,7 +229,7 @@ std::vector<std::string> simulation_notes(const SimulationReport& timing) {
   std::vector<std::string> notes;
   if (simulation.ending == Ending::Buffered) {
     notes.emplace_back(
-        timing.run->origin == Schedule::Origin::Profile
+        timing.run->has_measured_times()
             ? "the ranks' communication could not be matched, so no call waits for its peers"
             : "this run hangs unless NCCL buffers its messages, so here senders and roots do not "
               "wait for their peers");
@@ -240,7 +240,7 @@ std::vector<std::string> simulation_notes(const SimulationReport& timing) {
                   })) {
     notes.emplace_back("an assert fails, so the run covers only what was issued before it");
   }
-  if (timing.run->origin == Schedule::Origin::Recording) {
+  if (timing.run->has_nominal_durations()) {
     notes.emplace_back("a recording has no measured durations, so these times show only its shape");
   }
   if (timing.check.has_choices && !timing.options.seeded) {
@@ -269,7 +269,7 @@ std::string simulate_text(const Heading& heading, const SimulationReport& timing
     add_usage_rows(rows, timing);
   }
   add_run_rows(rows, timing);
-  if (timing.run->origin != Schedule::Origin::Profile || timing.check.verdict == Verdict::Unsafe) {
+  if (!timing.run->has_measured_times() || timing.check.verdict == Verdict::Unsafe) {
     rows.push_back({"verdict", std::string(to_string(timing.check.verdict))});
   }
   std::string text = style(Tone::Strong, printable(to_string(heading))) + ", " +

@@ -27,10 +27,10 @@ std::string subtitle_of(const Schedule& run, CallRef ref) {
   const Program& program = run.program_of(ref.rank);
   const Call& call = program.calls[ref.call];
   if (call.kind >= CallKind::Allocate && call.kind <= CallKind::Release) {
-    return buffer_name(run, ref.rank, call.operand);
+    return buffer_name(run, ref.rank, call.block());
   }
   if (call.kind == CallKind::WaitStream) {
-    return std::string(run.text(program.streams[call.operand].name));
+    return std::string(run.text(program.streams[call.source()].name));
   }
   const auto transfers = program.transfers_of(ref.call);
   if (transfers.size() == 1 && transfers[0].point_to_point()) {

@@ -101,7 +101,7 @@ class FindingDrawer {
   std::string damage() const {
     const std::string earlier = cast_.name(0);
     const std::string later = cast_.name(std::min<std::size_t>(1, cast_.marks.size() - 1));
-    const FindingKind kind = parse_finding_kind(finding_.detail).value_or(finding_.kind);
+    const FindingKind kind = finding_.hidden.value_or(finding_.kind);
     switch (kind) {
       case FindingKind::WriteAfterRead:
         return fmt::format("{} overwrites {} while {} reads it", later, memory_, earlier);

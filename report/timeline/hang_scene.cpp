@@ -35,7 +35,7 @@ class HangDrawer {
     Script script = script_of(staged);
     script.marks = std::move(marks_);
     script.links = std::move(links_);
-    const bool went_on = run_.origin == Schedule::Origin::Profile;
+    const bool went_on = run_.has_measured_times();
     const bool differ = finding_.kind == FindingKind::CollectiveMismatch;
     render_.draw(std::move(script), figure_,
                  differ ? "Where the ranks diverge" : "Who waits for whom", Severity::Bad,

@@ -81,7 +81,7 @@ void add_legible(std::vector<std::string>& notes, const std::vector<std::string>
 
 std::string usage_caption(const Schedule& run, const std::optional<Usage>& usage) {
   if (!usage) return "this run hangs";
-  if (run.origin == Schedule::Origin::Recording) {
+  if (run.has_nominal_durations()) {
     return "a recording has no measured durations, so the times show only its shape";
   }
   std::string text = "the step takes " + format_duration(usage->step);

@@ -77,7 +77,7 @@ class SceneDrawer {
     for (CallId id = 0; id < calls.size(); ++id) {
       const Call& call = calls[id];
       const bool marked = rank_rows.marks.contains(id);
-      const bool blocks = call.is_wait() && rank_rows.stream_of(id) == kHostStream;
+      const bool blocks = call.is_wait() && rank_rows.stream_of(id) == rank_rows.program->host;
       if (!call.is_work() && !blocks && !marked) continue;
       const CallTimes times = script_.clock(rank_rows.rank, id);
       Nanoseconds begin = call.is_work() ? times.arrival : blocks ? times.issue : times.start;
@@ -108,7 +108,7 @@ class SceneDrawer {
     }
     for (const auto& [rank, rank_rows] : draft_.rows_by_rank) {
       add_relays(rank_rows, used);
-      if (rank_rows.marks.contains(kNone)) shown.emplace(rank, kHostStream);
+      if (rank_rows.marks.contains(kNone)) shown.emplace(rank, rank_rows.program->host);
     }
     std::size_t hidden = 0;
     for (const auto& row : used) {
@@ -216,7 +216,7 @@ class SceneDrawer {
     }
     for (auto& [rank, rank_rows] : draft_.rows_by_rank) {
       if (!rank_rows.marks.contains(kNone)) continue;
-      Bar bar{rank_rows.rows[kHostStream], BarKind::Call};
+      Bar bar{rank_rows.rows[rank_rows.program->host], BarKind::Call};
       bar.name = draft_.strings.text("no matching call");
       queue(bar);
       rank_rows.absence = add(bar, rank_rows.marks.at(kNone));

@@ -101,11 +101,11 @@ class Judge {
   void judge_free(CallRef free, const std::vector<Work>& work) {
     const Program& program = schedule_.program_of(free.rank);
     const std::vector<Call>& calls = program.calls;
-    const BufferId block = calls[free.call].operand;
+    const BufferId block = calls[free.call].block();
     const StreamId owner = calls[program.buffers[block].allocation].stream;
     CallId release = free.call;  // past the end if a handle holds the block for ever
     while (release < calls.size() &&
-           !(calls[release].releases() && calls[release].operand == block)) {
+           !(calls[release].releases() && calls[release].block() == block)) {
       ++release;
     }
     const auto touches = [&](const Work& one, const auto& is_wanted) {
@@ -119,7 +119,7 @@ class Judge {
     };
     const auto is_covered = [&](const Work& use) {
       return std::any_of(calls.begin(), calls.begin() + release, [&](const Call& mark) {
-        return mark.kind == CallKind::RecordStream && mark.operand == block &&
+        return mark.kind == CallKind::RecordStream && mark.block() == block &&
                mark.stream != owner && run_.ends_before_tail(use.call, mark.stream, release);
       });
     };

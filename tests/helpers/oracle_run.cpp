@@ -143,9 +143,14 @@ Node OracleRun::tail(RankId rank, StreamId stream, CallId until) const {
 void OracleRun::enqueue(CallRef call, StreamId stream, Moment first, Moment last) {
   const std::vector<Stream>& streams = schedule_.program_of(call.rank).streams;
   waits_.add(node(call, Issue), node(call, first));
-  for (std::size_t other = kDefaultStream; other < streams.size(); ++other) {
-    if (other == stream || (stream == kDefaultStream && streams[other].blocking) ||
-        (other == kDefaultStream && streams[stream].blocking)) {
+  for (std::size_t other = 0; other < streams.size(); ++other) {
+    if (streams[other].is_host()) continue;
+    const auto ties = [](const Stream& a, const Stream& b) {
+      return a.kind == Stream::Kind::Default && b.kind == Stream::Kind::Blocking &&
+             a.owner == b.owner;
+    };
+    if (other == stream || ties(streams[stream], streams[other]) ||
+        ties(streams[other], streams[stream])) {
       waits_.add(tail(call.rank, other, call.call + 1), node(call, first));
     }
   }
@@ -169,29 +174,29 @@ void OracleRun::order_rank(RankId rank) {
 
     if (call.is_work()) {
       enqueue(here, call.stream, Start, End);
-      if (call.stream == kHostStream) waits_.add(end, returned);
+      if (program.is_host(call.stream)) waits_.add(end, returned);
     } else if (call.kind == CallKind::Record) {
       enqueue(here, call.stream, Start, End);
-      records[call.operand] = end;
+      records[call.event()] = end;
     } else if (call.kind == CallKind::WaitStream) {
-      enqueue(here, call.operand, Mark, Mark);
+      enqueue(here, call.source(), Mark, Mark);
       enqueue(here, call.stream, Start, End);
       waits_.add(node(here, Mark), end);
-    } else if (call.kind == CallKind::WaitEvent && call.operand != kNone) {
+    } else if (call.kind == CallKind::WaitEvent && call.event() != kNone) {
       enqueue(here, call.stream, Start, End);
-      waits_.add(records.at(call.operand), end);
+      waits_.add(records.at(call.event()), end);
     } else if (call.kind == CallKind::StreamSync) {
       enqueue(here, call.stream, Start, End);
       waits_.add(end, returned);
-    } else if (call.kind == CallKind::EventSync && call.operand != kNone) {
-      waits_.add(records.at(call.operand), returned);
+    } else if (call.kind == CallKind::EventSync && call.event() != kNone) {
+      waits_.add(records.at(call.event()), returned);
     } else if (call.kind == CallKind::DeviceSync) {
-      for (std::size_t stream = kDefaultStream; stream < program.streams.size(); ++stream) {
-        waits_.add(tail(rank, stream, id), returned);
+      for (std::size_t stream = 0; stream < program.streams.size(); ++stream) {
+        if (!program.is_host(stream)) waits_.add(tail(rank, stream, id), returned);
       }
-    } else if (call.kind == CallKind::Query && call.operand != kNone) {
-      if (call.implicit) waits_.add(records.at(call.operand), returned);
-      if (!call.implicit) queries_.push_back({here, records.at(call.operand), call.ready});
+    } else if (call.kind == CallKind::Query && call.event() != kNone) {
+      if (call.implicit) waits_.add(records.at(call.event()), returned);
+      if (!call.implicit) queries_.push_back({here, records.at(call.event()), call.ready});
     }
 
     for (const Transfer& transfer : program.transfers_of(id)) {

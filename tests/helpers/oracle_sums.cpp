@@ -107,7 +107,7 @@ class Values {
 
 bool holds(const Schedule& schedule, CallRef call, Values& values) {
   const Program& program = schedule.program_of(call.rank);
-  const SumAssertion& sum = program.sums[program.calls[call.call].operand];
+  const SumAssertion& sum = program.sums[program.calls[call.call].sum()];
   Terms expected;
   for (const RankId member : schedule.communicator_of(call.rank, sum.group).members) {
     for (std::uint32_t i = 0; i < sum.name_count; ++i) {

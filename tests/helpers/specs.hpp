@@ -6,6 +6,7 @@
 
 #include "model/language/resolve.hpp"
 #include "model/language/spec.hpp"
+#include "model/schedule/verifier.hpp"
 
 namespace streamproof::testing {
 
@@ -15,7 +16,9 @@ inline spec::Instance instance_of(std::string_view yaml, const spec::Settings& s
 
 inline std::shared_ptr<const Schedule> schedule_of(std::string_view yaml,
                                                    const spec::Settings& settings = {}) {
-  return std::make_shared<const Schedule>(spec::resolve(instance_of(yaml, settings)));
+  auto schedule = std::make_shared<const Schedule>(spec::resolve(instance_of(yaml, settings)));
+  verify(*schedule);
+  return schedule;
 }
 
 }  // namespace streamproof::testing

@@ -357,7 +357,7 @@ TEST_CASE("threads and the checker agree on random schedules", "[replay][random]
       if (error.kind > FindingKind::Deadlock) continue;
       const ReplayOutcome outcome = on_threads(forcing_of(error));
       INFO(to_string(error.kind) << " " << to_string(outcome.reason));
-      CHECK(outcome.verdict() != Verdict::NotReproduced);
+      CHECK(outcome.verdict() != ReplayVerdict::NotReproduced);
       ++findings;
       confirmed += outcome.confirmations;
     }

@@ -35,12 +35,12 @@ class CounterexampleSchema {
   static constexpr Words<12> kTransferKinds{"all_reduce", "broadcast",  "reduce",  "reduce_scatter",
                                             "all_gather", "all_to_all", "barrier", "gather",
                                             "scatter",    "other",      "send",    "recv"};
-  static constexpr Words<19> kCallKinds{
+  static constexpr Words<20> kCallKinds{
       "kernel",        "copy",        "accumulate",  "zero",       "item",
       "communication", "record",      "wait_stream", "wait_event", "stream_sync",
       "event_sync",    "device_sync", "query",       "allocate",   "record_stream",
-      "free",          "release",     "assert_sum",  "abort"};
-  static_assert(kCallKinds.size() == static_cast<std::size_t>(CallKind::Abort) + 1);
+      "free",          "release",     "assert_sum",  "abort",      "nop"};
+  static_assert(kCallKinds.size() == static_cast<std::size_t>(CallKind::Nop) + 1);
 
  public:
   // All but the schedule and the statements, which the file holds beside these.
@@ -174,6 +174,14 @@ class CounterexampleSchema {
     io.list("sums", x.sums);
     io.names("sum_names", x.sum_names);
     io.list("delays_ns", x.delays);
+    if constexpr (Io::kReads) {
+      // The file tells the host and the default stream by their places, and names no devices.
+      for (std::size_t s = 0; s < std::min<std::size_t>(x.streams.size(), 2); ++s) {
+        if (x.streams[s].kind == Stream::Kind::Blocking) break;  // which the verifier refuses
+        x.streams[s].kind = s == 0 ? Stream::Kind::Host : Stream::Kind::Default;
+      }
+      for (const Call& call : x.calls) x.events += call.kind == CallKind::Record ? 1 : 0;
+    }
   }
 
   static void map(Io& io, Ref<Choice> x) {
@@ -188,7 +196,9 @@ class CounterexampleSchema {
 
   static void map(Io& io, Ref<Stream> x) {
     io.name("name", x.name);
-    io.flag("blocking", x.blocking);
+    bool blocking = x.kind == Stream::Kind::Blocking;
+    io.flag("blocking", blocking);
+    if constexpr (Io::kReads) x.kind = blocking ? Stream::Kind::Blocking : x.kind;
   }
 
   static void map(Io& io, Ref<Buffer> x) {
@@ -214,8 +224,8 @@ class CounterexampleSchema {
     io.number("stream", x.stream);
     io.statement("statement", x.statement);
     io.index("frame", x.frame);
-    io.number("operand", x.operand);
-    io.number("count", x.count);
+    io.number("operand", Call::raw_operand(x));
+    io.number("count", x.transfer_count);
     io.number("first_access", x.first_access);
     io.number("duration_ns", x.duration);
     // A bit-field cannot be handed over by reference.

@@ -4,7 +4,6 @@
 
 #include <fmt/core.h>
 
-#include "traces/empty_program.hpp"
 #include "traces/flight_recorder/groups.hpp"
 
 namespace streamproof::traces {
@@ -28,7 +27,7 @@ class DumpProgramWriter {
     if (std::binary_search(group.callers.begin(), group.callers.end(), dump_.rank)) {
       groups_[{group.name, group.backend}] = {&group, program_.groups.size()};
     }
-    program_.groups.push_back({name, static_cast<std::uint32_t>(group.members.size())});
+    ProgramBuilder(program_).add_group({name, static_cast<std::uint32_t>(group.members.size())});
     rank_.communicators.push_back(id);
     rank_.earlier_collectives.push_back(window.first);
     rank_.cut_off = rank_.cut_off || window.stale;
@@ -37,7 +36,7 @@ class DumpProgramWriter {
   }
 
   // Returns how many unfinished messages have no known peer.
-  std::uint64_t write(Schedule& schedule, HungJob& job) && {
+  std::uint64_t write(ScheduleBuilder& builder, HungJob& job) && {
     std::uint64_t unplaced = 0;
     bool in_batch = false;
     for (std::size_t e = 0; e < dump_.entries.size(); ++e) {
@@ -60,9 +59,8 @@ class DumpProgramWriter {
       }
       if (kept_[e]) add(entry, transfer, std::exchange(in_batch, true));
     }
-    rank_.program = static_cast<std::uint32_t>(schedule.programs.size());
-    schedule.programs.push_back(std::make_shared<const Program>(std::move(program_)));
-    schedule.ranks[dump_.rank] = std::move(rank_);
+    builder.set_rank(dump_.rank, std::move(rank_),
+                     std::make_shared<const Program>(std::move(program_)));
     job.ranks[dump_.rank] = std::move(progress_);
     return unplaced;
   }
@@ -71,20 +69,12 @@ class DumpProgramWriter {
   void add(const DumpEntry& entry, Transfer transfer, bool in_batch) {
     const std::vector<StatementId>& sites = stacks_.sites(entry.stack);
     transfer.statement = sites.empty() ? no_site_ : sites.front();
-    if (!in_batch) {
-      Call& call = program_.calls.emplace_back();
-      call.kind = CallKind::Communication;
-      call.opaque = true;
-      call.stream = kDefaultStream;
-      call.name = call.pattern = entry.name;
-      call.statement = transfer.statement;
-      call.frame = frame_of(entry.stack);
-      call.operand = static_cast<std::uint32_t>(program_.transfers.size());
-    }
+    ProgramBuilder builder(
+        program_, {transfer.statement, in_batch ? kNone : frame_of(entry.stack), entry.name});
+    if (!in_batch)
+      builder.work(CallKind::Communication, program_.default_stream(0), 0).opaque = true;
     program_.calls.back().batch = in_batch;
-    ++program_.calls.back().count;
-    transfer.call = static_cast<CallId>(program_.calls.size() - 1);
-    program_.transfers.push_back(transfer);
+    builder.add_transfer(transfer);
     progress_.transfers.push_back(entry.progress);
   }
 
@@ -93,8 +83,8 @@ class DumpProgramWriter {
     const std::vector<StatementId>& sites = stacks_.sites(stack);
     for (std::size_t i = sites.size(); added && i > 1; --i) {
       const NameId entered = stacks_.symbols().statement(sites[i - 2]).function;
-      program_.frames.push_back({Frame::Kind::Function, known->second, sites[i - 1], entered});
-      known->second = static_cast<FrameId>(program_.frames.size() - 1);
+      known->second = ProgramBuilder(program_).add_frame(
+          {Frame::Kind::Function, known->second, sites[i - 1], entered});
     }
     return known->second;
   }
@@ -134,6 +124,7 @@ std::string group_title(const DumpedGroup& group, const Symbols& symbols) {
 // Such a call may have timed out for want of a rank that nothing names.
 bool ends_on_unlisted_group(const Schedule& schedule, const HungJob& job) {
   for (RankId rank = 0; rank < schedule.ranks.size(); ++rank) {
+    if (schedule.ranks[rank].absent) continue;
     const std::vector<Transfer>& transfers = schedule.program_of(rank).transfers;
     if (!transfers.empty() && job.ranks[rank].transfers.back() != Progress::Completed &&
         job.unlisted[schedule.ranks[rank].communicators[transfers.back().group]]) {
@@ -143,13 +134,14 @@ bool ends_on_unlisted_group(const Schedule& schedule, const HungJob& job) {
   return false;
 }
 
-void note_alignments(const HungJob& job, Schedule& schedule) {
+void note_alignments(const HungJob& job, ScheduleBuilder& builder) {
+  const Schedule& schedule = builder.schedule();
   for (const Alignment alignment : {Alignment::Assumed, Alignment::Unknown}) {
     const auto first = std::find(job.alignments.begin(), job.alignments.end(), alignment);
     if (first == job.alignments.end()) continue;
     const auto others = std::count(first + 1, job.alignments.end(), alignment);
     const bool unknown = alignment == Alignment::Unknown;
-    schedule.caveats.push_back(
+    builder.add_caveat(
         {fmt::format(
              "older PyTorch counts sends and receives in `collective_seq_id`, and the dumps "
              "lack the first calls: on group {}{}, which calls are one collective {}",
@@ -162,23 +154,19 @@ void note_alignments(const HungJob& job, Schedule& schedule) {
 
 }  // namespace
 
-HungJob assemble_job(const std::vector<Dump>& dumps, const StackTable& stacks, Schedule schedule,
-                     const Limits& limits) {
+HungJob assemble_job(const std::vector<Dump>& dumps, const StackTable& stacks,
+                     ScheduleBuilder builder, const Limits& limits) {
   Symbols& symbols = stacks.symbols();
   const std::vector<const Dump*> by_rank = dumps_by_rank(dumps);
   const std::vector<DumpedGroup> groups = find_groups(by_rank, symbols, limits.memory_bytes);
   HungJob job;
   job.ranks.resize(by_rank.size());
-  schedule.ranks.assign(by_rank.size(), Rank{.absent = true});
-  if (dumps.size() < by_rank.size()) {
-    schedule.programs.push_back(
-        std::make_shared<const Program>(empty_program(symbols, kDumpedStream)));
-  }
+  builder.set_rank_count(by_rank.size());
 
   std::vector<std::vector<CommunicatorId>> groups_of(by_rank.size());
   for (const DumpedGroup& group : groups) {
     for (const RankId rank : group.members) groups_of[rank].push_back(job.sequence_numbers.size());
-    schedule.communicators.push_back({symbols.intern(group_title(group, symbols)), group.members});
+    builder.add_communicator({symbols.intern(group_title(group, symbols)), group.members});
     job.sequence_numbers.push_back(group.sequence_numbers);
     job.unlisted.push_back(group.members_guessed);
     job.alignments.push_back(group.alignment);
@@ -187,31 +175,31 @@ HungJob assemble_job(const std::vector<Dump>& dumps, const StackTable& stacks, S
   for (const Dump& dump : dumps) {
     DumpProgramWriter writer(dump, by_rank, stacks, symbols.add({symbols.intern(dump.path)}));
     for (const CommunicatorId id : groups_of[dump.rank]) {
-      writer.join(groups[id], id, schedule.communicators[id].name);
+      writer.join(groups[id], id, builder.schedule().communicators[id].name);
     }
-    unplaced += std::move(writer).write(schedule, job);
+    unplaced += std::move(writer).write(builder, job);
     if (dump.unrecorded) job.unrecorded.push_back(dump.rank);
   }
 
   if (const auto guessed = std::count(job.unlisted.begin(), job.unlisted.end(), true)) {
-    schedule.caveats.push_back(
+    builder.add_caveat(
         {fmt::format("the dumps do not list the members of {} of {} groups: a rank that made no "
                      "call on one is not seen to be missing",
                      guessed, groups.size()),
-         ends_on_unlisted_group(schedule, job)});
+         ends_on_unlisted_group(builder.schedule(), job)});
   }
   if (unplaced > 0) {
-    schedule.caveats.push_back(
+    builder.add_caveat(
         {fmt::format("unfinished sends and receives without a known peer: {}", unplaced), true});
   }
   if (std::all_of(dumps.begin(), dumps.end(), [](const Dump& d) { return d.entries.empty(); })) {
-    schedule.caveats.push_back(
+    builder.add_caveat(
         {"no dump has an entry: either the recorder was off, which "
          "TORCH_NCCL_TRACE_BUFFER_SIZE=2000 turns on, or no call was kept",
          true});
   }
-  note_alignments(job, schedule);
-  job.schedule = std::make_shared<const Schedule>(std::move(schedule));
+  note_alignments(job, builder);
+  job.schedule = std::make_shared<const Schedule>(std::move(builder).finish());
   return job;
 }
 

@@ -25,18 +25,18 @@ std::string name_shape(const std::string& path) {
 
 class DumpCollector {
  public:
-  explicit DumpCollector(const Limits& limits) : limits_(limits), stacks_(*symbols_) {
-    schedule_.origin = Schedule::Origin::Dump;
-    schedule_.symbols = symbols_;
-  }
+  DumpCollector(const std::vector<std::string>& paths, const Limits& limits)
+      : limits_(limits),
+        stacks_(*symbols_),
+        builder_(
+            paths.front() + (paths.size() > 1 ? fmt::format(" and {} more", paths.size() - 1) : ""),
+            Schedule::Origin::Dump, symbols_) {}
 
   HungJob read(const std::vector<std::string>& paths) && {
     for (const std::string& path : paths) add_path(path);
-    schedule_.name = paths.front();
-    if (paths.size() > 1) schedule_.name += fmt::format(" and {} more", paths.size() - 1);
     account_for_the_rest(paths.front());
     number_ranks();
-    return assemble_job(dumps_, stacks_, std::move(schedule_), limits_);
+    return assemble_job(dumps_, stacks_, std::move(builder_), limits_);
   }
 
  private:
@@ -90,7 +90,7 @@ class DumpCollector {
       if (meant && failure.unsafe) throw error;
       if (meant) {
         const std::string help = error.help().empty() ? "" : "; " + error.help();
-        schedule_.caveats.push_back(
+        builder_.add_caveat(
             {fmt::format("left out {}: {}{}", error.where().file, error.what(), help), true});
       } else {
         ++strays;
@@ -99,13 +99,13 @@ class DumpCollector {
     if (dumps_.empty() && failures_.size() == 1) throw failures_.front().error;
     if (dumps_.empty()) {
       std::string message = "found no Flight Recorder dump";
-      if (!failures_.empty()) message += "; " + schedule_.caveats.front().text;
+      if (!failures_.empty()) message += "; " + builder_.schedule().caveats.front().text;
       throw InputError({first_path}, message,
                        "a hung job writes them with TORCH_NCCL_DUMP_ON_TIMEOUT=1 and "
                        "TORCH_NCCL_TRACE_BUFFER_SIZE=2000");
     }
     if (strays > 0) {
-      schedule_.caveats.push_back({"left out " + counted(strays, "other file")});
+      builder_.add_caveat({"left out " + counted(strays, "other file")});
     }
   }
 
@@ -116,7 +116,7 @@ class DumpCollector {
     const std::vector<std::uint64_t> ranks = ranks_in_names(paths);
     const std::string help = "give one dump for each rank of one job, named like `trace_rank_3`";
     if (ranks.empty()) {
-      throw InputError({schedule_.name},
+      throw InputError({builder_.schedule().name},
                        "the file names do not give each dump a rank of its own, and a dump does "
                        "not hold its rank",
                        help);
@@ -140,7 +140,7 @@ class DumpCollector {
   const Limits& limits_;
   std::shared_ptr<Symbols> symbols_ = std::make_shared<Symbols>();
   StackTable stacks_;
-  Schedule schedule_;
+  ScheduleBuilder builder_;
   std::vector<Dump> dumps_;
   std::vector<Failure> failures_;
   std::set<fs::path> seen_;
@@ -150,7 +150,7 @@ class DumpCollector {
 }  // namespace
 
 HungJob read_dumps(const std::vector<std::string>& paths, const Limits& limits) {
-  return DumpCollector(limits).read(paths);
+  return DumpCollector(paths, limits).read(paths);
 }
 
 }  // namespace streamproof::traces

@@ -7,7 +7,6 @@
 
 #include "model/language/file_names.hpp"
 #include "support/text.hpp"
-#include "traces/empty_program.hpp"
 #include "traces/gzip.hpp"
 #include "traces/job_files.hpp"
 #include "traces/profiler/fields.hpp"
@@ -84,11 +83,7 @@ void require_plausible_times(const Trace& trace) {
 class ProfileReader {
  public:
   ProfileReader(const std::string& path, const Limits& limits) : path_(path), limits_(limits) {
-    schedule_.name = path;
-    schedule_.origin = Schedule::Origin::Profile;
-    schedule_.symbols = symbols_;
-    schedule_.caveats.push_back(
-        {"races were not checked: a profiler trace holds no addresses", true});
+    builder_.add_caveat({"races were not checked: a profiler trace holds no addresses", true});
   }
 
   Schedule read() && {
@@ -99,11 +94,11 @@ class ProfileReader {
     const ReplayGaps gaps = write_ranks(joined);
     note_peers(joined);
     note_waits(gaps);
-    return std::move(schedule_);
+    return std::move(builder_).finish();
   }
 
  private:
-  void note(std::string text) { schedule_.caveats.push_back({std::move(text)}); }
+  void note(std::string text) { builder_.add_caveat({std::move(text)}); }
 
   std::vector<std::string> find_files() {
     std::error_code error;
@@ -187,12 +182,9 @@ class ProfileReader {
   }
 
   ReplayGaps write_ranks(const JoinedCollectives& joined) {
-    schedule_.communicators = joined.communicators;
-    schedule_.ranks.assign(world_size_, Rank{.absent = true});
-    schedule_.measured.resize(world_size_);
-    if (traces_.size() < world_size_) {
-      schedule_.programs.push_back(std::make_shared<const Program>(empty_program(*symbols_)));
-    }
+    for (const Communicator& communicator : joined.communicators)
+      builder_.add_communicator(communicator);
+    builder_.set_rank_count(world_size_);
     std::vector<std::vector<Step>> steps;
     Nanoseconds origin = INT64_MAX;
     for (std::size_t t = 0; t < traces_.size(); ++t) {
@@ -200,7 +192,7 @@ class ProfileReader {
       const Nanoseconds first = std::min(steps[t].front().time, traces_[t].work.front().start);
       origin = std::min(origin, first + joined.clock_offsets[t]);
     }
-    ProfileWriter writer(schedule_, *symbols_);
+    ProfileWriter writer(builder_, *symbols_);
     for (std::size_t t = 0; t < traces_.size(); ++t) {
       const Nanoseconds own_origin = origin - joined.clock_offsets[t];
       explain_steps(steps[t], traces_[t], *symbols_, own_origin);
@@ -250,7 +242,7 @@ class ProfileReader {
         if (symbols_->name(call.name).find("StreamWaitEvent") == std::string_view::npos) continue;
         ++calls;
         const SyncRow* row = trace.sync_of(call.correlation);
-        if (row != nullptr && row->source != kHostStream) ++recorded;
+        if (row != nullptr && row->source != kUnknownStream) ++recorded;
       }
       for (const GpuWork& work : trace.work) unlaunched += trace.call_of(work.correlation) ? 0 : 1;
     }
@@ -282,7 +274,7 @@ class ProfileReader {
   std::shared_ptr<Symbols> symbols_ = std::make_shared<Symbols>();
   std::vector<Trace> traces_;
   RankId world_size_ = 1;
-  Schedule schedule_;
+  ScheduleBuilder builder_{path_, Schedule::Origin::Profile, symbols_};
 };
 
 }  // namespace

@@ -96,29 +96,27 @@ class ProfileWriter::RankWriter {
       if (step.kind == Step::Kind::Work) add_work(step);
       if (step.kind == Step::Kind::StreamWait) add_stream_wait(step, "");
       if (step.kind == Step::Kind::HostWait) add_host_wait(step);
-      if (step.is_awaited) {
-        event_of_[s] = events_++;
-        add(CallKind::Record, step.stream, record_name_, event_of_[s], record_statement_);
-      }
+      if (step.is_awaited)
+        event_of_[s] = at(record_statement_, record_name_).record(step.stream).event();
     }
-    Schedule& schedule = *job_.schedule_;
-    rank_.program = static_cast<std::uint32_t>(schedule.programs.size());
     rank_.cut_off = true;
-    schedule.programs.push_back(std::make_shared<const Program>(std::move(program_)));
-    schedule.ranks[id_] = std::move(rank_);
-    schedule.measured[id_] = std::move(measured_);
+    job_.schedule_->set_rank(id_, std::move(rank_),
+                             std::make_shared<const Program>(std::move(program_)));
+    job_.schedule_->set_measurement(id_, std::move(measured_));
   }
 
  private:
   void name_streams() {
-    const bool one_device = std::all_of(
-        trace_.streams.begin() + 1, trace_.streams.end(),
-        [&](const GpuStream& stream) { return stream.device == trace_.streams.back().device; });
-    program_.streams.push_back({symbols_.intern("host")});
-    for (std::size_t s = 1; s < trace_.streams.size(); ++s) {
-      std::string name = fmt::format("stream {}", trace_.streams[s].number);
-      if (!one_device) name += fmt::format(" of device {}", trace_.streams[s].device);
-      program_.streams.push_back({symbols_.intern(name)});
+    std::map<std::int64_t, std::uint16_t> devices;
+    const auto streams = std::span(trace_.streams).subspan(1);
+    for (const GpuStream& stream : streams) devices.try_emplace(stream.device, devices.size());
+    // The host takes the place of the unknown stream, so that the others keep their ids.
+    builder_.add_stream({symbols_.intern("host"), Stream::Kind::Host});
+    for (const GpuStream& stream : streams) {
+      std::string name = fmt::format("stream {}", stream.number);
+      if (devices.size() > 1) name += fmt::format(" of device {}", stream.device);
+      builder_.add_stream(
+          {symbols_.intern(name), Stream::Kind::NonBlocking, devices[stream.device]});
     }
   }
 
@@ -126,18 +124,12 @@ class ProfileWriter::RankWriter {
     return symbols_.name(program_.streams[stream].name);
   }
 
-  Call& add(CallKind kind, StreamId stream, NameId name, std::uint32_t operand,
-            StatementId statement) {
-    Call& call = program_.calls.emplace_back();
-    call.kind = kind;
-    call.stream = stream;
-    call.name = call.pattern = name;
-    call.operand = operand;
-    call.statement = statement;
-    program_.delays.push_back(std::exchange(delay_, 0));
+  // For the next call.
+  ProgramBuilder at(StatementId statement, NameId name) {
+    builder_.add_delay(std::exchange(delay_, 0));
     measured_.latencies.push_back(0);
     measured_.eager.push_back(false);
-    return call;
+    return ProgramBuilder(program_, {statement, kNone, name});
   }
 
   void add_work(const Step& step) {
@@ -155,40 +147,31 @@ class ProfileWriter::RankWriter {
     const NameId name = collective ? collective->name : work.name;
     const auto [known, added] = work_statements_.try_emplace(name);
     if (added) known->second = job_.statement(std::string(symbols_.name(name)));
-    Call& call = add(work.kind, work.stream, name, 0, known->second);
-    call.opaque = true;
     // Kernels of one stream can overlap, on newer GPUs and in graphs. The shared time counts once.
     Nanoseconds& stream_end = stream_ends_[work.stream];
     const Nanoseconds start =
         std::max(work.start + (collective ? collective->waited : 0), stream_end);
     stream_end = std::max(stream_end, work.end);
-    call.duration = stream_end - start;
+    at(known->second, name).work(work.kind, work.stream, stream_end - start).opaque = true;
     measured_.latencies.back() = latencies_.of(step);
-    if (collective) add_transfer(call, *collective);
-  }
-
-  void add_transfer(Call& call, const TracedCollective& collective) {
-    call.operand = static_cast<std::uint32_t>(program_.transfers.size());
-    call.count = 1;
-    Transfer& transfer = program_.transfers.emplace_back(collective.transfer);
-    transfer.group = group_of(collective);
-    transfer.call = static_cast<CallId>(program_.calls.size() - 1);
-    transfer.statement = call.statement;
-    measured_.eager.back() = collective.eager;
+    if (collective == nullptr) return;
+    Transfer transfer = collective->transfer;
+    transfer.group = group_of(*collective);
+    transfer.statement = known->second;
+    builder_.add_transfer(transfer);
+    measured_.eager.back() = collective->eager;
   }
 
   // Communication whose peers are unknown runs on a group of this rank alone.
   GroupId group_of(const TracedCollective& collective) {
     const auto [known, added] = groups_.try_emplace(collective.communicator, groups_.size());
     if (!added) return known->second;
-    std::vector<Communicator>& communicators = job_.schedule_->communicators;
     CommunicatorId id = collective.communicator;
-    if (id == kNone) {
-      id = static_cast<CommunicatorId>(communicators.size());
-      communicators.push_back({symbols_.intern("unknown group"), {id_}});
-    }
-    program_.groups.push_back(
-        {communicators[id].name, static_cast<std::uint32_t>(communicators[id].members.size())});
+    if (id == kNone)
+      id = job_.schedule_->add_communicator({symbols_.intern("unknown group"), {id_}});
+    const Communicator& communicator = job_.schedule_->schedule().communicators[id];
+    builder_.add_group(
+        {communicator.name, static_cast<std::uint32_t>(communicator.members.size())});
     rank_.communicators.push_back(id);
     rank_.earlier_collectives.push_back(collective.index);
     return known->second;
@@ -198,21 +181,22 @@ class ProfileWriter::RankWriter {
     if (step.awaited == kNone) return;
     const std::string text = fmt::format("{} waits for {}{}", stream_name(step.stream),
                                          stream_name(steps_[step.awaited].stream), remark);
-    add(CallKind::WaitEvent, step.stream, symbols_.intern("wait_event"), event_of_[step.awaited],
-        job_.statement(text));
+    at(job_.statement(text), symbols_.intern("wait_event"))
+        .wait_event(step.stream, event_of_[step.awaited]);
   }
 
   void add_host_wait(const Step& step) {
-    if (!step.whole_device && step.awaited == kNone && step.stream == kHostStream) return;
+    if (!step.whole_device && step.awaited == kNone && step.stream == kUnknownStream) return;
     std::string text(symbols_.name(step.call->name));
     const std::vector<const HostScope*> around = trace_.scopes_around(*step.call);
     if (!around.empty()) text += fmt::format(" in {}", symbols_.name(around.back()->name));
-    const StatementId statement = job_.statement(text);
+    ProgramBuilder builder = at(job_.statement(text), step.call->name);
     if (step.awaited != kNone) {
-      add(CallKind::EventSync, kHostStream, step.call->name, event_of_[step.awaited], statement);
+      builder.sync_event(event_of_[step.awaited]);
+    } else if (step.whole_device) {
+      builder.sync_device();
     } else {
-      add(step.whole_device ? CallKind::DeviceSync : CallKind::StreamSync, step.stream,
-          step.call->name, 0, statement);
+      builder.sync_stream(step.stream);
     }
   }
 
@@ -229,10 +213,10 @@ class ProfileWriter::RankWriter {
   std::map<NameId, StatementId> work_statements_;
   NameId record_name_ = symbols_.intern("record");
   StatementId record_statement_ = job_.statement("an event is recorded");
-  EventId events_ = 0;
   Nanoseconds delay_ = 0;  // that no call has taken yet
 
   Program program_;
+  ProgramBuilder builder_{program_};
   Rank rank_;
   Measurement measured_;
 };
@@ -245,8 +229,8 @@ void ProfileWriter::add_rank(const Trace& trace, const std::vector<Step>& steps,
 StatementId ProfileWriter::statement(const std::string& text) {
   const auto [known, added] = statements_.try_emplace(text);
   if (added) {
-    known->second =
-        symbols_->add({.file = symbols_->intern(schedule_->name), .text = symbols_->intern(text)});
+    known->second = symbols_->add(
+        {.file = symbols_->intern(schedule_->schedule().name), .text = symbols_->intern(text)});
   }
   return known->second;
 }

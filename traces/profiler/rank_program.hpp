@@ -5,7 +5,7 @@
 #include <span>
 #include <string>
 
-#include "model/schedule/schedule.hpp"
+#include "model/schedule/builder.hpp"
 #include "traces/profiler/collectives.hpp"
 #include "traces/profiler/steps.hpp"
 
@@ -21,7 +21,8 @@ struct ReplayGaps {
 // Adds each rank to the schedule, whose communicators are those of the joined collectives.
 class ProfileWriter {
  public:
-  ProfileWriter(Schedule& schedule, Symbols& symbols) : schedule_(&schedule), symbols_(&symbols) {}
+  ProfileWriter(ScheduleBuilder& schedule, Symbols& symbols)
+      : schedule_(&schedule), symbols_(&symbols) {}
 
   // `origin` is the time, on the trace's own clock, at which every host starts.
   void add_rank(const Trace& trace, const std::vector<Step>& steps,
@@ -35,7 +36,7 @@ class ProfileWriter {
   // Like calls share one, so that a report adds up their cost.
   StatementId statement(const std::string& text);
 
-  Schedule* schedule_;
+  ScheduleBuilder* schedule_;
   Symbols* symbols_;
   std::map<std::string, StatementId> statements_;
   ReplayGaps gaps_;

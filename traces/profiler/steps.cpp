@@ -76,14 +76,15 @@ void add_wait_steps(std::vector<Step>& steps, const Trace& trace, const Symbols&
   std::set<Correlation> records;
   const auto add_record = [&](const SyncRow& row) {
     const Nanoseconds time = time_of_call(trace, row.record);
-    if (row.source == kHostStream || row.record < 0 || time == kLongAgo) return false;
+    if (row.source == kUnknownStream || row.record < 0 || time == kLongAgo) return false;
     if (records.insert(row.record).second) {
       steps.push_back({Step::Kind::Record, time, row.record, row.source});
     }
     return true;
   };
   for (const SyncRow& row : trace.syncs) {
-    if (row.kind != CallKind::WaitEvent || row.stream == kHostStream || !add_record(row)) continue;
+    if (row.kind != CallKind::WaitEvent || row.stream == kUnknownStream || !add_record(row))
+      continue;
     steps.push_back({Step::Kind::StreamWait, time_of_call(trace, row.correlation), row.correlation,
                      row.stream});
   }
@@ -97,7 +98,7 @@ void add_wait_steps(std::vector<Step>& steps, const Trace& trace, const Symbols&
     if (row != nullptr && row->kind == CallKind::EventSync) add_record(*row);
     const bool names_stream = row != nullptr && row->kind == CallKind::StreamSync;
     steps.push_back({Step::Kind::HostWait, call.end, call.correlation,
-                     names_stream ? row->stream : kHostStream, &call});
+                     names_stream ? row->stream : kUnknownStream, &call});
   }
 }
 
@@ -200,10 +201,10 @@ class StepExplainer {
   Nanoseconds explain_host_wait(Step& step) {
     const Nanoseconds returned = step.time + kClockSlack;
     const CallKind kind = host_wait_kind(symbols_.name(step.call->name));
-    if (step.stream != kHostStream && drained_[step.stream] <= returned) {
+    if (step.stream != kUnknownStream && drained_[step.stream] <= returned) {
       return drained_[step.stream];
     }
-    step.stream = kHostStream;
+    step.stream = kUnknownStream;
     if (kind == CallKind::DeviceSync) {
       const Nanoseconds idle = *std::max_element(drained_.begin(), drained_.end());
       step.whole_device = idle <= returned;

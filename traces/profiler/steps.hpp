@@ -15,7 +15,7 @@ struct Step {
   Kind kind = Kind::Work;
   Nanoseconds time = 0;  // at which the host issued it; for a HostWait, at which it returned
   Correlation correlation = -1;
-  StreamId stream = kHostStream;
+  StreamId stream = kUnknownStream;
   const HostCall* call = nullptr;
   std::uint32_t work = kNone;  // into Trace::work
 

@@ -209,7 +209,7 @@ class TraceParser {
   void add_sync(const EventTokens& tokens, std::string_view name, Correlation correlation) {
     const auto named = [&](std::string_view token) {
       const std::int64_t number = token_integer(token).value_or(-1);
-      return number < 0 || number == UINT32_MAX ? kHostStream : stream(tokens, token);
+      return number < 0 || number == UINT32_MAX ? kUnknownStream : stream(tokens, token);
     };
     SyncRow row{CallKind::WaitEvent, named(tokens.stream), named(tokens.source),
                 token_integer(tokens.record).value_or(-1), correlation};

@@ -40,11 +40,13 @@ struct HostScope : Interval {
   std::uint32_t collective = kNone;
 };
 
+inline constexpr StreamId kUnknownStream = 0;
+
 // A row that `enable_cuda_sync_events` adds.
 struct SyncRow {
   CallKind kind = CallKind::WaitEvent;  // or StreamSync, EventSync or DeviceSync
-  StreamId stream = kHostStream;        // kHostStream where the row does not say
-  StreamId source = kHostStream;        // on which the event was recorded
+  StreamId stream = kUnknownStream;
+  StreamId source = kUnknownStream;  // on which the event was recorded
   Correlation record = -1;
   Correlation correlation = -1;
 };
@@ -73,7 +75,7 @@ struct Trace {
   std::map<NameId, std::vector<RankId>> groups;
   bool from_pytorch = false;  // some event has one of its categories
 
-  std::vector<GpuStream> streams{1};  // by StreamId; the first stands for the host
+  std::vector<GpuStream> streams{1};  // by StreamId; the first is kUnknownStream
   std::vector<GpuWork> work;
   std::vector<HostCall> calls;    // sorted by correlation
   std::vector<HostScope> scopes;  // sorted by thread and start

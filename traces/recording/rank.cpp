@@ -7,7 +7,6 @@
 #include <fmt/core.h>
 
 #include "model/schedule/transfer_rules.hpp"
-#include "traces/empty_program.hpp"
 #include "traces/recording/ranges.hpp"
 
 namespace streamproof::traces {
@@ -56,11 +55,15 @@ struct RecordedBlock {
 
 class RankReader {
  public:
-  RankReader(RecordingLines& lines, RankId rank, RecordingTables& tables)
-      : lines_(lines), tables_(tables), symbols_(*tables.symbols), rank_(rank) {
+  RankReader(RecordingLines& lines, RankId rank, RecordingTables& tables, ScheduleBuilder& schedule)
+      : lines_(lines),
+        tables_(tables),
+        schedule_(schedule),
+        symbols_(*tables.symbols),
+        rank_(rank) {
     program_ = empty_program(symbols_);
-    streams_.add(kHostStream) = kHostStream;
-    streams_.add(kDefaultStream) = kDefaultStream;
+    streams_.add(0) = program_.host;  // the format gives these two their numbers
+    streams_.add(1) = program_.default_stream(0);
   }
 
   RecordedRank read() {
@@ -157,10 +160,10 @@ class RankReader {
     for (std::size_t outer = sites.size(); outer-- > 1;) {
       NameId entered = symbols_.statement(sites[outer - 1]).function;
       if (entered == 0) entered = symbols_.intern("<module>");
-      const auto [entry, is_new] = frames_.try_emplace(
-          {stack.frame, sites[outer], entered}, static_cast<FrameId>(program_.frames.size()));
+      const auto [entry, is_new] = frames_.try_emplace({stack.frame, sites[outer], entered});
       if (is_new) {
-        program_.frames.push_back({Frame::Kind::Function, stack.frame, sites[outer], entered});
+        entry->second =
+            builder_.add_frame({Frame::Kind::Function, stack.frame, sites[outer], entered});
       }
       stack.frame = entry->second;
     }
@@ -171,12 +174,12 @@ class RankReader {
         std::min(tables_.limits.streams.value, std::uint64_t{UINT16_MAX - 1})) {
       tables_.limits.streams.refuse(lines_.where());
     }
-    streams_.add(fields) = static_cast<StreamId>(program_.streams.size());
-    program_.streams.push_back({name(fields, "the stream's name")});
+    StreamId& stream = streams_.add(fields);
+    stream = builder_.add_stream({name(fields, "the stream's name")});
   }
 
   void read_group(RecordFields& fields) {
-    groups_.add(fields) = static_cast<GroupId>(program_.groups.size());
+    GroupId& group = groups_.add(fields);
     const NameId group_name = name(fields, "the group's name");
     std::string key(fields.text("the group's key"));
     std::vector<RankId> members;
@@ -189,32 +192,24 @@ class RankReader {
         !std::binary_search(sorted.begin(), sorted.end(), rank_)) {
       lines_.fail("a group must hold this rank, and no rank twice");
     }
-    program_.groups.push_back({group_name, static_cast<std::uint32_t>(members.size())});
-    const auto [entry, is_new] = tables_.communicator_ids.try_emplace(
-        {std::move(key), members}, static_cast<CommunicatorId>(tables_.communicators.size()));
-    if (is_new) tables_.communicators.push_back({group_name, std::move(members)});
+    group = builder_.add_group({group_name, static_cast<std::uint32_t>(members.size())});
+    const auto [entry, is_new] = tables_.communicator_ids.try_emplace({std::move(key), members});
+    if (is_new) entry->second = schedule_.add_communicator({group_name, std::move(members)});
     if (!communicators_.insert(entry->second).second) {
       lines_.fail("two groups have the same key and members");
     }
     result_.communicators.push_back(entry->second);
   }
 
-  // The reference lasts until the next call is added.
-  Call& add_call(CallKind kind, RecordFields& fields, std::string_view call_name) {
+  // For the call whose stack is the next field.
+  ProgramBuilder at(RecordFields& fields, std::string_view call_name) {
     const RecordedStack& stack = stacks_.take(fields);
-    Call& call = program_.calls.emplace_back();
-    call.kind = kind;
-    call.statement = stack.statement;
-    call.frame = stack.frame;
-    call.name = call.pattern = symbols_.intern(call_name);
-    call.first_access = static_cast<std::uint32_t>(program_.accesses.size());
-    if (call.is_work()) call.duration = kNominalDuration;
-    return call;
+    return ProgramBuilder(program_, {stack.statement, stack.frame, symbols_.intern(call_name)});
   }
 
   StreamId device_stream(RecordFields& fields) {
     const StreamId stream = streams_.take(fields);
-    if (stream == kHostStream) lines_.fail("the host is not allowed here, only a stream");
+    if (program_.is_host(stream)) lines_.fail("the host is not allowed here, only a stream");
     return stream;
   }
 
@@ -223,16 +218,16 @@ class RankReader {
   }
 
   void read_allocate(RecordFields& fields) {
-    Call& call = add_call(CallKind::Allocate, fields, "empty");
-    call.stream = streams_.take(fields);
-    call.operand = blocks_.add(fields).buffer = static_cast<BufferId>(program_.buffers.size());
-    Buffer& buffer = program_.buffers.emplace_back();
+    ProgramBuilder builder = at(fields, "empty");
+    const StreamId stream = streams_.take(fields);
+    RecordedBlock& block = blocks_.add(fields);
+    Buffer buffer;
     buffer.bytes = fields.integer("the block's size", 1, kMaxBlockBytes);
     buffer.dtype = parse_dtype(fields.text("the dtype")).value_or(DType::U8);
     if (buffer.bytes % element_bytes(buffer.dtype) != 0) buffer.dtype = DType::U8;
     buffer.name = name(fields, "the block's name");
-    buffer.pinned = call.stream == kHostStream;
-    buffer.allocation = static_cast<CallId>(program_.calls.size() - 1);
+    buffer.pinned = program_.is_host(stream);
+    block.buffer = builder.allocate(stream, buffer);
   }
 
   RecordedBlock& live_block(RecordFields& fields) {
@@ -242,16 +237,16 @@ class RankReader {
   }
 
   void read_free(RecordFields& fields) {
-    Call& call = add_call(CallKind::Free, fields, "free");
+    ProgramBuilder builder = at(fields, "free");
     RecordedBlock& block = live_block(fields);
     block.freed = true;
-    call.operand = block.buffer;
+    builder.free(block.buffer);
   }
 
   void read_record_stream(RecordFields& fields) {
-    Call& call = add_call(CallKind::RecordStream, fields, "record_stream");
-    call.stream = device_stream(fields);
-    call.operand = live_block(fields).buffer;
+    ProgramBuilder builder = at(fields, "record_stream");
+    const StreamId stream = device_stream(fields);
+    builder.record_stream(live_block(fields).buffer, stream);
   }
 
   // Adds the hull of a view, and returns its runs if it has several.
@@ -274,18 +269,20 @@ class RankReader {
       hull.end += (count - 1) * stride;
       view.repeats.push_back({count, stride});
     }
-    program_.accesses.push_back(hull);
+    builder_.add_access(hull);
     if (view.repeats.empty()) return std::nullopt;
     return view;
   }
 
   void read_work(RecordFields& fields) {
-    Call& call = add_call(CallKind::Kernel, fields, "");
-    call.name = call.pattern = name(fields, "the work's name");
-    call.stream = streams_.take(fields);
+    ProgramBuilder builder = at(fields, "");
+    const NameId work_name = name(fields, "the work's name");
+    Call& call = builder.work(CallKind::Kernel, streams_.take(fields), kNominalDuration);
+    call.name = call.pattern = work_name;
     for (RecordFields list = fields.list("the accesses"); !list.empty();) {
       if (auto view = read_access(list.list("an access"))) strided_.push_back(std::move(*view));
-      if (call.stream == kHostStream && !program_.buffers[program_.accesses.back().buffer].pinned) {
+      if (program_.is_host(call.stream) &&
+          !program_.buffers[program_.accesses.back().buffer].pinned) {
         lines_.fail("the host cannot touch device memory");
       }
     }
@@ -327,79 +324,64 @@ class RankReader {
   }
 
   void read_communicate(RecordFields& fields) {
-    Call& call = add_call(CallKind::Communication, fields, "batch");
-    call.stream = device_stream(fields);
-    call.operand = static_cast<TransferId>(program_.transfers.size());
+    const Program::Extent before = program_.extent();
+    Call& call =
+        at(fields, "batch").work(CallKind::Communication, device_stream(fields), kNominalDuration);
     const GroupId group = groups_.take(fields);
     RecordFields list = fields.list("the transfers");
     call.batch = list.size() > 1;
     while (!list.empty()) {
       Transfer transfer = read_transfer(list.list("a transfer"), group);
       if (is_dropped(transfer)) continue;
-      transfer.call = static_cast<CallId>(program_.calls.size() - 1);
       transfer.statement = call.statement;
-      program_.transfers.push_back(transfer);
-      ++call.count;
+      builder_.add_transfer(transfer);
       if (!call.batch) call.name = call.pattern = symbols_.intern(to_string(transfer.kind));
     }
-    if (call.count > 0) return;
-    program_.accesses.resize(call.first_access);
-    program_.calls.pop_back();
+    if (call.transfer_count == 0) program_.truncate(before);
   }
 
   void read_query(RecordFields& fields) {
-    Call& call = add_call(CallKind::Query, fields, "query");
-    call.operand = events_.take(fields);
-    call.ready = fields.flag("the answer");
+    ProgramBuilder builder = at(fields, "query");
+    const EventId event = events_.take(fields);
+    builder.query(event, fields.flag("the answer"));
   }
 
-  Call& add_ordering(CallKind kind, RecordFields& fields, std::string_view call_name) {
-    Call& call = add_call(kind, fields, call_name);
+  void read_ordering(std::string_view kind, RecordFields& fields) {
+    const bool on_host = kind == "sync_stream" || kind == "sync_event" || kind == "sync_device";
+    if (!on_host && kind != "record" && kind != "wait_stream" && kind != "wait_event") {
+      lines_.fail(fmt::format("`{}` is no kind of record", kind));
+    }
+    const ProgramBuilder builder = at(fields, on_host ? "synchronize" : kind);
     const std::string_view role = fields.text("the role");
     if (role != "explicit" && role != "implicit" && role != "timer" && role != "blocking") {
       lines_.fail("the role is explicit, implicit, timer or blocking");
     }
+    const bool incidental = role == "timer" || role == "blocking";
+    if (incidental && !on_host) lines_.fail("only the host's waits can be `timer` or `blocking`");
+    Call& call = add_ordering(builder, kind, fields);
     call.implicit = role == "implicit" || role == "blocking";
-    call.incidental = role == "timer" || role == "blocking";
-    if (call.incidental && (kind < CallKind::StreamSync || kind > CallKind::DeviceSync)) {
-      lines_.fail("only the host's waits can be `timer` or `blocking`");
-    }
-    return call;
+    call.incidental = incidental;
   }
 
-  void read_ordering(std::string_view kind, RecordFields& fields) {
-    if (kind == "record") {
-      Call& call = add_ordering(CallKind::Record, fields, kind);
-      call.stream = device_stream(fields);
-      call.operand = static_cast<EventId>(events_.size());
-      events_.add(fields) = call.operand;
-    } else if (kind == "wait_stream") {
-      Call& call = add_ordering(CallKind::WaitStream, fields, kind);
-      call.stream = device_stream(fields);
-      call.operand = device_stream(fields);
-    } else if (kind == "wait_event") {
-      Call& call = add_ordering(CallKind::WaitEvent, fields, kind);
-      call.stream = device_stream(fields);
-      call.operand = event_or_none(fields);
-    } else if (kind == "sync_stream") {
-      Call& call = add_ordering(CallKind::StreamSync, fields, "synchronize");
-      call.stream = device_stream(fields);
-    } else if (kind == "sync_event") {
-      Call& call = add_ordering(CallKind::EventSync, fields, "synchronize");
-      call.operand = event_or_none(fields);
-    } else if (kind == "sync_device") {
-      add_ordering(CallKind::DeviceSync, fields, "synchronize");
-    } else {
-      lines_.fail(fmt::format("`{}` is no kind of record", kind));
-    }
+  Call& add_ordering(ProgramBuilder builder, std::string_view kind, RecordFields& fields) {
+    if (kind == "sync_device") return builder.sync_device();
+    if (kind == "sync_event") return builder.sync_event(event_or_none(fields));
+    const StreamId stream = device_stream(fields);
+    if (kind == "sync_stream") return builder.sync_stream(stream);
+    if (kind == "wait_stream") return builder.wait_stream(stream, device_stream(fields));
+    if (kind == "wait_event") return builder.wait_event(stream, event_or_none(fields));
+    events_.add(fields) = program_.events;
+    return builder.record(stream);
   }
 
   RecordingLines& lines_;
   RecordingTables& tables_;
+  ScheduleBuilder& schedule_;
   Symbols& symbols_;
   RankId rank_;
   RecordedRank result_;
   Program& program_ = result_.program;
+  ProgramBuilder builder_{program_};
   Declared<StatementId> sites_{lines_, "site"};
   Declared<RecordedStack> stacks_{lines_, "stack"};
   Declared<StreamId> streams_{lines_, "stream"};
@@ -414,8 +396,9 @@ class RankReader {
 
 }  // namespace
 
-RecordedRank read_recorded_rank(RecordingLines& lines, RankId rank, RecordingTables& tables) {
-  return RankReader(lines, rank, tables).read();
+RecordedRank read_recorded_rank(RecordingLines& lines, RankId rank, RecordingTables& tables,
+                                ScheduleBuilder& schedule) {
+  return RankReader(lines, rank, tables, schedule).read();
 }
 
 }  // namespace streamproof::traces

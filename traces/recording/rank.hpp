@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "model/schedule/schedule.hpp"
+#include "model/schedule/builder.hpp"
 #include "support/limits.hpp"
 #include "traces/recording/lines.hpp"
 
@@ -23,7 +23,6 @@ struct RecordingTables {
   std::shared_ptr<Symbols> symbols = std::make_shared<Symbols>();
   std::map<std::tuple<NameId, std::uint32_t, std::uint32_t, NameId, NameId>, StatementId> sites;
   std::map<std::pair<std::string, std::vector<RankId>>, CommunicatorId> communicator_ids;
-  std::vector<Communicator> communicators;
 };
 
 struct RecordedRank {
@@ -35,6 +34,7 @@ struct RecordedRank {
 };
 
 // `lines` is past the header.
-RecordedRank read_recorded_rank(RecordingLines& lines, RankId rank, RecordingTables& tables);
+RecordedRank read_recorded_rank(RecordingLines& lines, RankId rank, RecordingTables& tables,
+                                ScheduleBuilder& schedule);
 
 }  // namespace streamproof::traces

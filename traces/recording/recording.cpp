@@ -3,14 +3,12 @@
 #include <algorithm>
 #include <array>
 #include <fstream>
-#include <set>
 
 #include <fmt/core.h>
 
 #include "model/schedule/program_pool.hpp"
 #include "support/files.hpp"
 #include "support/text.hpp"
-#include "traces/empty_program.hpp"
 #include "traces/recording/rank.hpp"
 
 namespace streamproof::traces {
@@ -56,38 +54,30 @@ std::string last_bytes_of(const fs::path& path, std::size_t count) {
 
 class RecordingReader {
  public:
-  explicit RecordingReader(const Limits& limits) { tables_.limits = limits; }
+  RecordingReader(const std::string& path, const Limits& limits)
+      : tables_{limits},
+        builder_(path, Schedule::Origin::Recording, tables_.symbols, kNominalLaunch) {}
 
   void read_file(const std::string& path) {
     RecordingLines lines(path);
     if (!lines.next()) return;  // it was cut off before its header, and so counts as missing
     const RankId rank = read_header(lines);
-    RecordedRank recorded = read_recorded_rank(lines, rank, tables_);
-
-    Rank& entry = schedule_.ranks[rank];
-    entry.absent = false;
-    entry.cut_off = !recorded.ended || recorded.exit_code != 0;
-    entry.communicators = std::move(recorded.communicators);
-    entry.program = keep(std::move(recorded.program));
-    if (entry.cut_off) cut_off_[recorded.exit_code.value_or(0)].push_back(rank);
-    for (Caveat& caveat : recorded.caveats) {
-      if (caveats_.emplace(caveat.text, caveat.forbids_safe).second) {
-        schedule_.caveats.push_back(std::move(caveat));
-      }
-    }
+    RecordedRank recorded = read_recorded_rank(lines, rank, tables_, builder_);
+    const bool cut_off = !recorded.ended || recorded.exit_code != 0;
+    builder_.set_rank(rank,
+                      {.communicators = std::move(recorded.communicators), .cut_off = cut_off},
+                      pool_.intern(std::move(recorded.program)));
+    tables_.kept_calls = pool_.calls();
+    if (cut_off) cut_off_[recorded.exit_code.value_or(0)].push_back(rank);
+    for (Caveat& caveat : recorded.caveats) builder_.add_caveat(std::move(caveat));
   }
 
   Schedule finish(const std::string& path) {
-    if (schedule_.ranks.empty()) {
+    if (tables_.ranks == 0) {
       throw InputError({path}, "the recording is empty", "record it again");
     }
     note_unfinished_ranks();
-    schedule_.name = path;
-    schedule_.origin = Schedule::Origin::Recording;
-    schedule_.launch = kNominalLaunch;
-    schedule_.symbols = tables_.symbols;
-    schedule_.communicators = std::move(tables_.communicators);
-    return std::move(schedule_);
+    return std::move(builder_).finish();
   }
 
  private:
@@ -103,9 +93,9 @@ class RecordingReader {
     }
     const auto ranks = static_cast<std::uint64_t>(lines.header_integer("ranks", 1, INT64_MAX));
     if (ranks > tables_.limits.ranks.value) tables_.limits.ranks.refuse(lines.where());
-    if (schedule_.ranks.empty()) {
+    if (tables_.ranks == 0) {
       tables_.ranks = static_cast<RankId>(ranks);
-      schedule_.ranks.assign(ranks, {.absent = true});
+      builder_.set_rank_count(tables_.ranks);
     }
     const std::string mixed = "the folder holds files of two recordings: record it again";
     if (ranks != tables_.ranks) {
@@ -113,19 +103,10 @@ class RecordingReader {
                  mixed);
     }
     const auto rank = static_cast<RankId>(lines.header_integer("rank", 0, tables_.ranks - 1));
-    if (!schedule_.ranks[rank].absent) {
+    if (!builder_.schedule().ranks[rank].absent) {
       lines.fail(fmt::format("another file is of rank {} too", rank), mixed);
     }
     return rank;
-  }
-
-  std::uint32_t keep(Program program) {
-    const std::shared_ptr<const Program> kept = pool_.intern(std::move(program));
-    tables_.kept_calls = pool_.calls();
-    const auto [entry, is_new] =
-        program_ids_.try_emplace(kept.get(), static_cast<std::uint32_t>(program_ids_.size()));
-    if (is_new) schedule_.programs.push_back(kept);
-    return entry->second;
   }
 
   void note_unfinished_ranks() {
@@ -133,25 +114,21 @@ class RecordingReader {
       std::sort(ranks.begin(), ranks.end());
       const std::string why =
           exit_code == 0 ? "" : fmt::format(" (the script failed with exit code {})", exit_code);
-      schedule_.caveats.push_back(
+      builder_.add_caveat(
           {fmt::format("the recording of {} is cut off{}", describe_ranks(ranks), why), true});
     }
     std::vector<RankId> absent;
     for (RankId rank = 0; rank < tables_.ranks; ++rank) {
-      if (schedule_.ranks[rank].absent) absent.push_back(rank);
+      if (builder_.schedule().ranks[rank].absent) absent.push_back(rank);
     }
     if (absent.empty()) return;
-    const std::uint32_t nothing = keep(empty_program(*tables_.symbols));
-    for (const RankId rank : absent) schedule_.ranks[rank].program = nothing;
-    schedule_.caveats.push_back(
+    builder_.add_caveat(
         {fmt::format("the recording of {} is missing", describe_ranks(absent)), true});
   }
 
   RecordingTables tables_;
-  Schedule schedule_;
+  ScheduleBuilder builder_;
   ProgramPool pool_;
-  std::map<const Program*, std::uint32_t> program_ids_;
-  std::set<std::pair<std::string, bool>> caveats_;
   std::map<std::int64_t, std::vector<RankId>> cut_off_;  // by exit code
 };
 
@@ -164,7 +141,7 @@ bool is_recording(const std::string& path) {
 }
 
 Schedule read_recording(const std::string& path, const Limits& limits) {
-  RecordingReader reader(limits);
+  RecordingReader reader(path, limits);
   std::error_code error;
   if (!fs::is_directory(path, error)) reader.read_file(path);
   for (const fs::path& file : rank_files_in(path)) reader.read_file(file.string());

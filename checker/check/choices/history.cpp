@@ -65,7 +65,7 @@ void History::visit(CallId id) {
   if (!options_.values || accesses.empty()) return;
 
   if (call.kind == CallKind::AssertSum) {
-    const SumAssertion& sum = program_->sums[call.operand];
+    const SumAssertion& sum = program_->sums[call.sum()];
     asserted_.add(call.statement, sum.name_count);
     for (std::uint32_t i = 0; i < sum.name_count; ++i)
       asserted_.add(program_->sum_names[sum.first_name + i]);
@@ -97,7 +97,7 @@ void History::visit(CallId id) {
 }
 
 void History::add_clock(Digest& digest, Clock clock) const {
-  const Clock host = clocks_->of_stream(kHostStream);
+  const Clock host = clocks_->of_host();
   for (std::size_t s = 0; s < communication_on_.size(); ++s) {
     const std::vector<CallId>& calls = communication_on_[s];
     digest.add(std::lower_bound(calls.begin(), calls.end(), std::max(clock[s], host[s])) -

@@ -10,10 +10,7 @@ namespace {
 class OrderingDescriber {
  public:
   OrderingDescriber(const Program& program, const RankAnalysis& analysis, const spec::StateKey& key)
-      : program_(program),
-        analysis_(analysis),
-        key_(key),
-        host_(analysis.clocks().of_stream(kHostStream)) {
+      : program_(program), analysis_(analysis), key_(key), host_(analysis.clocks().of_host()) {
     for (std::uint32_t i = 0; i < key.blocks.size(); ++i) block_numbers_.emplace(key.blocks[i], i);
   }
 
@@ -42,7 +39,8 @@ class OrderingDescriber {
       std::map<Digest, Tick>;  // of calls that differ in nothing else, only the last matters
 
   void add_clock(Clock clock) {
-    for (std::size_t s = kDefaultStream; s < program_.streams.size(); ++s) {
+    for (StreamId s = 0; s < program_.streams.size(); ++s) {
+      if (program_.is_host(s)) continue;
       ticks_.emplace_back(s, std::max(clock[s], host_[s]));
       ticks_.emplace_back(s, std::max(analysis_.clocks().latest_work(clock[s]), host_[s]));
     }
@@ -63,9 +61,9 @@ class OrderingDescriber {
 
   void add_accesses() {
     auto first = static_cast<CallId>(program_.calls.size());
-    for (std::size_t s = kDefaultStream; s < program_.streams.size(); ++s) {
-      if (analysis_.clocks().of_stream(static_cast<StreamId>(s))[s] > host_[s])
-        first = std::min(first, host_[s]);
+    for (StreamId s = 0; s < program_.streams.size(); ++s) {
+      if (program_.is_host(s)) continue;
+      if (analysis_.clocks().of_stream(s)[s] > host_[s]) first = std::min(first, host_[s]);
     }
     Latest latest;
     for (CallId id = first; id < program_.calls.size(); ++id) {
@@ -91,7 +89,7 @@ class OrderingDescriber {
     for (const Allocator::PendingUse& left : analysis_.allocator().pending_uses(host_, unjudged)) {
       const Call& use = program_.calls[left.use];
       const Call& release = program_.calls[left.release];
-      const StreamId owner = program_.calls[program_.buffers[release.operand].allocation].stream;
+      const StreamId owner = program_.owner_of(release.block());
       Tick& tick = latest[Digest().add(owner, use.stream, use.statement,
                                        unjudged ? release.statement : blocks_before(left.release))];
       tick = std::max(tick, {use.stream, left.use + 1});

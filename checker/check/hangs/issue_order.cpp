@@ -61,7 +61,8 @@ bool completes_in_issue_order(const Schedule& schedule, const Matching& matching
     const RankId rank = symmetry.representative(class_id);
     const Program& program = schedule.program_of(rank);
     if (next[class_id] == program.transfers.size()) continue;
-    const std::uint32_t members = program.calls[program.transfers[next[class_id]].call].count;
+    const std::uint32_t members =
+        program.calls[program.transfers[next[class_id]].call].transfer_count;
     open[class_id] = members;
     for (std::uint32_t i = 0; i < members; ++i) {
       const MatchSetId id = matching.match_set_of(rank, next[class_id]++);

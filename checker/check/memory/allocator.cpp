@@ -27,7 +27,7 @@ void Allocator::note_work(CallId call) {
 
 void Allocator::visit_allocator_call(CallId call, const Clocks& clocks) {
   const Call& made = program_->calls[call];
-  const BufferId block = made.operand;
+  const BufferId block = made.block();
   if (program_->buffers[block].allocation == kNone) return;
   if (made.kind == CallKind::Allocate) {
     freed_by_.resize(program_->buffers.size(), kNone);
@@ -35,7 +35,7 @@ void Allocator::visit_allocator_call(CallId call, const Clocks& clocks) {
     pool_of(block).unjudged.clear();
   } else if (made.kind == CallKind::RecordStream) {
     const auto live = live_.find(block);
-    const StreamId owner = program_->calls[program_->buffers[block].allocation].stream;
+    const StreamId owner = program_->owner_of(block);
     if (live == live_.end() || made.stream == owner) return;
     std::vector<StreamId>& marks = live->second.marks;
     const auto place = std::lower_bound(marks.begin(), marks.end(), made.stream);
@@ -51,7 +51,7 @@ void Allocator::finish(const Clocks& clocks) {
   for (const auto& [owner, pool] : pools_) {
     for (const PendingUse& left : pool.unjudged) {
       const StreamId stream = program_->calls[left.use].stream;
-      if (!clocks.of_stream(kHostStream).follows(stream, left.use) &&
+      if (!clocks.of_host().follows(stream, left.use) &&
           !clocks.of_stream(owner).follows(stream, left.use)) {
         early.push_back(left);
       }
@@ -88,11 +88,11 @@ std::vector<StreamId> Allocator::marks(BufferId block) const {
 }
 
 Allocator::Pool& Allocator::pool_of(BufferId block) {
-  return pools_[program_->calls[program_->buffers[block].allocation].stream];
+  return pools_[program_->owner_of(block)];
 }
 
 void Allocator::release(CallId call, const Clocks& clocks) {
-  const BufferId id = program_->calls[call].operand;
+  const BufferId id = program_->calls[call].block();
   const auto released = live_.extract(id);
   if (released.empty()) return;
   const Block& block = released.mapped();
@@ -102,7 +102,7 @@ void Allocator::release(CallId call, const Clocks& clocks) {
     const auto covers = [&](StreamId stream) {
       return clocks.of_stream(stream).follows(work.stream, use->call);
     };
-    if (covers(kHostStream) || std::any_of(block.marks.begin(), block.marks.end(), covers))
+    if (covers(program_->host) || std::any_of(block.marks.begin(), block.marks.end(), covers))
       continue;
     const PendingUse left{call, use->call, use->access};
     pool.streams[work.stream].add(left, work.statement);
@@ -111,7 +111,7 @@ void Allocator::release(CallId call, const Clocks& clocks) {
 }
 
 bool Allocator::touches_block(const Access& access) const {
-  return program_->buffers[access.buffer].allocation != kNone && access.mode != AccessMode::Inspect;
+  return program_->buffers[access.buffer].allocation != kNone;
 }
 
 MemoryRange Allocator::range_of(std::uint32_t access) const {

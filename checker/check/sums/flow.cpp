@@ -98,7 +98,7 @@ class FlowBuilder {
   }
 
   void visit_communication(const Call& call) {
-    for (TransferId t = call.operand; t < call.operand + call.count; ++t) {
+    for (TransferId t = call.first_transfer(); t < call.end_transfer(); ++t) {
       const Transfer& transfer = program_.transfers[t];
       if (transfer.input != kNone) flow_.inputs[t] = read(program_.accesses[transfer.input]);
       if (transfer.output != kNone) fill(program_.accesses[transfer.output], {Kind::Received, t});

@@ -77,7 +77,7 @@ class SumChecker {
 
   void expect(RankId rank, CallId call) {
     const Program& program = schedule_.program_of(rank);
-    const SumAssertion& sum = program.sums[program.calls[call].operand];
+    const SumAssertion& sum = program.sums[program.calls[call].sum()];
     const CommunicatorId communicator = schedule_.ranks[rank].communicators[sum.group];
     RankBags::Id& group = group_bags_[communicator];
     if (group == kNone) group = terms_.bags().of(schedule_.communicators[communicator].members, 1);

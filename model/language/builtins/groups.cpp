@@ -59,19 +59,17 @@ GroupId use_group(Machine& machine, const Value& group) {
   } else {
     entry.name = machine.instance.groups[group.id].name;
   }
-  machine.program.groups.push_back(entry);
   state.groups.push_back({group.id, group.a});
-  return state.group_ids[{group.id, group.a}] = state.groups.size() - 1;
+  return state.group_ids[{group.id, group.a}] = machine.builder().add_group(entry);
 }
 
 StreamId stream_of_group(Machine& machine, GroupId group) {
   StreamId& stream = machine.state.groups[group].stream;
-  if (stream != kHostStream) return stream;
-  Program& program = machine.program;
+  if (stream != kNoStream) return stream;
+  const Program& program = machine.program;
   if (program.streams.size() >= machine.limits.streams.value) machine.limits.streams.refuse({});
   const std::string_view name = machine.symbols.name(program.groups[group].name);
-  program.streams.push_back({machine.intern(fmt::format("{}.stream", name))});
-  return stream = program.streams.size() - 1;
+  return stream = machine.builder().add_stream({machine.intern(fmt::format("{}.stream", name))});
 }
 
 std::int64_t rank_in_group(Machine& machine, const Value& group) {

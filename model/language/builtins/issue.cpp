@@ -19,21 +19,18 @@ Value make_handle(Machine& machine, bool asynchronous, bool blocks_host) {
 }
 
 void emit_members(Machine& machine, std::span<const Member> members, StreamId stream, bool batch) {
-  Program& program = machine.program;
   Call& call = machine.emit_work(CallKind::Communication, stream, 0);
   call.batch = batch;
-  call.operand = program.transfers.size();
-  call.count = members.size();
   for (const Member& member : members) {
     call.duration = std::max(call.duration, member.duration);
-    Transfer& transfer = program.transfers.emplace_back(member.transfer);
-    transfer.call = program.calls.size() - 1;
+    Transfer transfer = member.transfer;
     if (member.in_place) {
       transfer.input = transfer.output = machine.add_access(member.input, AccessMode::Update);
     } else {
       transfer.input = machine.add_access(member.input, AccessMode::Read);
       transfer.output = machine.add_access(member.output, AccessMode::Write);
     }
+    machine.builder().add_transfer(transfer);
   }
 }
 
@@ -51,7 +48,7 @@ void launch(Machine& machine, std::span<const Member> members, GroupId group, St
     return;
   }
   const StreamId own = stream_of_group(machine, group);
-  machine.emit(CallKind::WaitStream, own, stream).implicit = true;
+  machine.emit().wait_stream(own, stream).implicit = true;
   if (!members.empty()) emit_members(machine, members, own, batch);
   const Value record = machine.emit_record(own, true);
   machine.heap.items(handle)[kHandleRecord] = record;
@@ -136,8 +133,7 @@ Value issue(Machine& machine, const Member& member, bool asynchronous) {
   const Value handle = make_handle(machine, asynchronous, is_barrier);
   launch(machine, {&member, is_dropped(member.transfer) ? 0U : 1U}, member.transfer.group,
          machine.state.stream, handle, false);
-  if (is_barrier && !asynchronous)
-    machine.emit(CallKind::StreamSync, machine.state.stream).implicit = true;
+  if (is_barrier && !asynchronous) machine.emit().sync_stream(machine.state.stream).implicit = true;
   return handle;
 }
 

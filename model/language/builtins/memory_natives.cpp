@@ -29,11 +29,8 @@ Value empty(Machine& machine, const Arguments& args) {
   const DType dtype =
       args[1].is_absent() ? DType::F32 : spec_dtype(machine.text(args.get(1, Type::String)));
   const std::int64_t bytes = checked_bytes(elements, dtype);
-  Program& program = machine.program;
-  const auto id = static_cast<BufferId>(program.buffers.size());
-  program.buffers.push_back({block_name(machine, args.site()), kNone, bytes, dtype, false,
-                             static_cast<CallId>(program.calls.size())});
-  machine.emit(CallKind::Allocate, machine.state.stream, id);
+  const Buffer block{block_name(machine, args.site()), kNone, bytes, dtype};
+  const BufferId id = machine.emit().allocate(machine.state.stream, block);
 
   const Value allocation{Type::Allocation, dtype, false, false, id, bytes, machine.state.stream};
   Value view = machine.heap.make(Type::BlockView,
@@ -72,13 +69,13 @@ Value free_block(Machine& machine, const Arguments& args) {
   reject_use_by_open_batch(machine, args);
   const bool held = !args.flag(1) && block[kBlockHolders].a > 0;
   block[kBlockState].a = held ? kFreedButHeld : kReleased;
-  machine.emit(CallKind::Free, kHostStream, block[kBlockAllocation].id).held = held;
+  machine.emit().free(block[kBlockAllocation].id).held = held;
   return Value::none();
 }
 
 Value record_stream(Machine& machine, const Arguments& args) {
   const BufferId buffer = machine.access_to(args.view(0), AccessMode::Read).buffer;
-  machine.emit(CallKind::RecordStream, args.stream(1), buffer);
+  machine.emit().record_stream(buffer, args.stream(1));
   return Value::none();
 }
 

@@ -16,7 +16,7 @@ Value current_stream(Machine& machine, const Arguments& /*args*/) {
 
 Value wait_stream(Machine& machine, const Arguments& args) {
   const StreamId waiter = args.stream(0);
-  machine.emit(CallKind::WaitStream, waiter, args.stream(1));
+  machine.emit().wait_stream(waiter, args.stream(1));
   return Value::none();
 }
 
@@ -38,15 +38,15 @@ Value record_event(Machine& machine, const Arguments& args) {
 
 Value wait_event(Machine& machine, const Arguments& args) {
   const StreamId waiter = args.stream(0);
-  machine.emit(CallKind::WaitEvent, waiter, latest_record(machine, args.get(1, Type::Event)));
+  machine.emit().wait_event(waiter, latest_record(machine, args.get(1, Type::Event)));
   return Value::none();
 }
 
 Value synchronize_one(Machine& machine, const Arguments& args) {
   if (args[0].type == Type::Event) {
-    machine.emit(CallKind::EventSync, kHostStream, latest_record(machine, args[0]));
+    machine.emit().sync_event(latest_record(machine, args[0]));
   } else if (args[0].type == Type::Stream) {
-    machine.emit(CallKind::StreamSync, args.stream(0));
+    machine.emit().sync_stream(args.stream(0));
   } else {
     args.fail_type(0, "a stream or an event");
   }
@@ -54,21 +54,21 @@ Value synchronize_one(Machine& machine, const Arguments& args) {
 }
 
 Value synchronize_device(Machine& machine, const Arguments& /*args*/) {
-  machine.emit(CallKind::DeviceSync, kHostStream);
+  machine.emit().sync_device();
   return Value::none();
 }
 
 Value wait(Machine& machine, const Arguments& args) {
   const Value& handle = args.get(0, Type::Handle);
   const std::span<const Value> items = machine.heap.items(handle);
-  machine.emit(CallKind::WaitEvent, machine.state.stream, items[kHandleRecord].id);
+  machine.emit().wait_event(machine.state.stream, items[kHandleRecord].id);
   if (items[kHandleBlocksHost].a != 0)
-    machine.emit(CallKind::StreamSync, machine.state.stream).implicit = true;
+    machine.emit().sync_stream(machine.state.stream).implicit = true;
   for (const Value& held : items.subspan(kHandleFirstHeld)) {
     const std::span<Value> block = machine.heap.items(held);
     if (--block[kBlockHolders].a > 0 || block[kBlockState].a != kFreedButHeld) continue;
     block[kBlockState].a = kReleased;
-    machine.emit(CallKind::Release, kHostStream, block[kBlockAllocation].id);
+    machine.emit().release(block[kBlockAllocation].id);
   }
   machine.heap.resize(handle, kHandleFirstHeld);
   return Value::none();

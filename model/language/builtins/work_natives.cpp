@@ -49,8 +49,9 @@ Nanoseconds time_of(const Machine& machine, const Arguments& args, std::size_t p
 template <bool kOnHost>
 Value kernel(Machine& machine, const Arguments& args) {
   const Value& name = args.get(0, Type::String);
-  Call& call = machine.emit_work(CallKind::Kernel, kOnHost ? kHostStream : machine.state.stream,
-                                 time_of(machine, args, 5));
+  Call& call =
+      machine.emit_work(CallKind::Kernel, kOnHost ? machine.program.host : machine.state.stream,
+                        time_of(machine, args, 5));
   call.name = name.id;
   call.pattern = name.a;
   constexpr std::array kModes{AccessMode::Read, AccessMode::Write, AccessMode::Update,
@@ -62,7 +63,7 @@ Value kernel(Machine& machine, const Arguments& args) {
 }
 
 void wait_for_current_stream(Machine& machine) {
-  machine.emit(CallKind::StreamSync, machine.state.stream).implicit = true;
+  machine.emit().sync_stream(machine.state.stream).implicit = true;
 }
 
 void move_elements(Machine& machine, const Arguments& args, CallKind kind, Nanoseconds time) {
@@ -74,7 +75,8 @@ void move_elements(Machine& machine, const Arguments& args, CallKind kind, Nanos
                           brief(machine, to), to.elements(), brief(machine, from), from.elements()),
               "slice the longer one");
   }
-  machine.emit_work(kind, to.pinned && from.pinned ? kHostStream : machine.state.stream, time);
+  machine.emit_work(kind, to.pinned && from.pinned ? machine.program.host : machine.state.stream,
+                    time);
   machine.add_access(from, AccessMode::Read);
   machine.add_access(to, kind == CallKind::Copy ? AccessMode::Write : AccessMode::Add);
 }
@@ -92,7 +94,7 @@ Value add(Machine& machine, const Arguments& args) {
 
 void touch(Machine& machine, const Arguments& args, CallKind kind, AccessMode mode) {
   const Value& view = args.view(0);
-  machine.emit_work(kind, view.pinned ? kHostStream : machine.state.stream,
+  machine.emit_work(kind, view.pinned ? machine.program.host : machine.state.stream,
                     time_of(machine, args, 1));
   machine.add_access(view, mode);
 }
@@ -110,11 +112,10 @@ Value item(Machine& machine, const Arguments& args) {
 
 Value assert_sum(Machine& machine, const Arguments& args) {
   const Value& view = args.view(0);
-  Program& program = machine.program;
   const GroupId group = use_group(machine, args.group(2));
-  const auto first = static_cast<std::uint32_t>(program.sum_names.size());
+  machine.emit().assert_sum(group);
   if (args[1].type == Type::String) {
-    program.sum_names.push_back(args[1].id);
+    machine.builder().add_sum_name(args[1].id);
   } else if (args[1].is_sequence() || args[1].type == Type::Iterator) {
     Value name;
     for (std::int64_t position = 0; next_item(machine, args[1], position, name);) {
@@ -123,14 +124,11 @@ Value assert_sum(Machine& machine, const Arguments& args) {
                                  describe(name.type)));
       }
       machine.charge(2);
-      program.sum_names.push_back(name.id);
+      machine.builder().add_sum_name(name.id);
     }
   } else {
     args.fail_type(1, "a list of names");
   }
-  machine.emit(CallKind::AssertSum, kHostStream, program.sums.size());
-  program.sums.emplace_back() = {group, first,
-                                 static_cast<std::uint32_t>(program.sum_names.size()) - first};
   machine.add_access(view, AccessMode::Inspect);
   return Value::none();
 }

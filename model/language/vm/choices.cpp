@@ -38,7 +38,7 @@ Value query(Machine& machine, const Arguments& args) {
   const std::pair asking(record.id, machine.origin().statement);
   const auto place = std::lower_bound(state.asked.begin(), state.asked.end(), asking);
   if (place != state.asked.end() && *place == asking) {
-    machine.emit(CallKind::EventSync, kHostStream, record.id).implicit = true;
+    machine.emit().sync_event(record.id).implicit = true;
     return Value::boolean(true);
   }
   if (machine.program.calls.size() >= machine.limits.operations.value)
@@ -76,7 +76,7 @@ void answer_question(Machine& machine, std::uint32_t outcome) {
   Value picked = Value::boolean(outcome == 0);
   if (question.kind == Choice::Kind::Query) {
     machine.operation = machine.symbols.intern("query");
-    machine.emit(CallKind::Query, kHostStream, question.event).ready = outcome == 0;
+    machine.emit().query(question.event, outcome == 0);
     answer_query(state, outcome == 0);
   } else if (question.kind == Choice::Kind::Shuffle) {
     picked = place_next(machine, result, outcome);
@@ -86,9 +86,8 @@ void answer_question(Machine& machine, std::uint32_t outcome) {
   }
   if (question.shared) ++state.shared_choices;
   const FrameId frame = machine.frame();
-  machine.program.choices.push_back({question.kind, question.shared, question.statement, frame,
-                                     outcome, question.outcomes,
-                                     machine.symbols.intern(brief(machine, picked))});
+  machine.builder().add_choice({question.kind, question.shared, question.statement, frame, outcome,
+                                question.outcomes, machine.symbols.intern(brief(machine, picked))});
 }
 
 void fail_inside_batch(std::string_view name) {

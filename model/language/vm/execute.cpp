@@ -356,7 +356,7 @@ class Executor {
 
   void abort(const Value& message) {
     machine_.operation = intern_text(machine_, message);
-    Call& call = machine_.emit(CallKind::Abort, kHostStream);
+    Call& call = machine_.emit().abort();
     if (message.type == Type::String) call.pattern = message.a;
   }
 

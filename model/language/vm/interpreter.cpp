@@ -9,9 +9,9 @@ namespace {
 
 Value declare_buffer(const DeclaredBuffer& declared, std::int64_t elements, std::uint32_t copy,
                      Program& program) {
-  const auto id = static_cast<BufferId>(program.buffers.size());
-  program.buffers.push_back({declared.name, copy, elements * element_bytes(declared.dtype),
-                             declared.dtype, declared.pinned});
+  const BufferId id = ProgramBuilder(program).declare_buffer(
+      {declared.name, copy, elements * element_bytes(declared.dtype), declared.dtype,
+       declared.pinned});
   return {Type::BufferView, declared.dtype, declared.pinned, false, id, 0, elements};
 }
 
@@ -54,8 +54,10 @@ void Interpreter::State::start(std::uint32_t function) {
 Interpreter::Interpreter(const Instance& instance, RankId rank, Program& program)
     : state_(std::make_unique<State>(instance, rank)) {
   const Instance::Data& data = instance.data();
-  program.streams = data.streams;
-  program.groups.push_back({data.groups[0].name, data.ranks});
+  ProgramBuilder builder(program);
+  for (const Stream& stream : data.streams) builder.add_stream(stream);
+  state_->stream = program.default_stream(0);
+  builder.add_group({data.groups[0].name, data.ranks});
   state_->groups.emplace_back();
   declare_buffers(*state_, program);
   state_->start(data.spec->code.main);

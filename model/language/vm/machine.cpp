@@ -122,11 +122,7 @@ FrameId Machine::write_frames() {
   while (unwritten != state.contexts.begin() && unwritten[-1].frame == kNone) --unwritten;
   FrameId parent = unwritten == state.contexts.begin() ? kNone : unwritten[-1].frame;
   for (Context& context : std::span(unwritten, state.contexts.end())) {
-    Frame& frame = program.frames.emplace_back();
-    frame.parent = parent;
-    frame.statement = context.statement;
-    frame.name = context.name;
-    parent = context.frame = program.frames.size() - 1;
+    Frame frame{Frame::Kind::Function, parent, context.statement, context.name};
     if (context.is_loop && context.value.type == Type::Int) {
       frame.kind = Frame::Kind::Loop;
       frame.value = context.value.a;
@@ -135,13 +131,15 @@ FrameId Machine::write_frames() {
       frame.value = symbols.intern(brief(*this, context.value));
       state.steps += kBriefSteps;
     }
+    parent = context.frame = builder().add_frame(frame);
   }
   return parent;
 }
 
 Value Machine::emit_record(StreamId stream, bool implicit) {
-  emit(CallKind::Record, stream, state.records).implicit = implicit;
-  return Value::of(Type::Record, state.records++);
+  Call& call = emit().record(stream);
+  call.implicit = implicit;
+  return Value::of(Type::Record, call.event());
 }
 
 void rethrow_in_context(Machine& machine, const InputError& error) {

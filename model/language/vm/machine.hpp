@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/language/vm/state.hpp"
+#include "model/schedule/builder.hpp"
 
 namespace streamproof::spec {
 
@@ -57,33 +58,21 @@ class Machine {
     return state.contexts.back().frame != kNone ? state.contexts.back().frame : write_frames();
   }
 
-  // Appends a call of the running statement. Its accesses are to be added next.
-  [[gnu::always_inline]] Call& emit(CallKind kind, StreamId stream, std::uint32_t operand = 0) {
+  ProgramBuilder builder() const { return ProgramBuilder(program); }
+  // For one call of the running statement. Its accesses are to be added next.
+  [[gnu::always_inline]] ProgramBuilder emit() {
     if (unchecked_calls_ == 0) make_room();
     --unchecked_calls_;
-    const FrameId its_frame = frame();
-    Call& call = program.calls.emplace_back();
-    call.kind = kind;
-    call.stream = stream;
-    call.statement = origin().statement;
-    call.frame = its_frame;
-    call.name = call.pattern = operation;
-    call.operand = operand;
-    call.first_access = program.accesses.size();
-    return call;
+    return ProgramBuilder(program, {origin().statement, frame(), operation});
   }
   Call& emit_work(CallKind kind, StreamId stream, Nanoseconds duration) {
     state.asked.clear();
-    Call& call = emit(kind, stream);
-    call.duration = duration;
-    return call;
+    return emit().work(kind, stream, duration);
   }
   Value emit_record(StreamId stream, bool implicit);
   // kNone if the view is empty.
   [[gnu::always_inline]] std::uint32_t add_access(const Value& view, AccessMode mode) {
-    if (view.elements() == 0) return kNone;
-    program.accesses.emplace_back() = access_to(view, mode);
-    return program.accesses.size() - 1;
+    return view.elements() == 0 ? kNone : builder().add_access(access_to(view, mode));
   }
   Access access_to(const Value& view, AccessMode mode) const {
     const BufferId buffer = view.on_heap() ? heap.items(view)[kBlockAllocation].id : view.id;

@@ -34,7 +34,7 @@ struct Member {
 
 struct Batch {
   bool open = false;
-  StreamId stream = kDefaultStream;
+  StreamId stream = kNoStream;
   GroupId group = kNone;  // until the first member
   Value handle;           // None unless it is asynchronous
   std::vector<Member> members;
@@ -43,7 +43,7 @@ struct Batch {
 struct UsedGroup {
   std::uint32_t declared = 0;
   std::int64_t peer = -1;
-  StreamId stream = kHostStream;  // until it is used
+  StreamId stream = kNoStream;  // until it is used
 };
 
 struct Interpreter::State {
@@ -63,12 +63,11 @@ struct Interpreter::State {
   std::vector<Context> contexts;
   Heap heap;
 
-  StreamId stream = kDefaultStream;
+  StreamId stream = kNoStream;  // the current one
   std::vector<StreamId> outer_streams;
   Batch batch;
   std::vector<UsedGroup> groups;  // as Program::groups
   std::map<std::pair<std::uint32_t, std::int64_t>, GroupId> group_ids;
-  EventId records = 0;
   std::vector<std::pair<EventId, StatementId>> asked;  // sorted; the queries since the last work
 
   // While it waits for an answer, the top of the stack holds what there is to choose from.

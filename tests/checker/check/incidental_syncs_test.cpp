@@ -38,7 +38,7 @@ TEST_CASE("a race that only an item hides is a warning that names all three", "[
   REQUIRE(result.findings.size() == 1);
   const Finding& warning = result.findings[0];
   CHECK(warning.kind == FindingKind::IncidentalSync);
-  CHECK(warning.detail == "read-after-write");
+  CHECK(warning.hidden == FindingKind::ReadAfterWrite);
   CHECK(warning.ops == std::vector<Operation>{{0, 2}, {0, 5}, {0, 4}});
   CHECK(warning.run->program_of(0).calls[4].kind == CallKind::StreamSync);
 }

@@ -99,7 +99,7 @@ std::size_t require_same_races(const std::string& text) {
     clocks.step();
     if (!program.calls[later].is_work()) continue;
     const Clock clock = clocks.of_stream(program.calls[later].stream);
-    detector.visit(later, clock, clocks.of_stream(kHostStream));
+    detector.visit(later, clock, clocks.of_host());
     for (CallId earlier = 0; earlier < later; ++earlier) {
       if (clock.follows(program.calls[earlier].stream, earlier)) continue;
       add_plain_race(program, earlier, later, expected);

@@ -19,7 +19,12 @@ program:
       - all_reduce(x, time=1ms)
 )" + waits + "  - kernel(\"next\", time=" + time + ")\n"));
   run->origin = origin;
-  if (origin == Schedule::Origin::Profile) run->caveats.push_back({"no addresses", true});
+  if (origin == Schedule::Origin::Profile) {
+    run->caveats.push_back({"no addresses", true});
+    const std::size_t calls = run->program_of(0).calls.size();
+    run->measured.assign(
+        2, {.latencies = std::vector<Nanoseconds>(calls), .eager = std::vector<bool>(calls)});
+  }
   return measure_revision(check(run), run);
 }
 

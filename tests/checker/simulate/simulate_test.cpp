@@ -302,7 +302,8 @@ std::vector<Nanoseconds> longest_paths(const HappensBefore& graph) {
     const Call& call = graph.schedule().program_of(point.rank).calls[point.call];
     if (!call.is_work() || point.phase == Phase::Start) return 0;
     if (point.phase == Phase::End) return call.duration;
-    return call.stream == kHostStream ? 0 : graph.schedule().launch;
+    return graph.schedule().program_of(point.rank).is_host(call.stream) ? 0
+                                                                        : graph.schedule().launch;
   };
   std::vector<Nanoseconds> times(graph.size());
   for (Vertex v = 0; v < graph.size(); ++v) times[v] = weight(v);

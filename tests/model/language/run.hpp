@@ -48,7 +48,7 @@ struct RankRun {
     text += call.is_work()
                 ? name(call.name)
                 : kKinds.at(static_cast<int>(call.kind) - static_cast<int>(CallKind::Record));
-    if (call.stream != kHostStream) text += "@" + name(program.streams[call.stream].name);
+    if (!program.is_host(call.stream)) text += "@" + name(program.streams[call.stream].name);
     if (call.held) text += " held";
     for (const Access& access : program.accesses_of(id)) {
       text += fmt::format(" {}({} {}:{})", "RWUAI"[static_cast<int>(access.mode)],
