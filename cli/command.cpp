@@ -119,6 +119,10 @@ ExitCode worse(ExitCode a, ExitCode b) {
   return ExitCode::Fine;
 }
 
+const std::string& Arguments::command() const {
+  return app_->get_name();
+}
+
 void Arguments::add(const std::string& name, std::string& value, const std::string& help) {
   std::string bare = name;
   const bool optional = std::erase_if(bare, [](char c) { return c == '[' || c == ']'; }) > 0;

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -23,6 +24,8 @@ ExitCode worse(ExitCode a, ExitCode b);
 class Arguments {
  public:
   explicit Arguments(CLI::App& app) : app_(&app) {}
+
+  const std::string& command() const;
 
   // A name without dashes is a positional, and is required, unless it is a string's and stands in
   // [brackets]. A list takes all that are left, or with dashes one value each time it is given.
@@ -52,6 +55,18 @@ struct Command {
   std::string_view example;
   Action (*declare)(Arguments&);
 };
+
+// For a struct with `declare` and `run`. If it has `outputs`, they are open while it runs.
+template <class State>
+Action declare_command(Arguments& arguments) {
+  const auto state = std::make_shared<State>();
+  state->declare(arguments);
+  if constexpr (requires { state->outputs; }) {
+    return [state] { return state->outputs.run([&] { return state->run(); }); };
+  } else {
+    return [state] { return state->run(); };
+  }
+}
 
 // A file of commands/ adds its command with one of these at namespace scope.
 struct Registration {

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "report/ci/github.hpp"
-#include "report/text/error_text.hpp"
+#include "report/text/text.hpp"
 
 namespace streamproof::cli {
 namespace {
@@ -20,17 +20,14 @@ report::Style style_for(int descriptor) {
   const char* terminal = std::getenv("TERM");
   const bool refused = (no_colour != nullptr && *no_colour != '\0') ||
                        (terminal != nullptr && std::strcmp(terminal, "dumb") == 0);
-  return {!refused && isatty(descriptor) == 1};
+  const bool on_terminal = isatty(descriptor) == 1;
+  return {!refused && on_terminal, on_terminal};
 }
 
 }  // namespace
 
 report::Style output_style() {
   return style_for(STDOUT_FILENO);
-}
-
-bool output_is_terminal() {
-  return isatty(STDOUT_FILENO) == 1;
 }
 
 bool error_is_terminal() {

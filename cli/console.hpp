@@ -10,7 +10,6 @@ namespace streamproof::cli {
 
 // Colour only on a terminal, and never with NO_COLOR.
 report::Style output_style();
-bool output_is_terminal();
 bool error_is_terminal();
 
 // Throws an InputError if the text cannot be written, as on a full disk or a closed pipe.

@@ -9,6 +9,7 @@ else()
   set(share share)
   set(libexec libexec)
   install(FILES LICENSE THIRD-PARTY-NOTICES DESTINATION share/doc/streamproof)
+  include(cmake/InstallLibrary.cmake)
 endif()
 
 install(TARGETS streamproof DESTINATION "${bin}")

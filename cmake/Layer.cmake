@@ -16,7 +16,7 @@ function(streamproof_expose_folder target)
   set(root "${PROJECT_BINARY_DIR}/include/${target}")
   file(MAKE_DIRECTORY "${root}")
   file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}" "${root}/${folder}" SYMBOLIC)
-  target_include_directories(${target} PUBLIC "${root}")
+  target_include_directories(${target} PUBLIC "$<BUILD_INTERFACE:${root}>")
 endfunction()
 
 # Makes the current folder a static library. USES names the layers that it may include, LINKS its
@@ -27,6 +27,8 @@ function(streamproof_layer target)
   if(layer_EXCEPT)
     list(FILTER sources EXCLUDE REGEX "${layer_EXCEPT}")
   endif()
+  # These have only headers, so a user of the installed library does not need them.
+  list(TRANSFORM layer_LINKS REPLACE "^(Boost|nlohmann_json)::.+" "$<BUILD_INTERFACE:\\0>")
   add_library(${target} STATIC ${sources})
   target_link_libraries(${target} PUBLIC ${layer_USES} PRIVATE fmt::fmt ${layer_LINKS})
   streamproof_expose_folder(${target})

@@ -6,7 +6,8 @@
 
 #include <fmt/core.h>
 
-#include "report/describe.hpp"
+#include "api/diagnostics/describe.hpp"
+#include "model/order/graph.hpp"
 #include "report/text/style.hpp"
 
 namespace streamproof::report {
@@ -158,8 +159,9 @@ class DotWriter {
 
 }  // namespace
 
-std::string dot(const HappensBefore& graph, const std::string& title) {
-  return DotWriter(graph).write(title);
+std::string dot(const Schedule& run, const std::string& title, bool fold, const Limits& limits) {
+  const Matching matching(run, fold ? SymmetryClasses::of(run) : SymmetryClasses::singletons(run));
+  return DotWriter(HappensBefore(run, matching, limits.operations)).write(title);
 }
 
 }  // namespace streamproof::report

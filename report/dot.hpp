@@ -2,12 +2,14 @@
 
 #include <string>
 
-#include "model/order/graph.hpp"
+#include "model/schedule/schedule.hpp"
+#include "support/limits.hpp"
 
 namespace streamproof::report {
 
 // The graph for Graphviz, with a node for each piece of work, wait and record, in a box for each
-// stream. A symmetry class is drawn once.
-std::string dot(const HappensBefore& graph, const std::string& title);
+// stream. With `fold`, a symmetry class is drawn once.
+std::string dot(const Schedule& run, const std::string& title, bool fold,
+                const Limits& limits = {});
 
 }  // namespace streamproof::report

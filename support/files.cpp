@@ -106,6 +106,13 @@ void write_file(const std::string& path, std::string_view content) {
   fail(path, "write", error);
 }
 
+std::filesystem::path canonical_path(const std::string& path) {
+  std::error_code error;
+  std::filesystem::path whole =
+      std::filesystem::weakly_canonical(std::filesystem::absolute(path, error), error);
+  return error ? std::filesystem::path(path) : whole;
+}
+
 void append_file(const std::string& path, std::string_view content) {
   const StopSignalsHeld held;
   const Descriptor file(::open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666));

@@ -19,13 +19,24 @@ streamproof_expose_folder(test_helpers)
 streamproof_warnings(test_helpers)
 
 # One test program for each layer, from the folder of the same name.
-foreach(layer support model checker traces replay report cli)
+foreach(layer support model checker traces replay api report cli)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${layer}/*.cpp)
   add_executable(${layer}_tests ${sources})
-  target_link_libraries(${layer}_tests PRIVATE test_helpers checker traces replay report Boost::headers)
+  target_link_libraries(${layer}_tests PRIVATE test_helpers report Boost::headers)
   streamproof_warnings(${layer}_tests)
-  add_test(NAME ${layer} COMMAND ${layer}_tests)
+  add_test(NAME ${layer} COMMAND ${layer}_tests "~[launcher]")
 endforeach()
+add_test(NAME launchers COMMAND cli_tests "[launcher]")
+set_tests_properties(launchers PROPERTIES LABELS slow)
+
+find_package(Python3 REQUIRED COMPONENTS Interpreter)
+add_test(NAME snapshots COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/snapshots/run.py"
+                                --program $<TARGET_FILE:streamproof>)
+
+# report/ sees the checker's results, so only its symbols can show that it asks for none.
+add_test(NAME report_only_renders COMMAND "${CMAKE_NM}" --demangle --undefined-only $<TARGET_FILE:report>)
+set_tests_properties(report_only_renders PROPERTIES FAIL_REGULAR_EXPRESSION
+                     "streamproof::(api::|Simulator::|(check|explore|simulate|judge|diagnose)\\()")
 
 add_subdirectory(replay)
 add_subdirectory(fuzz)

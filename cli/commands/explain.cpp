@@ -1,4 +1,3 @@
-#include <memory>
 
 #include <fmt/core.h>
 
@@ -6,8 +5,9 @@
 #include "cli/console.hpp"
 #include "cli/guide.hpp"
 #include "report/ci/rules.hpp"
-#include "report/severity.hpp"
 #include "report/text/table.hpp"
+#include "report/text/text.hpp"
+#include "report/words/check_words.hpp"
 #include "support/suggest.hpp"
 #include "support/text.hpp"
 
@@ -53,6 +53,12 @@ struct ExplainCommand {
   std::string name;
   std::string show;
 
+  void declare(Arguments& arguments) {
+    arguments.add("[KIND]", name, "as in `error[KIND]`; without one, the kinds are listed");
+    arguments.add_choice("--show", show, {"all", "bad", "good"},
+                         "`bad` and `good` print that example alone, to be saved and run");
+  }
+
   ExitCode run() const {
     if (name.empty() && show == "all") {
       print(list_of_kinds());
@@ -77,16 +83,9 @@ struct ExplainCommand {
   }
 };
 
-Action declare_explain(Arguments& arguments) {
-  const auto command = std::make_shared<ExplainCommand>();
-  arguments.add("[KIND]", command->name, "as in `error[KIND]`; without one, the kinds are listed");
-  arguments.add_choice("--show", command->show, {"all", "bad", "good"},
-                       "`bad` and `good` print that example alone, to be saved and run");
-  return [command] { return command->run(); };
-}
-
 const Registration kExplain({"explain", "Explain a kind of finding, with a bad and a good example",
-                             "streamproof explain write-after-read", declare_explain});
+                             "streamproof explain write-after-read",
+                             declare_command<ExplainCommand>});
 
 }  // namespace
 }  // namespace streamproof::cli

@@ -1,30 +1,15 @@
-#include "checker/explore/explore.hpp"
-
 #include <array>
 #include <cmath>
 #include <cstdlib>
 
 #include <fmt/core.h>
 
-#include "cli/console.hpp"
-#include "cli/counterexample_folder.hpp"
-#include "cli/exit_codes.hpp"
-#include "cli/inputs.hpp"
+#include "cli/flags.hpp"
 #include "cli/interrupt.hpp"
-#include "report/explore_report.hpp"
+#include "cli/outputs.hpp"
 
 namespace streamproof::cli {
 namespace {
-
-struct ExploreArguments {
-  std::vector<std::string> inputs;
-  InputOptions input;
-  std::string format;
-  bool no_reduction = false;
-  std::string timeout;
-  ExploreOptions search;
-  CounterexampleFolder counterexamples;
-};
 
 // A line on a terminal that is written over, and wiped at the end.
 class ExploreProgress {
@@ -65,67 +50,67 @@ std::chrono::duration<double> parse_explore_timeout(const std::string& text) {
                    "give seconds, or a time such as 500ms, 30s, 5m or 1h");
 }
 
-ExploreOptions explore_options(const ExploreArguments& given) {
-  ExploreOptions options = given.search;
-  options.reduce = !given.no_reduction;
-  if (!given.timeout.empty()) options.budget.time = parse_explore_timeout(given.timeout);
-  if (options.budget.visits == 0U) throw InputError({}, "--max-classes must be at least 1");
-  if (options.seed && given.no_reduction) {
-    throw InputError({}, "--seed samples runs and --no-reduction visits them all", "give only one");
+struct ExploreCommand {
+  std::vector<std::string> paths;
+  bool no_reduction = false;
+  std::string timeout;
+  ExploreOptions search;
+  InputFlags input;
+  CounterexampleFolder counterexamples;
+  Outputs outputs;
+
+  void declare(Arguments& arguments) {
+    arguments.add("INPUT", paths, "specs, folders of specs, recordings or counterexamples");
+    outputs.declare<ExploreReport>(arguments);
+    arguments.add("--no-reduction", no_reduction,
+                  "visit every interleaving, not one of each class");
+    arguments.add("--seed", search.seed, "visit random runs, the same ones for one seed");
+    arguments.add("--max-classes", search.budget.visits,
+                  "stop after this many classes, or runs with --no-reduction or --seed");
+    arguments.add("--timeout", timeout, "stop each search after this many seconds");
+    counterexamples.declare(arguments);
+    input.declare(arguments);
   }
-  return options;
-}
 
-ExploreResult explore_input(const Input& input, ExploreOptions options) {
-  ExploreProgress progress;
-  options.budget.go_on = [&](std::uint64_t visited) {
-    progress.update(visited);
-    return !interrupted();
-  };
-  return input.spec ? explore(input.spec->instantiate(input.heading.settings), options)
-                    : explore(input.schedule, input.limits, options);
-}
-
-ExitCode run_explore(ExploreArguments& given) {
-  const ExploreOptions options = explore_options(given);
-  const std::vector<Input> inputs = load_inputs(given.inputs, given.input);
-  const InterruptGuard guard;
-  std::vector<report::Explored> results;
-  ExitCode code = ExitCode::Fine;
-  for (const Input& input : inputs) {
-    ExploreResult found{.verdict = Verdict::Incomplete,
-                        .ending = explorer::StopReason::Interrupted};
-    if (!interrupted()) found = explore_input(input, options);
-    results.push_back({input.heading, std::move(found)});
-    const ExploreResult& result = results.back().result;
-    if (given.format == "text") print(report::explore_text(results.back(), output_style()));
-    given.counterexamples.add(input.heading, result.findings);
-    code = worse(code, exit_code_of(result.verdict));
+  ExitCode run() {
+    search.reduce = !no_reduction;
+    if (!timeout.empty()) search.budget.time = parse_explore_timeout(timeout);
+    if (search.budget.visits == 0U) throw InputError({}, "--max-classes must be at least 1");
+    if (search.seed && no_reduction) {
+      throw InputError({}, "--seed samples runs and --no-reduction visits them all",
+                       "give only one");
+    }
+    api::Options options = input.options();
+    const std::vector<Input> inputs = api::load(paths, options);
+    const InterruptGuard guard;
+    options.cancelled = interrupted;
+    ExitCode code = ExitCode::Fine;
+    for (const Input& one : inputs) {
+      const ExploreReport report = explore_with_progress(one, options);
+      outputs.add(&report);
+      counterexamples.add(report.heading, report.result.findings);
+      code = worse(code, exit_code(report.result.verdict));
+    }
+    outputs.finish();
+    counterexamples.write();
+    return code;
   }
-  if (given.format == "json") print(report::explore_json(results));
-  given.counterexamples.write();
-  return code;
-}
 
-Action declare_explore(Arguments& arguments) {
-  const auto given = std::make_shared<ExploreArguments>();
-  arguments.add("INPUT", given->inputs, "specs, folders of specs, recordings or counterexamples");
-  arguments.add_choice("--format", given->format, {"text", "json"}, "how to print the results");
-  arguments.add("--no-reduction", given->no_reduction,
-                "visit every interleaving, not one of each class");
-  arguments.add("--seed", given->search.seed, "visit random runs, the same ones for one seed");
-  arguments.add("--max-classes", given->search.budget.visits,
-                "stop after this many classes, or runs with --no-reduction or --seed");
-  arguments.add("--timeout", given->timeout, "stop each search after this many seconds");
-  given->counterexamples.declare(arguments);
-  declare_budget(arguments, given->search.choices);
-  given->input.declare(arguments);
-  return [given] { return run_explore(*given); };
-}
+  ExploreReport explore_with_progress(const Input& one, const api::Options& options) const {
+    ExploreProgress progress;
+    ExploreOptions watched = search;
+    watched.budget.go_on = [&](std::uint64_t visited) {
+      progress.update(visited);
+      return true;
+    };
+    return api::explore(one, watched, options);
+  }
+};
 
-const Registration explore_command(
-    {"explore", "Go through the interleavings, and say what they do to the data",
-     "streamproof explore specs/zero/zero2-before-5606.yaml --set ranks=1", declare_explore});
+const Registration kExplore({"explore",
+                             "Go through the interleavings, and say what they do to the data",
+                             "streamproof explore specs/zero/zero2-before-5606.yaml --set ranks=1",
+                             declare_command<ExploreCommand>});
 
 }  // namespace
 }  // namespace streamproof::cli

@@ -1,5 +1,4 @@
 #include <filesystem>
-#include <memory>
 
 #include <fmt/core.h>
 
@@ -26,6 +25,13 @@ struct InitCommand {
   std::string from;
   bool force = false;
   bool list = false;
+
+  void declare(Arguments& arguments) {
+    arguments.add("[FILE],-o,--output", path, "where to write it; `-` prints it");
+    arguments.add("--from", from, "start from this spec of the catalogue, such as zero2");
+    arguments.add("--list", list, "list the catalogue, and write nothing");
+    arguments.add("--force", force, "replace FILE if it exists");
+  }
 
   ExitCode run() const {
     if (list) {
@@ -58,17 +64,9 @@ struct InitCommand {
   }
 };
 
-Action declare_init(Arguments& arguments) {
-  const auto command = std::make_shared<InitCommand>();
-  arguments.add("[FILE],-o,--output", command->path, "where to write it; `-` prints it");
-  arguments.add("--from", command->from, "start from this spec of the catalogue, such as zero2");
-  arguments.add("--list", command->list, "list the catalogue, and write nothing");
-  arguments.add("--force", command->force, "replace FILE if it exists");
-  return [command] { return command->run(); };
-}
-
 const Registration kInit({"init", "Write a commented starter spec, or one from the catalogue",
-                          "streamproof init --from zero2 my-schedule.yaml", declare_init});
+                          "streamproof init --from zero2 my-schedule.yaml",
+                          declare_command<InitCommand>});
 
 }  // namespace
 }  // namespace streamproof::cli

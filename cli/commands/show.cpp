@@ -1,46 +1,35 @@
-#include "checker/machine/witness.hpp"
-#include "cli/console.hpp"
-#include "cli/inputs.hpp"
-#include "report/witness_report.hpp"
-#include "traces/counterexample/file.hpp"
+#include "cli/flags.hpp"
+#include "cli/outputs.hpp"
 
 namespace streamproof::cli {
 namespace {
 
-struct ShowArguments {
+struct ShowCommand {
   std::string file;
-  std::string format;
-  bool all = false;
+  report::WitnessReport witness;
   Limits limits;
+  Outputs outputs;
+
+  void declare(Arguments& arguments) {
+    arguments.add("FILE", file, "a file that --counterexamples wrote");
+    arguments.add("--all", witness.whole, "print every step of a long witness");
+    outputs.declare<report::WitnessReport>(arguments);
+    for (Limit* limit :
+         {&limits.memory_bytes, &limits.ranks, &limits.streams, &limits.operations}) {
+      declare_limit(arguments, *limit);
+    }
+  }
+
+  ExitCode run() {
+    witness.counterexample = api::load_counterexample(file, limits);
+    outputs.add(&witness);
+    return ExitCode::Fine;
+  }
 };
 
-ExitCode run_show(const ShowArguments& given) {
-  const Counterexample counterexample = traces::read_counterexample(given.file, given.limits);
-  if (const std::optional<std::string> flaw = flaw_in_witness(counterexample)) {
-    throw InputError({given.file}, "the witness of this counterexample does not hold: " + *flaw,
-                     "`streamproof check` on this file judges its schedule afresh");
-  }
-  print(given.format == "json" ? report::witness_json(counterexample)
-                               : report::witness_text(counterexample, output_style(), given.all));
-  return ExitCode::Fine;
-}
-
-Action declare_show(Arguments& arguments) {
-  const auto given = std::make_shared<ShowArguments>();
-  arguments.add("FILE", given->file, "a file that --counterexamples wrote");
-  arguments.add("--all", given->all, "print every step of a long witness");
-  arguments.add_choice("--format", given->format, {"text", "json"}, "how to print it");
-  Limits& limits = given->limits;
-  for (Limit* limit : {&limits.memory_bytes, &limits.ranks, &limits.streams, &limits.operations}) {
-    declare_limit(arguments, *limit);
-  }
-  return [given] { return run_show(*given); };
-}
-
-const Registration show_command({"show",
-                                 "Print a counterexample's witness, a column for each stream",
-                                 "streamproof show found/zero2-write-after-read-1f0c9a2b.json",
-                                 declare_show});
+const Registration kShow({"show", "Print a counterexample's witness, a column for each stream",
+                          "streamproof show found/zero2-write-after-read-1f0c9a2b.json",
+                          declare_command<ShowCommand>});
 
 }  // namespace
 }  // namespace streamproof::cli

@@ -5,19 +5,17 @@
 #include <vector>
 
 #include "report/ci/review.hpp"
-#include "report/text/finding_text.hpp"
 
 namespace streamproof::report {
 
 // The innermost frame that is in the repository, and then the call itself if that is another.
-std::vector<Mention> mentions_of(const Schedule& run, const Operation& op, const std::string& role,
-                                 const std::string& input, Repository& repository);
+std::vector<Mention> mentions_of(const Place& place, const std::string& input,
+                                 Repository& repository);
 
 // Puts first the first that is in the repository. If none is, that is the input.
 void anchor_mentions(std::vector<Mention>& mentions, const std::string& input,
                      Repository& repository);
 
-Annotation annotate_finding(const Finding& finding, const Advice& advice, const std::string& input,
-                            Repository& repository);
+Annotation annotate(const Diagnostic& diagnostic, const std::string& input, Repository& repository);
 
 }  // namespace streamproof::report

@@ -2,11 +2,10 @@
 
 #include <fmt/core.h>
 
+#include "api/diagnostics/describe.hpp"
 #include "report/ci/markdown.hpp"
-#include "report/explanation.hpp"
-#include "report/gate_report.hpp"
-#include "report/severity.hpp"
-#include "report/text/finding_line.hpp"
+#include "report/words/check_words.hpp"
+#include "report/words/gate_words.hpp"
 
 namespace streamproof::report {
 namespace {
@@ -33,7 +32,7 @@ std::string markdown_list(std::string_view title, const std::vector<Item>& items
 
 std::string finding_markdown(const Finding& finding) {
   return fmt::format("{} {}: {}{}", severity_of(finding.kind), to_string(finding.kind),
-                     markdown_code(explain(finding).headline), at_place(place_of(finding)));
+                     markdown_code(diagnostic_of(finding).message), at_place(place_of(finding)));
 }
 
 std::string remarks_markdown(const GateEntry& entry, const GateOptions& options) {
@@ -74,7 +73,7 @@ std::string gate_entry_markdown(const GateEntry& entry, const GateOptions& optio
 
 }  // namespace
 
-std::string gate_markdown(const GateReport& report) {
+std::string to_markdown(const GateReport& report) {
   const std::vector<const GateEntry*> shown = gravest_entries(report);
 
   std::string text = fmt::format("## streamproof gate: {}\n\n{}.\n", to_string(report.outcome()),

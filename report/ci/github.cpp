@@ -6,8 +6,8 @@
 
 #include <fmt/core.h>
 
+#include "api/diagnostics/describe.hpp"
 #include "report/ci/review.hpp"
-#include "report/describe.hpp"
 #include "report/text/style.hpp"
 
 namespace streamproof::report {

@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
+#include "api/streamproof.hpp"
 #include "checker/fix/text_edit.hpp"
 #include "report/ci/repository.hpp"
-#include "report/heading.hpp"
 
 namespace streamproof::report {
 

@@ -1,15 +1,12 @@
 #include "report/ci/reviewer.hpp"
 
-#include <set>
-
 #include <fmt/core.h>
 
-#include "report/baseline_report.hpp"
+#include "api/diagnostics/describe.hpp"
 #include "report/ci/finding_annotation.hpp"
-#include "report/gate_report.hpp"
-#include "report/text/check_report.hpp"
-#include "report/text/error_text.hpp"
-#include "report/text/test_report.hpp"
+#include "report/text/text.hpp"
+#include "report/words/check_words.hpp"
+#include "report/words/gate_words.hpp"
 
 namespace streamproof::report {
 namespace {
@@ -49,24 +46,19 @@ void Reviewer::add_caveats(ReviewedResult& reviewed, const CheckResult& result) 
   }
 }
 
-void Reviewer::add_check(const Heading& heading, const CheckResult& result,
-                         const std::vector<KnownFinding>& known, const AdviceByCause& advice,
-                         bool strict) {
+void Reviewer::add(const CheckReport& report) {
+  const Heading& heading = report.input.heading;
+  const CheckResult& result = report.result;
   ReviewedResult reviewed{heading};
-  reviewed.text = known_text(known, Style()) + check_text(heading, result, Style(), advice);
-  std::set<std::uint32_t> advised;
-  for (const Finding& finding : result.findings) {
-    const auto found = advice.find(finding.cause);
-    Advice own = found == advice.end() ? Advice() : found->second;
-    // The notes are of a cause's first finding, and its fix must be applied only once.
-    if (!advised.insert(finding.cause).second) own = {.help = own.help};
-    Annotation annotation = annotate_finding(finding, own, heading.input, repository_);
-    if (strict) annotation.level = AnnotationLevel::Error;
+  reviewed.text = to_text(report, Style());
+  for (const Diagnostic& diagnostic : report.diagnostics) {
+    Annotation annotation = annotate(diagnostic, heading.input, repository_);
+    if (report.strict) annotation.level = AnnotationLevel::Error;
     if (annotation.level == AnnotationLevel::Error) reviewed.outcome = ReviewOutcome::Fail;
     reviewed.annotations.push_back(std::move(annotation));
   }
-  for (const auto& [finding, reason] : known) {
-    reviewed.annotations.push_back(annotate_finding(finding, {}, heading.input, repository_));
+  for (const auto& [finding, reason] : report.known) {
+    reviewed.annotations.push_back(annotate(diagnostic_of(finding), heading.input, repository_));
     reviewed.annotations.back().excuse = reason;
   }
   if (!is_complete(result)) {
@@ -78,9 +70,9 @@ void Reviewer::add_check(const Heading& heading, const CheckResult& result,
   review_.results.push_back(std::move(reviewed));
 }
 
-void Reviewer::add_stale(const std::vector<StaleEntry>& stale, const std::string& baseline) {
-  for (const StaleEntry& one : stale) {
-    Annotation aside = about_input(baseline, "stale-baseline", AnnotationLevel::Note,
+void Reviewer::add(const BaselineReport& report) {
+  for (const StaleEntry& one : report.stale) {
+    Annotation aside = about_input(report.path, "stale-baseline", AnnotationLevel::Note,
                                    "baseline entry " + stale_words(one));
     aside.fingerprint += "-" + one.entry.fingerprint;
     if (!one.entry.summary.empty()) aside.notes.push_back(one.entry.summary);
@@ -101,8 +93,9 @@ void Reviewer::add_gate_remarks(ReviewedResult& reviewed, const GateEntry& entry
     if ((remark.rule == "lost-overlap" || remark.rule == "slowdown") && !judgement.blamed.empty()) {
       annotation.mentions.clear();
       for (const CallRef wait : judgement.blamed) {
-        for (Mention& mention : mentions_of(*judgement.after.run, {wait.rank, wait.call},
-                                            "a wait that costs it", input, repository_)) {
+        const Place place =
+            describe_place(*judgement.after.run, {wait.rank, wait.call}, "a wait that costs it");
+        for (Mention& mention : mentions_of(place, input, repository_)) {
           annotation.mentions.push_back(std::move(mention));
         }
       }
@@ -113,20 +106,20 @@ void Reviewer::add_gate_remarks(ReviewedResult& reviewed, const GateEntry& entry
   }
 }
 
-void Reviewer::add_gate(const GateReport& report) {
+void Reviewer::add(const GateReport& report) {
   for (const GateEntry& entry : report.entries) {
     const Judgement& judgement = entry.judgement;
     ReviewedResult reviewed{entry.heading, reviewed_outcome(judgement.outcome)};
     reviewed.text = gate_entry_text(entry, report.options, Style());
-    const auto add = [&](const std::vector<Finding>& findings, Annotation::Age age) {
+    const auto add_all = [&](const std::vector<Finding>& findings, Annotation::Age age) {
       for (const Finding& finding : findings) {
         reviewed.annotations.push_back(
-            annotate_finding(finding, {}, entry.heading.input, repository_));
+            annotate(diagnostic_of(finding), entry.heading.input, repository_));
         reviewed.annotations.back().age = age;
       }
     };
-    add(judgement.findings.added, Annotation::Age::New);
-    add(judgement.findings.kept, Annotation::Age::Unchanged);
+    add_all(judgement.findings.added, Annotation::Age::New);
+    add_all(judgement.findings.kept, Annotation::Age::Unchanged);
     add_gate_remarks(reviewed, entry, report);
     add_caveats(reviewed, judgement.after.check);
     review_.results.push_back(std::move(reviewed));
@@ -137,9 +130,11 @@ void Reviewer::add_gate(const GateReport& report) {
   }
 }
 
-void Reviewer::add_trial(const std::string& input, const Trial& trial) {
-  ReviewedResult reviewed{{input, trial.settings}};
-  reviewed.text = trial_text(input, trial, Style());
+void Reviewer::add(const TestReport& report) {
+  const std::string& input = report.heading.input;
+  const Trial& trial = report.trial;
+  ReviewedResult reviewed{report.heading};
+  reviewed.text = to_text(report, Style());
   if (trial.outcome != Trial::Outcome::Passed) {
     const bool failed = trial.outcome == Trial::Outcome::Failed;
     reviewed.outcome = failed ? ReviewOutcome::Fail : ReviewOutcome::Incomplete;
@@ -151,14 +146,14 @@ void Reviewer::add_trial(const std::string& input, const Trial& trial) {
     const std::vector<FindingKind>& expected = trial.expect.kinds;
     for (const Finding& finding : trial.result.findings) {
       if (std::find(expected.begin(), expected.end(), finding.kind) != expected.end()) continue;
-      reviewed.annotations.push_back(annotate_finding(finding, {}, input, repository_));
+      reviewed.annotations.push_back(annotate(diagnostic_of(finding), input, repository_));
     }
   }
   add_caveats(reviewed, trial.result);
   review_.results.push_back(std::move(reviewed));
 }
 
-void Reviewer::add_refusal(const InputError& error) {
+void Reviewer::add(const InputError& error) {
   const Location& where = error.where();
   Annotation annotation =
       about_input(where.file, "bad-input", AnnotationLevel::Error, error.what());

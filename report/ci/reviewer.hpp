@@ -1,36 +1,23 @@
-// Turns the results of `check`, `gate` and `test` into a Review.
+// Turns the reports of `check`, `gate` and `test` into a Review.
 #pragma once
 
 #include <string>
 #include <vector>
 
+#include "api/streamproof.hpp"
 #include "report/ci/review.hpp"
-#include "report/text/finding_text.hpp"
-#include "support/error.hpp"
-
-namespace streamproof {
-struct CheckResult;
-struct KnownFinding;
-struct StaleEntry;
-struct Trial;
-}  // namespace streamproof
 
 namespace streamproof::report {
-
-struct GateEntry;
-struct GateReport;
 
 class Reviewer {
  public:
   Reviewer(std::string command, std::string version);
 
-  // With `strict`, warnings are errors.
-  void add_check(const Heading& heading, const CheckResult& result,
-                 const std::vector<KnownFinding>& known, const AdviceByCause& advice, bool strict);
-  void add_stale(const std::vector<StaleEntry>& stale, const std::string& baseline);
-  void add_gate(const GateReport& report);
-  void add_trial(const std::string& input, const Trial& trial);
-  void add_refusal(const InputError& error);
+  void add(const CheckReport& report);
+  void add(const BaselineReport& report);
+  void add(const GateReport& report);
+  void add(const TestReport& report);
+  void add(const InputError& error);
 
   const Review& review() const { return review_; }
 

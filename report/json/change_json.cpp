@@ -1,13 +1,7 @@
 // The JSON of `fix` and `audit`, which share their words for edits and timings.
 #include <array>
 
-#include <nlohmann/json.hpp>
-
-#include "report/audit_report.hpp"
-#include "report/fix_report.hpp"
 #include "report/json/json.hpp"
-#include "report/json/json_or_null.hpp"
-#include "report/quantities.hpp"
 
 namespace streamproof::report {
 namespace {
@@ -88,9 +82,8 @@ Json wait_json(const audit::Entry& entry, std::size_t combination) {
 
 }  // namespace
 
-std::string fix_json(const FixReport& report) {
+void add_json(Json& document, const FixReport& report) {
   const fix::FixResult& found = report.result;
-  Json results = Json::array();
   for (std::size_t c = 0; c < report.headings.size(); ++c) {
     Json result = unedited_json(report.headings[c], found.checks[c], found.usages, c);
     result["status"] = name_in(kFixStatusNames, found.status);
@@ -107,27 +100,21 @@ std::string fix_json(const FixReport& report) {
       result["obstacles"].push_back({{"why", name_in(kObstacleNames, obstacle.why)},
                                      {"finding", to_json(obstacle.fault.finding)}});
     }
-    results.push_back(std::move(result));
+    document["results"].push_back(std::move(result));
   }
-  return json_document(std::move(results));
 }
 
-std::string audit_json(const std::vector<AuditReport>& reports) {
-  Json results = Json::array();
-  for (const AuditReport& report : reports) {
-    const audit::AuditResult& found = report.result;
-    for (std::size_t c = 0; c < report.headings.size(); ++c) {
-      Json result = unedited_json(report.headings[c], found.checks[c], found.usages, c);
-      result["complete"] = found.complete;
-      result["waits"] = Json::array();
-      for (const audit::Entry& entry : found.entries)
-        result["waits"].push_back(wait_json(entry, c));
-      result["together"] = {{"waits", found.together},
-                            {"timing", timing_json(found.together_usages, c)}};
-      results.push_back(std::move(result));
-    }
+void add_json(Json& document, const AuditReport& report) {
+  const audit::AuditResult& found = report.result;
+  for (std::size_t c = 0; c < report.headings.size(); ++c) {
+    Json result = unedited_json(report.headings[c], found.checks[c], found.usages, c);
+    result["complete"] = found.complete;
+    result["waits"] = Json::array();
+    for (const audit::Entry& entry : found.entries) result["waits"].push_back(wait_json(entry, c));
+    result["together"] = {{"waits", found.together},
+                          {"timing", timing_json(found.together_usages, c)}};
+    document["results"].push_back(std::move(result));
   }
-  return json_document(std::move(results));
 }
 
 }  // namespace streamproof::report

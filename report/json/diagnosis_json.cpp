@@ -1,9 +1,6 @@
 #include <array>
 
-#include <nlohmann/json.hpp>
-
-#include "report/diagnosis.hpp"
-#include "report/diagnosis_words.hpp"
+#include "api/diagnose.hpp"
 #include "report/json/json.hpp"
 
 namespace streamproof::report {
@@ -28,17 +25,16 @@ Json parties_json(const HungJob& job, const std::vector<Party>& parties) {
   return list;
 }
 
-Json fault_json(const HungJob& job, const Fault& fault) {
-  const Finding finding = to_finding(job, fault);
-  const Explanation words = explain_fault(job, fault);
+Json fault_json(const HungJob& job, const Fault& fault, const Diagnostic& diagnostic) {
+  const Finding& finding = diagnostic.finding;
   return {{"kind", to_string(finding.kind)},
           {"severity", "error"},
           {"rank", finding.rank},
           {"count", finding.count},
           {"fingerprint", fingerprint(finding)},
-          {"message", words.headline},
-          {"notes", words.notes},
-          {"help", words.help},
+          {"message", diagnostic.message},
+          {"notes", diagnostic.notes},
+          {"help", diagnostic.help},
           {"fault", kCauseNames[static_cast<std::size_t>(fault.cause)]},
           {"culprits", fault.culprits},
           {"culprits_certain", fault.certain},
@@ -47,12 +43,15 @@ Json fault_json(const HungJob& job, const Fault& fault) {
 
 }  // namespace
 
-std::string diagnosis_json(const HungJob& job, const Diagnosis& diagnosis) {
+void add_json(Json& document, const DiagnosisReport& report) {
+  const auto& [job, diagnosis, diagnostics, caveats] = report;
   Json result = to_json(Heading{job.schedule->name});
   result["verdict"] = to_string(diagnosis.verdict);
   result["culprits"] = diagnosis.culprits;
   result["findings"] = Json::array();
-  for (const Fault& fault : diagnosis.faults) result["findings"].push_back(fault_json(job, fault));
+  for (std::size_t f = 0; f < diagnostics.size(); ++f) {
+    result["findings"].push_back(fault_json(job, diagnosis.faults[f], diagnostics[f]));
+  }
   result["chain"] = Json::array();
   for (const ChainLink& link : diagnosis.chain) {
     Json json = party_json(job, link.waiting);
@@ -62,8 +61,8 @@ std::string diagnosis_json(const HungJob& job, const Diagnosis& diagnosis) {
   result["unexplained"] = parties_json(job, diagnosis.unexplained);
   result["world_size"] = job.ranks.size();
   result["missing_dumps"] = diagnosis.absent;
-  result["caveats"] = to_json(diagnosis_caveats(job, diagnosis));
-  return json_document(Json::array({std::move(result)}));
+  result["caveats"] = to_json(caveats);
+  document["results"].push_back(std::move(result));
 }
 
 }  // namespace streamproof::report

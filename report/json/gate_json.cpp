@@ -1,8 +1,6 @@
-#include <nlohmann/json.hpp>
 
-#include "report/gate_report.hpp"
-#include "report/json/json_or_null.hpp"
-#include "report/quantities.hpp"
+#include "report/json/json.hpp"
+#include "report/words/gate_words.hpp"
 
 namespace streamproof::report {
 namespace {
@@ -53,15 +51,13 @@ Json gate_entry_json(const GateEntry& entry, const GateOptions& options) {
 
 }  // namespace
 
-std::string gate_json(const GateReport& report) {
-  Json results = Json::array();
+void add_json(Json& document, const GateReport& report) {
   for (const GateEntry& entry : report.entries) {
-    results.push_back(gate_entry_json(entry, report.options));
+    document["results"].push_back(gate_entry_json(entry, report.options));
   }
-  Json deleted = Json::array();
-  for (const Heading& heading : report.deleted) deleted.push_back(to_json(heading));
-  return json_document(std::move(results),
-                       {{"gate", to_string(report.outcome())}, {"deleted", std::move(deleted)}});
+  document["gate"] = to_string(report.outcome());
+  document["deleted"] = Json::array();
+  for (const Heading& heading : report.deleted) document["deleted"].push_back(to_json(heading));
 }
 
 }  // namespace streamproof::report

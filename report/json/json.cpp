@@ -1,10 +1,7 @@
 #include "report/json/json.hpp"
 
-#include <nlohmann/json.hpp>
-
-#include "report/describe.hpp"
-#include "report/explanation.hpp"
-#include "report/severity.hpp"
+#include "api/diagnostics/describe.hpp"
+#include "report/words/check_words.hpp"
 
 namespace streamproof::report {
 namespace {
@@ -76,9 +73,9 @@ Json to_json(const Schedule& run, const Operation& op) {
   return json;
 }
 
-Json to_json(const Finding& finding) {
+Json to_json(const Diagnostic& diagnostic) {
+  const Finding& finding = diagnostic.finding;
   const Schedule& run = *finding.run;
-  const Explanation explanation = explain(finding);
   Json json{{"kind", to_string(finding.kind)},
             {"severity", severity_of(finding.kind)},
             {"rank", finding.rank},
@@ -86,8 +83,8 @@ Json to_json(const Finding& finding) {
             {"fingerprint", fingerprint(finding)},
             {"cause", finding.cause},
             {"ranks_affected", finding.rank_count},
-            {"message", explanation.headline},
-            {"notes", explanation.notes},
+            {"message", diagnostic.message},
+            {"notes", diagnostic.notes},
             {"ops", Json::array()}};
   for (const Operation& op : finding.ops) json["ops"].push_back(to_json(run, op));
   if (finding.range) {
@@ -100,7 +97,12 @@ Json to_json(const Finding& finding) {
   if (finding.free != kNone) json["free"] = to_json(run, {finding.rank, finding.free});
   if (finding.hang) add_hang(json, run, *finding.hang);
   json["choices"] = choices_json(run);
+  if (diagnostic.help_is_verified) json["help"] = diagnostic.help;
   return json;
+}
+
+Json to_json(const Finding& finding) {
+  return to_json(diagnostic_of(finding));
 }
 
 Json to_json(const std::vector<Finding>& findings) {
@@ -120,14 +122,24 @@ std::string json_text(const Json& document) {
   return document.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
 }
 
-std::string json_document(Json results) {
-  return json_document(std::move(results), Json::object());
+Json microseconds(std::optional<Nanoseconds> time) {
+  if (!time) return nullptr;
+  if (*time % 1000 == 0) return *time / 1000;
+  return static_cast<double>(*time) / 1000;
 }
 
-std::string json_document(Json results, const Json& more) {
-  Json document{{"version", 1}, {"results", std::move(results)}};
-  document.update(more);
-  return json_text(document);
+Json to_json(const std::optional<Usage>& usage) {
+  const Usage known = usage.value_or(Usage());
+  Json json{{"step_us", microseconds(known.step)},
+            {"overlap", known.overlap},
+            {"communication_us", microseconds(known.communication)},
+            {"exposed_us", microseconds(known.exposed)},
+            {"host_stall_us", microseconds(known.host_stall)},
+            {"peak_memory_bytes", known.memory.peak_bytes},
+            {"held_memory_bytes", known.memory.held_bytes},
+            {"declared_memory_bytes", known.memory.declared_bytes}};
+  if (!usage) std::fill(json.begin(), json.end(), nullptr);
+  return json;
 }
 
 }  // namespace streamproof::report

@@ -1,27 +1,47 @@
-// The pieces that every command's JSON document shares.
+// Reports for scripts.
 #pragma once
 
-#include <string>
+#include <nlohmann/json.hpp>
 
-#include <nlohmann/json_fwd.hpp>
-
-#include "model/finding.hpp"
-#include "report/heading.hpp"
+#include "report/writer.hpp"
 
 namespace streamproof::report {
 
 using Json = nlohmann::ordered_json;
 
-Json to_json(const Heading& heading);  // an object with `input` and `set`, for a result to add to
-Json to_json(const Schedule& run, const Operation& op);
-Json to_json(const Finding& finding);
-Json to_json(const std::vector<Finding>& findings);
-Json to_json(const std::vector<Caveat>& caveats);
+// Each adds to a document that begins as `{"version": 1, "results": []}`.
+void add_json(Json& document, const CheckReport& report);
+void add_json(Json& document, const BaselineReport& report);
+void add_json(Json& document, const TestReport& report);
+void add_json(Json& document, const ExploreReport& report);
+void add_json(Json& document, const WitnessReport& report);
+void add_json(Json& document, const TimingReport& report);
+void add_json(Json& document, const GateReport& report);
+void add_json(Json& document, const FixReport& report);
+void add_json(Json& document, const AuditReport& report);
+void add_json(Json& document, const ReplayReport& report);
+void add_json(Json& document, const DiagnosisReport& report);
 
 std::string json_text(const Json& document);
 
-// `{"version": 1, "results": results}`, as text.
-std::string json_document(Json results);
-std::string json_document(Json results, const Json& more);  // with the members of `more` too
+Json to_json(const Heading& heading);  // an object with `input` and `set`, for a result to add to
+Json to_json(const Schedule& run, const Operation& op);
+Json to_json(const Diagnostic& diagnostic);
+Json to_json(const Finding& finding);
+Json to_json(const std::vector<Finding>& findings);
+Json to_json(const std::vector<Caveat>& caveats);
+// `step_us`, `overlap` and the rest, which are all null for a run that hangs.
+Json to_json(const std::optional<Usage>& usage);
+
+Json microseconds(std::optional<Nanoseconds> time);  // a whole number where it is one
+
+template <class T>
+Json or_null(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+
+inline Json or_null(const std::string& text) {
+  return text.empty() ? Json() : Json(text);
+}
 
 }  // namespace streamproof::report

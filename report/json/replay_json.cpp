@@ -1,9 +1,7 @@
-#include <nlohmann/json.hpp>
 
-#include "report/describe.hpp"
+#include "api/diagnostics/describe.hpp"
 #include "report/json/json.hpp"
-#include "report/json/json_or_null.hpp"
-#include "report/replay.hpp"
+#include "report/words/replay_words.hpp"
 
 namespace streamproof::report {
 namespace {
@@ -67,13 +65,13 @@ Json reached_json(const Schedule& run, const std::vector<replay::Standstill>& st
   return list;
 }
 
-Json replayed_json(const ReplayResult& result, const Replayed& replayed) {
+Json replayed_json(const ReplayReport& report, const Replayed& replayed) {
   const replay::ReplayOutcome& outcome = replayed.outcome;
   const Schedule& run = *outcome.forcing.run;
   return {{"verdict", to_string(outcome.verdict())},
           {"reason", to_string(outcome.reason)},
           {"message", summarise(replayed)},
-          {"notes", replay_notes(result, replayed)},
+          {"notes", replay_notes(report, replayed)},
           {"seating", outcome.rank_placement ? Json(to_string(*outcome.rank_placement)) : Json()},
           {"runs", outcome.runs},
           {"confirmations", outcome.confirmations},
@@ -83,32 +81,26 @@ Json replayed_json(const ReplayResult& result, const Replayed& replayed) {
           {"reached", reached_json(run, outcome.standstills)}};
 }
 
-Json replay_result_json(const ReplayResult& result) {
-  Json json = to_json(result.heading);
-  json["against"] = result.against ? to_json(*result.against) : Json();
-  json["verdict"] = to_string(result.verdict());
-  json["backend"] = result.platform.backend;
-  json["gpu"] = or_null(result.platform.gpu);
-  json["driver"] = or_null(result.platform.driver);
-  json["nccl"] = or_null(result.platform.nccl);
-  json["refused_seatings"] = result.platform.refusals;
-  json["full_size"] = result.full_size;
-  json["findings"] = Json::array();
-  json["replays"] = Json::array();
-  for (const Replayed& replayed : result.replays) {
-    if (replayed.finding) json["findings"].push_back(to_json(*replayed.finding));
-    json["replays"].push_back(replayed_json(result, replayed));
-  }
-  json["caveats"] = to_json(result.caveats());
-  return json;
-}
-
 }  // namespace
 
-std::string replay_json(const std::vector<ReplayResult>& results) {
-  Json list = Json::array();
-  for (const ReplayResult& result : results) list.push_back(replay_result_json(result));
-  return json_document(std::move(list));
+void add_json(Json& document, const ReplayReport& report) {
+  Json json = to_json(report.heading);
+  json["against"] = report.against ? to_json(*report.against) : Json();
+  json["verdict"] = to_string(report.verdict());
+  json["backend"] = report.platform.backend;
+  json["gpu"] = or_null(report.platform.gpu);
+  json["driver"] = or_null(report.platform.driver);
+  json["nccl"] = or_null(report.platform.nccl);
+  json["refused_seatings"] = report.platform.refusals;
+  json["full_size"] = report.full_size;
+  json["findings"] = Json::array();
+  json["replays"] = Json::array();
+  for (const Replayed& replayed : report.replays) {
+    if (replayed.finding) json["findings"].push_back(to_json(*replayed.finding));
+    json["replays"].push_back(replayed_json(report, replayed));
+  }
+  json["caveats"] = to_json(report.caveats());
+  document["results"].push_back(std::move(json));
 }
 
 }  // namespace streamproof::report

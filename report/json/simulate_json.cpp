@@ -1,8 +1,6 @@
-#include <nlohmann/json.hpp>
 
-#include "report/json/json_or_null.hpp"
-#include "report/quantities.hpp"
-#include "report/simulate_report.hpp"
+#include "report/json/json.hpp"
+#include "report/words/check_words.hpp"
 
 namespace streamproof::report {
 namespace {
@@ -79,11 +77,12 @@ Json spread_json(const SimulationReport& timing) {
 
 }  // namespace
 
-Json simulate_json(const Heading& heading, const SimulationReport& timing) {
+void add_json(Json& document, const TimingReport& report) {
+  const SimulationReport& timing = report.result;
   const Simulation& simulation = timing.simulation;
   const Timings& timings = timing.options.simulate.timings;
   const bool hung = simulation.ending == Ending::Hung;
-  Json json = to_json(heading);
+  Json json = to_json(report.input.heading);
   json["verdict"] = to_string(timing.check.verdict);
   json["ending"] = hung ? "hung" : simulation.ending == Ending::Buffered ? "buffered" : "finished";
   json.update(to_json(hung ? std::nullopt : std::optional(simulation.usage.overall)));
@@ -105,7 +104,7 @@ Json simulate_json(const Heading& heading, const SimulationReport& timing) {
   if (timing.options.runs > 1) json["spread"] = spread_json(timing);
   json["notes"] = simulation_notes(timing);
   json["caveats"] = to_json(timing.check.caveats);
-  return json;
+  document["results"].push_back(std::move(json));
 }
 
 }  // namespace streamproof::report

@@ -2,10 +2,10 @@
 
 #include <fmt/core.h>
 
-#include "report/audit_report.hpp"
-#include "report/change_words.hpp"
-#include "report/describe.hpp"
-#include "report/quantities.hpp"
+#include "api/diagnostics/describe.hpp"
+#include "report/text/text.hpp"
+#include "report/words/change_words.hpp"
+#include "support/quantities.hpp"
 
 namespace streamproof::report {
 namespace {
@@ -61,7 +61,7 @@ class AuditWriter {
     if (result_.usages.size() == 1 && result_.usages[0]) {
       const Usage& usage = *result_.usages[0];
       text_ += ", step time " + format_duration(usage.step);
-      if (usage.communication > 0) text_ += ", overlap " + format_share(usage.overlap);
+      if (usage.communication > 0) text_ += ", overlap " + format_ratio(usage.overlap);
     }
     text_ += '\n';
   }
@@ -152,7 +152,7 @@ class AuditWriter {
 
 }  // namespace
 
-std::string audit_text(const AuditReport& report, const Style& style) {
+std::string to_text(const AuditReport& report, const Style& style) {
   return AuditWriter(report, style).write();
 }
 

@@ -2,10 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "report/describe.hpp"
-#include "report/diagnosis.hpp"
-#include "report/diagnosis_words.hpp"
-#include "report/severity.hpp"
+#include "api/diagnose.hpp"
+#include "api/diagnostics/describe.hpp"
+#include "report/text/text.hpp"
 
 namespace streamproof::report {
 namespace {
@@ -37,17 +36,17 @@ std::string dumped_stack_text(const HungJob& job, const Operation& op) {
          shortened_list(lines, "    ");
 }
 
-std::string fault_text(const HungJob& job, const Fault& fault, const Style& style) {
+std::string fault_text(const HungJob& job, const Fault& fault, const Diagnostic& diagnostic,
+                       const Style& style) {
   constexpr std::size_t kMostStacks = 4;
-  const Explanation words = explain_fault(job, fault);
-
-  std::string text = fmt::format("{}: {}\n", finding_label(to_finding(job, fault).kind, style),
-                                 style(Tone::Strong, printable(words.headline)));
-  text += shortened_list(words.notes, "  ");
+  std::string text = fmt::format("{}: {}\n", finding_label(diagnostic.kind, style),
+                                 style(Tone::Strong, printable(diagnostic.message)));
+  text += shortened_list(diagnostic.notes, "  ");
   for (std::size_t p = 0; p < std::min(fault.parties.size(), kMostStacks); ++p) {
     text += dumped_stack_text(job, fault.parties[p].op);
   }
-  return text + fmt::format("  {} {}\n\n", style(Tone::Strong, "help:"), printable(words.help));
+  return text +
+         fmt::format("  {} {}\n\n", style(Tone::Strong, "help:"), printable(diagnostic.help));
 }
 
 std::string chain_text(const HungJob& job, const Diagnosis& diagnosis, const Style& style) {
@@ -76,17 +75,18 @@ std::string chain_text(const HungJob& job, const Diagnosis& diagnosis, const Sty
 
 }  // namespace
 
-std::string diagnosis_text(const HungJob& job, const Diagnosis& diagnosis, const Style& style) {
+std::string to_text(const DiagnosisReport& report, const Style& style) {
+  const auto& [job, diagnosis, diagnostics, caveats] = report;
   std::string text;
   for (std::size_t f = 0; f < std::min(diagnosis.faults.size(), kMostDiagnosisLines); ++f) {
-    text += fault_text(job, diagnosis.faults[f], style);
+    text += fault_text(job, diagnosis.faults[f], diagnostics[f], style);
   }
   if (diagnosis.faults.size() > kMostDiagnosisLines) {
     text += fmt::format("and {} more, in --format json\n\n",
                         diagnosis.faults.size() - kMostDiagnosisLines);
   }
   text += chain_text(job, diagnosis, style);
-  for (const Caveat& caveat : diagnosis_caveats(job, diagnosis)) {
+  for (const Caveat& caveat : caveats) {
     text += fmt::format("{} {}\n", style(Tone::Warning, "note:"), printable(caveat.text));
   }
   std::string answer = style(Tone::Good, "no hang: every call in the dumps has finished");

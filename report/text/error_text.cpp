@@ -1,9 +1,8 @@
-#include "report/text/error_text.hpp"
-
 #include <algorithm>
 
 #include <fmt/core.h>
 
+#include "report/text/text.hpp"
 #include "support/utf8.hpp"
 
 namespace streamproof::report {

@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "report/change_words.hpp"
-#include "report/describe.hpp"
-#include "report/fix_report.hpp"
+#include "api/diagnostics/describe.hpp"
+#include "report/text/text.hpp"
+#include "report/words/change_words.hpp"
 #include "support/text.hpp"
 
 namespace streamproof::report {
@@ -81,7 +81,7 @@ class FixWriter {
     if (!report_.written.empty()) {
       line("wrote " + report_.written);
     } else if (!report_.patch.empty()) {
-      text_ += '\n' + (report_.on_terminal ? shown_patch(report_.patch, style_) : report_.patch);
+      text_ += '\n' + (style_.terminal ? shown_patch(report_.patch, style_) : report_.patch);
     }
     return std::move(text_);
   }
@@ -132,21 +132,8 @@ class FixWriter {
 
 }  // namespace
 
-std::string fix_text(const FixReport& report, const Style& style) {
+std::string to_text(const FixReport& report, const Style& style) {
   return FixWriter(report, style).write();
-}
-
-AdviceByCause fix_advice(const fix::QuickFixes& fixes, std::string_view input) {
-  AdviceByCause advice;
-  for (const auto& [cause, fix] : fixes.by_cause) {
-    std::string& help = advice[cause].help;
-    help = describe_instructions(fix.instructions, input);
-    if (fixes.usages[0] && fix.usages[0]) {
-      help += "; " + describe_step_change(*fixes.usages[0], *fix.usages[0]);
-    }
-  }
-  for (const auto& [cause, text_edits] : fixes.text_edits) advice[cause].text_edits = text_edits;
-  return advice;
 }
 
 }  // namespace streamproof::report

@@ -1,10 +1,9 @@
 #include <fmt/core.h>
 
-#include "report/gate_report.hpp"
-#include "report/text/check_report.hpp"
-#include "report/text/finding_line.hpp"
-#include "report/text/finding_text.hpp"
 #include "report/text/table.hpp"
+#include "report/text/text.hpp"
+#include "report/words/check_words.hpp"
+#include "report/words/gate_words.hpp"
 
 namespace streamproof::report {
 namespace {
@@ -68,10 +67,11 @@ std::string gate_entry_text(const GateEntry& entry, const GateOptions& options,
           finding_list_text("fixed", judgement.findings.fixed, style) +
           finding_list_text("still there", judgement.findings.kept, style) + "\n";
   if (judgement.findings.added.empty()) return text;
-  return text + style(Tone::Strong, "new") + "\n" + findings_text(judgement.findings.added, style);
+  return text + style(Tone::Strong, "new") + "\n" +
+         diagnostics_text(diagnostics_of(judgement.findings.added), style);
 }
 
-std::string gate_text(const GateReport& report, const Style& style) {
+std::string to_text(const GateReport& report, const Style& style) {
   std::string text;
   std::size_t unchanged = 0;
   for (const GateEntry& entry : report.entries) {

@@ -3,8 +3,9 @@
 
 #include <fmt/core.h>
 
-#include "report/describe.hpp"
-#include "report/replay.hpp"
+#include "api/diagnostics/describe.hpp"
+#include "report/text/text.hpp"
+#include "report/words/replay_words.hpp"
 
 namespace streamproof::report {
 namespace {
@@ -87,7 +88,7 @@ Tone tone_of(replay::ReplayVerdict verdict) {
 
 }  // namespace
 
-Lines replay_details(const ReplayResult& result, const Replayed& replayed) {
+Lines replay_details(const ReplayReport& report, const Replayed& replayed) {
   constexpr std::size_t kMostStandstills = 16;
   const replay::ReplayOutcome& outcome = replayed.outcome;
   const Schedule& run = *outcome.forcing.run;
@@ -100,17 +101,17 @@ Lines replay_details(const ReplayResult& result, const Replayed& replayed) {
   if (outcome.runs > 1) {
     lines.push_back(fmt::format("confirmed in {} of {} runs", outcome.confirmations, outcome.runs));
   }
-  for (const std::string& note : replay_notes(result, replayed)) lines.push_back("note: " + note);
+  for (const std::string& note : replay_notes(report, replayed)) lines.push_back("note: " + note);
   return lines;
 }
 
-std::string describe_platform(const ReplayResult& result) {
+std::string describe_platform(const ReplayReport& report) {
   std::set<replay::RankPlacement> placements;
-  for (const Replayed& replayed : result.replays) {
+  for (const Replayed& replayed : report.replays) {
     if (replayed.outcome.rank_placement) placements.insert(*replayed.outcome.rank_placement);
   }
   if (placements.empty()) return "nothing was run";
-  const replay::Platform& platform = result.platform;
+  const replay::Platform& platform = report.platform;
   Lines parts{platform.gpu.empty() ? "CPU threads"
                                    : fmt::format("{}, driver {}, NCCL {}", platform.gpu,
                                                  platform.driver, platform.nccl)};
@@ -120,30 +121,30 @@ std::string describe_platform(const ReplayResult& result) {
   placements.erase(replay::RankPlacement::Threads);
   for (const auto placement : placements)
     parts.emplace_back(kPlacements.at(static_cast<std::size_t>(placement)));
-  parts.emplace_back(result.full_size ? "buffers at full size" : "buffers scaled down");
+  parts.emplace_back(report.full_size ? "buffers at full size" : "buffers scaled down");
   return join(parts, "; ");
 }
 
-std::string replay_text(const ReplayResult& result, const Style& style) {
+std::string to_text(const ReplayReport& report, const Style& style) {
   std::string text;
-  for (const Replayed& replayed : result.replays) {
+  for (const Replayed& replayed : report.replays) {
     std::string label(to_string(replayed.outcome.verdict()));
     if (replayed.finding) label += fmt::format("[{}]", to_string(replayed.finding->kind));
     text += fmt::format("{}: {}\n", style(tone_of(replayed.outcome.verdict()), label),
                         style(Tone::Strong, printable(summarise(replayed))));
-    for (const std::string& line : replay_details(result, replayed))
+    for (const std::string& line : replay_details(report, replayed))
       text += "  " + printable(line) + '\n';
     text += '\n';
   }
-  std::string subject = to_string(result.heading);
-  if (result.against) subject += " against " + to_string(*result.against);
+  std::string subject = to_string(report.heading);
+  if (report.against) subject += " against " + to_string(*report.against);
   text += fmt::format("{}: {} ({})\n", printable(subject),
-                      style(tone_of(result.verdict()), to_string(result.verdict())),
-                      printable(describe_platform(result)));
-  for (const std::string& refusal : result.platform.refusals) {
+                      style(tone_of(report.verdict()), to_string(report.verdict())),
+                      printable(describe_platform(report)));
+  for (const std::string& refusal : report.platform.refusals) {
     text += "  could not share a GPU, " + printable(refusal) + '\n';
   }
-  for (const Caveat& caveat : result.caveats())
+  for (const Caveat& caveat : report.caveats())
     text += "  caveat: " + printable(caveat.text) + '\n';
   return text;
 }

@@ -3,13 +3,12 @@
 
 #include <fmt/core.h>
 
-#include "report/describe.hpp"
-#include "report/quantities.hpp"
-#include "report/simulate_report.hpp"
-#include "report/text/check_report.hpp"
-#include "report/text/finding_line.hpp"
+#include "api/diagnostics/advice.hpp"
+#include "api/diagnostics/describe.hpp"
 #include "report/text/table.hpp"
-#include "report/timing_notes.hpp"
+#include "report/text/text.hpp"
+#include "report/words/check_words.hpp"
+#include "support/quantities.hpp"
 
 namespace streamproof::report {
 namespace {
@@ -57,14 +56,14 @@ void add_usage_rows(TextRows& rows, const SimulationReport& timing) {
     rows.push_back(
         {"measured", fmt::format("{} with {} overlap; at its own timings the model is off by {}",
                                  format_duration(timing.accuracy->measured),
-                                 format_share(timing.accuracy->measured_overlap),
+                                 format_ratio(timing.accuracy->measured_overlap),
                                  format_change(timing.accuracy->error))});
   }
   rows.push_back(
       {"overlap",
        usage.communication == 0
            ? "none, as no time goes on communication"
-           : fmt::format("{} of {} of communication; {} is exposed", format_share(usage.overlap),
+           : fmt::format("{} of {} of communication; {} is exposed", format_ratio(usage.overlap),
                          format_duration(usage.communication), format_duration(usage.exposed))});
   rows.push_back({"host stalls", format_duration(usage.host_stall)});
   if (!timing.run->has_measured_times()) {
@@ -78,7 +77,7 @@ void add_run_rows(TextRows& rows, const SimulationReport& timing) {
   if (timing.options.seeded) {
     rows.push_back(
         {"seed", fmt::format("{}, with {} jitter", timings.seed,
-                             format_share(static_cast<double>(timings.jitter) / kMillion))});
+                             format_ratio(static_cast<double>(timings.jitter) / kMillion))});
   }
   if (timing.options.runs == 1) return;
   std::vector<std::string> parts;
@@ -112,12 +111,12 @@ std::string ranks_section(const SimulationReport& timing, const Style& style) {
   const std::vector<RankUsage>& ranks = timing.simulation.usage.ranks;
   for (std::size_t r = 0; r < ranks.size(); ++r) {
     const Usage& usage = ranks[r].usage;
-    std::vector<std::string> row{format_duration(usage.step), format_share(usage.overlap),
+    std::vector<std::string> row{format_duration(usage.step), format_ratio(usage.overlap),
                                  format_duration(usage.exposed), format_duration(usage.host_stall)};
     if (timing.accuracy) {
       const Accuracy& accuracy = timing.rank_accuracy[r];
       row.insert(row.end(), {format_duration(accuracy.measured), format_change(accuracy.error),
-                             format_share(accuracy.measured_overlap)});
+                             format_ratio(accuracy.measured_overlap)});
     } else {
       row.push_back(format_bytes(usage.memory.peak_bytes));
     }
@@ -142,7 +141,7 @@ std::string path_section(const SimulationReport& timing, const Style& style) {
   TextRows rows{{"time", "share", "calls", ""}};
   const auto add = [&](Nanoseconds time, const std::string& calls, const std::string& what,
                        const std::string& where) {
-    rows.push_back({format_duration(time), format_share(static_cast<double>(time) / step), calls,
+    rows.push_back({format_duration(time), format_ratio(static_cast<double>(time) / step), calls,
                     what, where});
   };
   bool launches_left = path.launches > 0;
@@ -194,7 +193,7 @@ std::string race_lines(const SimulationReport& timing, const RaceTiming& race) {
   }
   if (race.nearest && race.threshold) {
     const OperationView earlier = view_of(timing, {race.nearest->rank, race.nearest->earlier});
-    text += "    " + threshold_note(abridged(earlier.name), *race.threshold) + "\n";
+    text += "    " + describe_threshold(abridged(earlier.name), *race.threshold) + "\n";
   }
   if (timing.options.runs > 1) {
     text += fmt::format("    fired in {} of {} runs", race.fired, timing.options.runs);
@@ -220,47 +219,9 @@ std::string errors_section(const SimulationReport& timing, const Style& style) {
 
 }  // namespace
 
-Nanoseconds percentile(const std::vector<Nanoseconds>& times, std::size_t percent) {
-  return times[std::max<std::size_t>((times.size() * percent + 99) / 100, 1) - 1];
-}
-
-std::vector<std::string> simulation_notes(const SimulationReport& timing) {
-  const Simulation& simulation = timing.simulation;
-  std::vector<std::string> notes;
-  if (simulation.ending == Ending::Buffered) {
-    notes.emplace_back(
-        timing.run->has_measured_times()
-            ? "the ranks' communication could not be matched, so no call waits for its peers"
-            : "this run hangs unless NCCL buffers its messages, so here senders and roots do not "
-              "wait for their peers");
-  }
-  if (std::any_of(timing.run->programs.begin(), timing.run->programs.end(),
-                  [](const auto& program) {
-                    return !program->calls.empty() && program->calls.back().kind == CallKind::Abort;
-                  })) {
-    notes.emplace_back("an assert fails, so the run covers only what was issued before it");
-  }
-  if (timing.run->has_nominal_durations()) {
-    notes.emplace_back("a recording has no measured durations, so these times show only its shape");
-  }
-  if (timing.check.has_choices && !timing.options.seeded) {
-    notes.emplace_back("each choice takes its first outcome; --seed and --runs take others");
-  }
-  if (!timing.check.exhaustive) {
-    notes.emplace_back("the check ran out of budget, so there may be more errors");
-  }
-  const auto unknown = std::count_if(simulation.waits.begin(), simulation.waits.end(),
-                                     [](const WaitCost& wait) { return !wait.cost; });
-  if (unknown > 0) {
-    notes.push_back(fmt::format(
-        "the cost of {} is unknown: each takes one more run, which --rerun-budget can allow",
-        counted(unknown, "wait")));
-  }
-  return notes;
-}
-
-std::string simulate_text(const Heading& heading, const SimulationReport& timing,
-                          const Style& style) {
+std::string to_text(const TimingReport& report, const Style& style) {
+  const Heading& heading = report.input.heading;
+  const SimulationReport& timing = report.result;
   const bool hung = timing.simulation.ending == Ending::Hung;
   TextRows rows;
   if (hung) {

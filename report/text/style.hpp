@@ -19,6 +19,7 @@ enum class Tone : std::uint8_t { Error, Warning, Good, Strong, Faint };
 
 struct Style {
   bool colour = false;
+  bool terminal = false;  // a patch is then escaped; elsewhere it has to apply
 
   std::string operator()(Tone tone, std::string_view text) const;
 };

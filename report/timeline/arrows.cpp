@@ -5,7 +5,7 @@
 #include "report/timeline/bar_words.hpp"
 #include "report/timeline/draft.hpp"
 
-namespace streamproof::report::picture {
+namespace streamproof::report::timeline {
 namespace {
 
 // The edges between the streams of one rank.
@@ -167,4 +167,4 @@ void draw_arrows(Draft& draft) {
   for (const Link& link : draft.script.links) draw_link(draft, link);
 }
 
-}  // namespace streamproof::report::picture
+}  // namespace streamproof::report::timeline

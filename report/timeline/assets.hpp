@@ -5,7 +5,7 @@
 
 #include "support/embedded.hpp"
 
-namespace streamproof::report::picture {
+namespace streamproof::report::timeline {
 
 EmbeddedFiles web_files();    // scripts in the order in which they load
 EmbeddedFiles web_digests();  // for each of those, its SHA-256 in hex
@@ -14,4 +14,4 @@ inline std::string_view web_file(std::string_view path) {
   return content_of(web_files(), path);
 }
 
-}  // namespace streamproof::report::picture
+}  // namespace streamproof::report::timeline

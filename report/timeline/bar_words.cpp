@@ -4,9 +4,9 @@
 
 #include <fmt/core.h>
 
-#include "report/loop_turn.hpp"
+#include "api/diagnostics/describe.hpp"
 
-namespace streamproof::report::picture {
+namespace streamproof::report::timeline {
 namespace {
 
 constexpr std::size_t kMostDetailsOfAKind = 6;
@@ -66,7 +66,7 @@ void add_context(const Schedule& run, const Program& program, FrameId innermost,
       const Statement& caller = run.symbols->statement(frame.statement);
       callers.push_back("called from " + file_and_line(run.text(caller.file), caller.line));
     } else {
-      loops.insert(loops.begin(), describe_turn(run, frame));
+      loops.insert(loops.begin(), describe_iteration(run, frame));
     }
   }
   if (!loops.empty()) lines.push_back(join(loops, ", "));
@@ -116,4 +116,4 @@ Bar bar_for(const Schedule& run, CallRef call, StringTable& strings) {
   return bar;
 }
 
-}  // namespace streamproof::report::picture
+}  // namespace streamproof::report::timeline

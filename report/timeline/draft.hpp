@@ -5,7 +5,7 @@
 
 #include "report/timeline/scene.hpp"
 
-namespace streamproof::report::picture {
+namespace streamproof::report::timeline {
 
 // The representative of a symmetry class that is drawn.
 struct RankRows {
@@ -42,4 +42,4 @@ struct Draft {
 void draw_arrows(Draft& draft);
 void draw_memory(Draft& draft, const Watch& watch);
 
-}  // namespace streamproof::report::picture
+}  // namespace streamproof::report::timeline

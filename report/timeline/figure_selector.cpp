@@ -5,9 +5,9 @@
 
 #include <fmt/core.h>
 
-#include "report/describe.hpp"
+#include "api/diagnostics/describe.hpp"
 
-namespace streamproof::report::picture {
+namespace streamproof::report::timeline {
 
 void FigureSelector::count(Priority priority, const std::string& outcome) {
   priorities_.push_back(priority);
@@ -89,4 +89,4 @@ void FigureSelector::close() {
                   counted(left_out_, "more picture")));
 }
 
-}  // namespace streamproof::report::picture
+}  // namespace streamproof::report::timeline

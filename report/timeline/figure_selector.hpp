@@ -7,7 +7,7 @@
 
 #include "report/timeline/picture.hpp"
 
-namespace streamproof::report::picture {
+namespace streamproof::report::timeline {
 
 enum class Priority : std::uint8_t {
   Fine,
@@ -52,4 +52,4 @@ class FigureSelector {
   std::map<std::pair<Priority, std::string>, std::size_t, std::greater<>> outcomes_;
 };
 
-}  // namespace streamproof::report::picture
+}  // namespace streamproof::report::timeline

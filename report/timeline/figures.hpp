@@ -7,7 +7,7 @@
 #include "checker/simulate/race_timing.hpp"
 #include "report/timeline/render_context.hpp"
 
-namespace streamproof::report::picture {
+namespace streamproof::report::timeline {
 
 // Each adds scenes, and their key, to a figure. `all` are the findings of the same result: the
 // intended order has none of their races.
@@ -40,4 +40,4 @@ void draw_timed_run(const TimedRun& timed, RenderContext& render, Figure& figure
 // Room for the call's name on its bar.
 example::MinDuration room_for(const Schedule& run, CallRef call);
 
-}  // namespace streamproof::report::picture
+}  // namespace streamproof::report::timeline

@@ -6,7 +6,7 @@
 #include "report/timeline/bar_words.hpp"
 #include "report/timeline/figures.hpp"
 
-namespace streamproof::report::picture {
+namespace streamproof::report::timeline {
 namespace {
 
 using example::kUnitTime;
@@ -321,4 +321,4 @@ void draw_forcing(const std::shared_ptr<const Schedule>& run, const example::Pai
   }
 }
 
-}  // namespace streamproof::report::picture
+}  // namespace streamproof::report::timeline

@@ -4,7 +4,7 @@
 
 #include "report/timeline/figures.hpp"
 
-namespace streamproof::report::picture {
+namespace streamproof::report::timeline {
 namespace {
 
 class HangDrawer {
@@ -133,4 +133,4 @@ void draw_hang(const Finding& finding, const example::ExampleScheduler& schedule
   HangDrawer(finding, render, figure).draw(scheduler);
 }
 
-}  // namespace streamproof::report::picture
+}  // namespace streamproof::report::timeline

@@ -9,7 +9,7 @@
 #include "report/timeline/views.hpp"
 #include "report/xml.hpp"
 
-namespace streamproof::report::picture {
+namespace streamproof::report::timeline {
 namespace {
 
 // Three hex digits are two of base 64.
@@ -190,4 +190,4 @@ std::string html_page(const Page& page) {
   return HtmlWriter(page).write();
 }
 
-}  // namespace streamproof::report::picture
+}  // namespace streamproof::report::timeline

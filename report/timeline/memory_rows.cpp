@@ -5,7 +5,7 @@
 #include "report/timeline/bar_words.hpp"
 #include "report/timeline/draft.hpp"
 
-namespace streamproof::report::picture {
+namespace streamproof::report::timeline {
 namespace {
 
 struct Touch {
@@ -69,4 +69,4 @@ void draw_memory(Draft& draft, const Watch& watch) {
   }
 }
 
-}  // namespace streamproof::report::picture
+}  // namespace streamproof::report::timeline

@@ -5,17 +5,13 @@
 
 #include <fmt/core.h>
 
-#include "report/explanation.hpp"
-#include "report/gate_report.hpp"
-#include "report/quantities.hpp"
-#include "report/replay.hpp"
-#include "report/simulate_report.hpp"
-#include "report/text/check_report.hpp"
-#include "report/timeline/figure_selector.hpp"
-#include "report/timeline/figures.hpp"
 #include "report/timeline/views.hpp"
+#include "report/words/check_words.hpp"
+#include "report/words/gate_words.hpp"
+#include "report/words/replay_words.hpp"
+#include "support/quantities.hpp"
 
-namespace streamproof::report::picture {
+namespace streamproof::report::timeline {
 namespace {
 
 Capacity capacity_of(Medium medium) {
@@ -87,235 +83,180 @@ std::string usage_caption(const Schedule& run, const std::optional<Usage>& usage
   std::string text = "the step takes " + format_duration(usage->step);
   if (usage->communication == 0) return text;
   return text + fmt::format(", and {} of its communication overlaps compute",
-                            format_share(usage->overlap));
+                            format_ratio(usage->overlap));
 }
 
-std::optional<NearestPair> first_firing(const Simulator& simulator, const Timeline& timeline,
-                                        const std::vector<Finding>& findings) try {
-  if (timeline.ending == Ending::Hung) return std::nullopt;
-  for (const auto& pair : RaceTimer(simulator, findings, {}).nearest(timeline)) {
-    if (pair && pair->fires()) return pair;
-  }
-  return std::nullopt;
-} catch (const InputError&) {
-  return std::nullopt;  // too many pairs to time; each finding still has its own figure
+Priority priority_of(FindingKind kind, std::string_view status, bool strict) {
+  if (status == "fixed") return Priority::Fine;
+  if (!is_error(kind)) return strict ? Priority::Strict : Priority::Warning;
+  return status == "kept" ? Priority::Known : Priority::Error;
 }
 
 }  // namespace
 
-class PageBuilder::Pages {
- public:
-  Pages(Medium medium, std::string_view command, bool strict)
-      : medium_(medium),
-        strict_(strict),
-        page_{fmt::format("streamproof {}", command)},
-        render_(page_, capacity_of(medium)),
-        selector_(page_, capacity_of(medium)) {}
+PageBuilder::PageBuilder(Medium medium, std::string_view command)
+    : medium_(medium),
+      page_{fmt::format("streamproof {}", command)},
+      render_(page_, capacity_of(medium)),
+      selector_(page_, capacity_of(medium)) {}
 
-  Medium medium() const { return medium_; }
-  Page& page() { return page_; }
-  RenderContext& render() { return render_; }
-  FigureSelector& selector() { return selector_; }
-
-  void open(const std::string& heading, std::string_view verdict, Severity severity,
-            const std::string& summary, const std::vector<Caveat>& caveats) {
-    page_.sections.push_back({legible(heading), std::string(verdict), severity, legible(summary)});
-    for (const Caveat& caveat : caveats) section().notes.push_back(legible(caveat.text));
-  }
-  Section& section() { return page_.sections.back(); }
-
-  Priority open_check(const Heading& heading, const CheckResult& result) {
-    const Priority priority = priority_of(result, strict_);
-    std::string outcome(to_string(result.verdict));
-    open(to_string(heading), outcome, severity_of(result.verdict), check_summary(result),
-         result.caveats);
-    if (priority == Priority::Strict) {
-      section().verdict = "fail";
-      section().severity = Severity::Bad;
-      section().summary =
-          fmt::format("--strict fails on warnings; {}, {}", outcome, section().summary);
-      outcome = "failed by --strict";
-    }
-    if (priority == Priority::Known) outcome += " but known to the baseline";
-    if (priority == Priority::Warning) outcome += " with warnings";
-    selector_.count(priority, outcome);
-    return priority;
-  }
-
-  // Null if the page has no room for it.
-  Figure* add_figure(std::string_view label, Severity severity, std::string_view headline,
-                     Priority priority, bool of_run = false) {
-    render_.set_priority(priority);
-    return selector_.place({std::string(label), severity, legible(headline)}, priority, of_run);
-  }
-
-  Priority priority_of_finding(const Finding& finding, std::string_view status) const {
-    if (status == "fixed") return Priority::Fine;
-    if (!is_error(finding.kind)) return strict_ ? Priority::Strict : Priority::Warning;
-    return status == "kept" ? Priority::Known : Priority::Error;
-  }
-
-  // `status` goes before the kind: `new`, `fixed`.
-  void add_findings(const std::vector<Finding>& findings, std::span<const Finding> all,
-                    const AdviceByCause& advice, std::string_view status = {}) {
-    Figure* figure = nullptr;
-    for (std::size_t f = 0; f < findings.size(); ++f) {
-      const Finding& finding = findings[f];
-      const bool is_representative = f == 0 || findings[f - 1].cause != finding.cause;
-      const Explanation explanation = explain(finding);
-      if (!is_representative && !render_.capacity().each_finding) {
-        if (figure != nullptr)
-          figure->notes.push_back(legible("with the same cause: " + explanation.headline));
-        continue;
-      }
-      const Severity severity = status == "fixed"        ? Severity::Good
-                                : is_error(finding.kind) ? Severity::Bad
-                                                         : Severity::Warning;
-      figure = add_figure(
-          fmt::format("{}{}{}", status, status.empty() ? "" : " ", to_string(finding.kind)),
-          severity, explanation.headline, priority_of_finding(finding, status));
-      if (figure == nullptr) continue;
-      const auto known = advice.find(finding.cause);
-      add_legible(figure->notes, explanation.notes);
-      if (is_representative && known != advice.end())
-        add_legible(figure->notes, known->second.notes);
-      if (!is_representative)
-        figure->notes.emplace_back("it has the same cause as the finding before it");
-      for (const std::string& choices : describe_choices(finding)) {
-        figure->notes.push_back(legible("choices: " + choices));
-      }
-      const bool advised = known != advice.end() && !known->second.help.empty();
-      if (status != "fixed")
-        figure->help = legible(advised ? known->second.help : explanation.help);
-      draw_finding(finding, all, render_, *figure);
-    }
-  }
-
-  // At the schedule's own durations.
-  void draw_plain_run(TimedRun timed, const std::vector<Finding>& findings, Figure& figure) try {
-    const Simulator simulator(*timed.run);
-    const Timeline timeline = simulator.run();
-    const bool hung = timeline.ending == Ending::Hung;
-    timed.timeline = &timeline;
-    timed.firing = first_firing(simulator, timeline, findings);
-    timed.findings = findings;
-    timed.caption = usage_caption(
-        *timed.run, hung ? std::nullopt : std::optional(usage_of(*timed.run, timeline).overall));
-    draw_timed_run(timed, render_, figure);
-  } catch (const InputError& error) {
-    figure.notes.push_back(legible(fmt::format("not drawn: {}", error.what())));
-  }
-
-  void add_gate_entry(const GateEntry& entry, const GateOptions& options) {
-    const Judgement& judgement = entry.judgement;
-    std::vector<std::string> changes;
-    for (const auto& [label, before, after, change] : gate_figures(judgement)) {
-      if (before == after && changes.size() >= 2) continue;  // the verdict and the step time stay
-      changes.push_back(fmt::format("{} {}{}{}", label,
-                                    before.empty() || before == after ? "" : before + " → ", after,
-                                    change.empty() ? "" : " (" + change + ")"));
-    }
-    open((entry.old_input.empty() ? "" : entry.old_input + " → ") + to_string(entry.heading),
-         to_string(judgement.outcome), severity_of_outcome(judgement.outcome), join(changes, "; "),
-         judgement.after.check.caveats);
-    std::vector<GateRemark> remarks = gate_remarks(entry, options);
-    const bool fails = !remarks.empty() && remarks[0].level == GateRemark::Level::Error;
-    const std::string headline = fails              ? remarks[0].text
-                                 : judgement.before ? "Before and after, at one scale"
-                                                    : "The new input";
-    // A change that passes is still what was asked about, so the findings that it keeps leave it
-    // be.
-    const Priority priority = std::max(priority_of_outcome(judgement.outcome), Priority::Known);
-    Figure* figure =
-        add_figure("change", fails ? Severity::Bad : Severity::Plain, headline, priority, true);
-    if (fails && figure != nullptr) remarks.erase(remarks.begin());
-    for (const GateRemark& remark : remarks) section().notes.push_back(legible(remark.text));
-    if (figure != nullptr) {
-      if (judgement.before) {
-        draw_plain_run({judgement.before->run, nullptr, "Before"}, judgement.before->check.findings,
-                       *figure);
-      }
-      TimedRun after{judgement.after.run, nullptr, "After"};
-      after.blamed = judgement.blamed;
-      if (!after.blamed.empty()) after.blame = blame_title(judgement);
-      draw_plain_run(after, judgement.after.check.findings, *figure);
-      share_scale(*figure);
-    }
-    add_findings(judgement.findings.added, judgement.after.check.findings, {}, "new");
-    add_findings(judgement.findings.kept, judgement.after.check.findings, {}, "kept");
-    if (judgement.before)
-      add_findings(judgement.findings.fixed, judgement.before->check.findings, {}, "fixed");
-  }
-
-  void draw_replayed(const Replayed& replayed, Figure& figure) {
-    const replay::Forcing& forcing = replayed.outcome.forcing;
-    if (replayed.finding && !forcing.carried) {
-      figure.help = legible(explain(*replayed.finding).help);
-      // A replay has one finding of each cause, and the intended order has to mend the others too.
-      draw_forced_finding(*replayed.finding, check(replayed.finding->run).findings, render_,
-                          figure);
-    } else if (forcing.aim == replay::Forcing::Aim::Invert) {
-      example::Pair pair{forcing.rank, forcing.earlier, forcing.later};
-      if (forcing.placement) {
-        pair.freed = forcing.placement->freed;
-        pair.reused_by = forcing.placement->later;
-      }
-      draw_forcing(forcing.run, pair, render_, figure);
-    } else {
-      draw_plain_run({forcing.run, nullptr, "A simulated run"}, {}, figure);
-    }
-  }
-
- private:
-  Medium medium_;
-  bool strict_;
-  Page page_;
-  RenderContext render_;
-  FigureSelector selector_;
-};
-
-std::optional<Medium> medium_of(std::string_view format) {
-  if (format == "html") return Medium::Html;
-  if (format == "svg") return Medium::Svg;
-  return std::nullopt;
+void PageBuilder::open(const std::string& heading, std::string_view verdict, Severity severity,
+                       const std::string& summary, const std::vector<Caveat>& caveats) {
+  page_.sections.push_back({legible(heading), std::string(verdict), severity, legible(summary)});
+  for (const Caveat& caveat : caveats) add_note(caveat.text);
 }
 
-PageBuilder::PageBuilder(Medium medium, std::string_view command, bool strict)
-    : pages_(std::make_unique<Pages>(medium, command, strict)) {}
-
-PageBuilder::~PageBuilder() = default;
-
-void PageBuilder::add_file(const std::string& name, std::string_view content) {
-  pages_->render().strings().add_file(name, content);
+Priority PageBuilder::open_check(const Input& input, const CheckResult& result) {
+  // A source line then comes with those around it.
+  if (input.spec) render_.strings().add_file(input.heading.input, input.spec->text());
+  const Priority priority = priority_of(result, strict_);
+  std::string outcome(to_string(result.verdict));
+  open(to_string(input.heading), outcome, severity_of(result.verdict), check_summary(result),
+       result.caveats);
+  if (priority == Priority::Strict) {
+    section().verdict = "fail";
+    section().severity = Severity::Bad;
+    section().summary =
+        fmt::format("--strict fails on warnings; {}, {}", outcome, section().summary);
+    outcome = "failed by --strict";
+  }
+  if (priority == Priority::Known) outcome += " but known to the baseline";
+  if (priority == Priority::Warning) outcome += " with warnings";
+  selector_.count(priority, outcome);
+  return priority;
 }
 
-void PageBuilder::add_note(std::string_view note) {
-  pages_->section().notes.push_back(legible(note));
+Figure* PageBuilder::add_figure(std::string_view label, Severity severity,
+                                std::string_view headline, Priority priority, bool of_run) {
+  render_.set_priority(priority);
+  return selector_.place({std::string(label), severity, legible(headline)}, priority, of_run);
 }
 
-void PageBuilder::add_page_note(std::string_view note) {
-  pages_->page().notes.push_back(legible(note));
+void PageBuilder::add_diagnostics(const std::vector<Diagnostic>& diagnostics,
+                                  std::span<const Finding> all, std::string_view status) {
+  Figure* figure = nullptr;
+  for (std::size_t d = 0; d < diagnostics.size(); ++d) {
+    const Diagnostic& diagnostic = diagnostics[d];
+    const bool same_cause = d > 0 && diagnostics[d - 1].finding.cause == diagnostic.finding.cause;
+    if (same_cause && !render_.capacity().each_finding) {
+      if (figure != nullptr)
+        figure->notes.push_back(legible("with the same cause: " + diagnostic.message));
+      continue;
+    }
+    const Severity severity = status == "fixed"           ? Severity::Good
+                              : is_error(diagnostic.kind) ? Severity::Bad
+                                                          : Severity::Warning;
+    figure = add_figure(
+        fmt::format("{}{}{}", status, status.empty() ? "" : " ", to_string(diagnostic.kind)),
+        severity, diagnostic.message, priority_of(diagnostic.kind, status, strict_));
+    if (figure == nullptr) continue;
+    add_legible(figure->notes, diagnostic.notes);
+    if (same_cause) figure->notes.emplace_back("it has the same cause as the finding before it");
+    add_legible(figure->notes, diagnostic.conditions);
+    if (status != "fixed") figure->help = legible(diagnostic.help);
+    draw_finding(diagnostic.finding, all, render_, *figure);
+  }
 }
 
-void PageBuilder::add_check(const Heading& heading, const CheckResult& result,
-                            const AdviceByCause& advice,
-                            const std::function<std::shared_ptr<const Schedule>()>& first_run) {
-  const Priority priority = pages_->open_check(heading, result);
+void PageBuilder::draw_simulated(const SimulatedRun& simulated, TimedRun timed,
+                                 Figure& figure) try {
+  if (!simulated.run) throw InputError({}, simulated.failure);
+  timed.run = simulated.run;
+  timed.timeline = &simulated.timeline;
+  timed.firing = simulated.firing;
+  timed.caption = usage_caption(*simulated.run, simulated.usage);
+  draw_timed_run(timed, render_, figure);
+} catch (const InputError& error) {
+  figure.notes.push_back(legible(fmt::format("not drawn: {}", error.what())));
+}
+
+void PageBuilder::add_gate_entry(const GateEntry& entry, const GateOptions& options) {
+  const Judgement& judgement = entry.judgement;
+  std::vector<std::string> changes;
+  for (const auto& [label, before, after, change] : gate_figures(judgement)) {
+    if (before == after && changes.size() >= 2) continue;  // the verdict and the step time stay
+    changes.push_back(fmt::format("{} {}{}{}", label,
+                                  before.empty() || before == after ? "" : before + " → ", after,
+                                  change.empty() ? "" : " (" + change + ")"));
+  }
+  open((entry.old_input.empty() ? "" : entry.old_input + " → ") + to_string(entry.heading),
+       to_string(judgement.outcome), severity_of_outcome(judgement.outcome), join(changes, "; "),
+       judgement.after.check.caveats);
+  std::vector<GateRemark> remarks = gate_remarks(entry, options);
+  const bool fails = !remarks.empty() && remarks[0].level == GateRemark::Level::Error;
+  const std::string headline = fails              ? remarks[0].text
+                               : judgement.before ? "Before and after, at one scale"
+                                                  : "The new input";
+  // A change that passes is still what was asked about, so the findings that it keeps leave it
+  // be.
+  const Priority priority = std::max(priority_of_outcome(judgement.outcome), Priority::Known);
+  Figure* figure =
+      add_figure("change", fails ? Severity::Bad : Severity::Plain, headline, priority, true);
+  if (fails && figure != nullptr) remarks.erase(remarks.begin());
+  for (const GateRemark& remark : remarks) add_note(remark.text);
+  if (figure != nullptr) {
+    if (judgement.before) {
+      draw_simulated(entry.simulated_before.value(),
+                     {.title = "Before", .findings = judgement.before->check.findings}, *figure);
+    }
+    TimedRun after{.title = "After", .findings = judgement.after.check.findings};
+    after.blamed = judgement.blamed;
+    if (!after.blamed.empty()) after.blame = blame_title(judgement);
+    draw_simulated(entry.simulated_after.value(), after, *figure);
+    share_scale(*figure);
+  }
+  add_diagnostics(diagnostics_of(judgement.findings.added), judgement.after.check.findings, "new");
+  add_diagnostics(diagnostics_of(judgement.findings.kept), judgement.after.check.findings, "kept");
+  if (judgement.before)
+    add_diagnostics(diagnostics_of(judgement.findings.fixed), judgement.before->check.findings,
+                    "fixed");
+}
+
+void PageBuilder::draw_replayed(const Replayed& replayed, Figure& figure) {
+  const replay::Forcing& forcing = replayed.outcome.forcing;
+  if (replayed.finding && !forcing.carried) {
+    figure.help = legible(diagnostic_of(*replayed.finding).help);
+    draw_forced_finding(*replayed.finding, replayed.findings_of_run, render_, figure);
+  } else if (forcing.aim == replay::Forcing::Aim::Invert) {
+    example::Pair pair{forcing.rank, forcing.earlier, forcing.later};
+    if (forcing.placement) {
+      pair.freed = forcing.placement->freed;
+      pair.reused_by = forcing.placement->later;
+    }
+    draw_forcing(forcing.run, pair, render_, figure);
+  } else {
+    draw_simulated(replayed.simulated.value(), {.title = "A simulated run"}, figure);
+  }
+}
+
+void PageBuilder::add(const CheckReport& report) {
+  const CheckResult& result = report.result;
+  strict_ = report.strict;
+  const Priority priority = open_check(report.input, result);
   if (!result.exhaustive) add_note(unfinished_note(result));
-  pages_->add_findings(result.findings, result.findings, advice);
+  for (const auto& [finding, reason] : report.known) {
+    add_note("known " + finding_line(finding) + "; the baseline's reason: " + reason);
+  }
+  add_diagnostics(report.diagnostics, result.findings);
   if (!result.findings.empty()) return;
   const char* headline = result.verdict == Verdict::Safe
                              ? "One of the runs. The verdict covers all of them"
                              : "One of the runs. It is no proof that the others are safe";
-  if (Figure* figure = pages_->add_figure("run", Severity::Plain, headline, priority, true)) {
-    pages_->draw_plain_run({first_run(), nullptr, "Simulated"}, {}, *figure);
+  if (Figure* figure = add_figure("run", Severity::Plain, headline, priority, true)) {
+    draw_simulated(report.simulated.value(), {.title = "Simulated"}, *figure);
   }
 }
 
-void PageBuilder::add_simulation(const Heading& heading, const SimulationReport& timing,
-                                 const AdviceByCause& advice) {
-  const Priority priority = pages_->open_check(heading, timing.check);
-  add_legible(pages_->section().notes, simulation_notes(timing));
+void PageBuilder::add(const BaselineReport& report) {
+  for (const StaleEntry& entry : report.stale) {
+    page_.notes.push_back(legible("the baseline's entry " + stale_words(entry)));
+  }
+}
+
+void PageBuilder::add(const TimingReport& report) {
+  const SimulationReport& timing = report.result;
+  const Priority priority = open_check(report.input, timing.check);
+  add_legible(section().notes, simulation_notes(timing));
   const bool hung = timing.simulation.ending == Ending::Hung;
   TimedRun timed{timing.run, &timing.simulation.timeline.value(), "Simulated",
                  usage_caption(*timing.run, hung ? std::nullopt
@@ -331,20 +272,20 @@ void PageBuilder::add_simulation(const Heading& heading, const SimulationReport&
                   timed.firing                   ? ", in which a race fires"
                   : timing.races.empty() || hung ? ""
                                                  : ", in which no race happens to fire");
-  if (Figure* figure = pages_->add_figure("run", Severity::Plain, headline, priority, true)) {
-    draw_timed_run(timed, pages_->render(), *figure);
-    if (pages_->medium() == Medium::Perfetto && figure->scenes.empty()) {
-      throw InputError({heading.input}, "this is too large for --perfetto", figure->notes.back());
+  if (Figure* figure = add_figure("run", Severity::Plain, headline, priority, true)) {
+    draw_timed_run(timed, render_, *figure);
+    if (medium_ == Medium::Perfetto && figure->scenes.empty()) {
+      throw InputError({report.input.heading.input}, "this is too large for --perfetto",
+                       figure->notes.back());
     }
-    add_wait_costs(timing, pages_->render().strings(), *figure);
+    add_wait_costs(timing, render_.strings(), *figure);
   }
-  if (pages_->medium() != Medium::Perfetto)
-    pages_->add_findings(timing.check.findings, timing.check.findings, advice);
+  if (medium_ != Medium::Perfetto) add_diagnostics(report.diagnostics, timing.check.findings);
 }
 
-void PageBuilder::add_gate(const GateReport& report) {
-  pages_->open("gate", to_string(report.outcome()), severity_of_outcome(report.outcome()),
-               gate_summary(report), {});
+void PageBuilder::add(const GateReport& report) {
+  open("gate", to_string(report.outcome()), severity_of_outcome(report.outcome()),
+       gate_summary(report), {});
   for (const Heading& heading : report.deleted) add_note(to_string(heading) + " is deleted");
   // What fails comes first, so that it is drawn however full the page gets.
   const std::vector<const GateEntry*> entries = gravest_entries(report);
@@ -352,37 +293,32 @@ void PageBuilder::add_gate(const GateReport& report) {
     add_note(counted(report.entries.size() - entries.size(), "result") + " with no change");
   }
 
-  if (report.entries.size() == 1 && report.deleted.empty()) pages_->page().sections.pop_back();
-  for (const GateEntry* entry : entries) pages_->add_gate_entry(*entry, report.options);
+  if (report.entries.size() == 1 && report.deleted.empty()) page_.sections.pop_back();
+  for (const GateEntry* entry : entries) add_gate_entry(*entry, report.options);
 }
 
-void PageBuilder::add_replay(const ReplayResult& result) {
-  pages_->open(
-      to_string(result.heading) + (result.against ? " against " + to_string(*result.against) : ""),
-      to_string(result.verdict()), severity_of_outcome(result.verdict()), describe_platform(result),
-      result.caveats());
-  pages_->selector().count(priority_of_outcome(result.verdict()), pages_->section().verdict);
+void PageBuilder::add(const ReplayReport& report) {
+  open(to_string(report.heading) + (report.against ? " against " + to_string(*report.against) : ""),
+       to_string(report.verdict()), severity_of_outcome(report.verdict()),
+       describe_platform(report), report.caveats());
+  selector_.count(priority_of_outcome(report.verdict()), section().verdict);
   add_note("the pictures follow from the ordering rules; a replay measures no times");
 
-  for (const Replayed& replayed : result.replays) {
+  for (const Replayed& replayed : report.replays) {
     std::string label(to_string(replayed.outcome.verdict()));
     if (replayed.finding) label += fmt::format(": {}", to_string(replayed.finding->kind));
     Figure* figure =
-        pages_->add_figure(label, severity_of_outcome(replayed.outcome.verdict()),
-                           summarise(replayed), priority_of_outcome(replayed.outcome.verdict()));
+        add_figure(label, severity_of_outcome(replayed.outcome.verdict()), summarise(replayed),
+                   priority_of_outcome(replayed.outcome.verdict()));
     if (figure == nullptr) continue;
-    add_legible(figure->notes, replay_details(result, replayed));
-    pages_->draw_replayed(replayed, *figure);
+    add_legible(figure->notes, replay_details(report, replayed));
+    draw_replayed(replayed, *figure);
   }
 }
 
-const Page& PageBuilder::page() const {
-  return pages_->page();
-}
-
-std::string PageBuilder::write() {
-  if (pages_->medium() != Medium::Perfetto) pages_->selector().close();
-  switch (pages_->medium()) {
+std::string PageBuilder::finish() {
+  if (medium_ != Medium::Perfetto) selector_.close();
+  switch (medium_) {
     case Medium::Html: return html_page(page());
     case Medium::Svg: return svg_image(page());
     case Medium::Perfetto: break;
@@ -390,4 +326,4 @@ std::string PageBuilder::write() {
   return perfetto_trace(page());
 }
 
-}  // namespace streamproof::report::picture
+}  // namespace streamproof::report::timeline

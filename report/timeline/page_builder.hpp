@@ -1,62 +1,55 @@
-// Gathers the results of one command as pictures, and writes them out.
+// Gathers the reports of one command as pictures, and writes them out.
 #pragma once
 
-#include <functional>
-#include <memory>
-#include <optional>
 #include <string>
 #include <string_view>
 
-#include "checker/check/check.hpp"
-#include "report/heading.hpp"
-#include "report/text/finding_text.hpp"
+#include "api/streamproof.hpp"
+#include "report/timeline/figure_selector.hpp"
+#include "report/timeline/figures.hpp"
 
-namespace streamproof {
-struct SimulationReport;
-}
-
-namespace streamproof::report {
-
-struct GateReport;
-struct ReplayResult;
-
-namespace picture {
-
-struct Page;
+namespace streamproof::report::timeline {
 
 enum class Medium : std::uint8_t { Html, Svg, Perfetto };
 
-std::optional<Medium> medium_of(std::string_view format);  // of a `--format`
-
+// The reports must have been made with api::Options::timelines.
 class PageBuilder {
  public:
-  // With `strict`, a warning fails a check.
-  PageBuilder(Medium medium, std::string_view command, bool strict = false);
+  PageBuilder(Medium medium, std::string_view command);
   PageBuilder(const PageBuilder&) = delete;
   PageBuilder& operator=(const PageBuilder&) = delete;
-  ~PageBuilder();
 
-  // The text of a spec, so that a source line comes with those around it.
-  void add_file(const std::string& name, std::string_view content);
+  void add(const CheckReport& report);
+  void add(const BaselineReport& report);
+  void add(const TimingReport& report);
+  void add(const GateReport& report);
+  void add(const ReplayReport& report);
 
-  // `first_run` is called only if there is no finding to draw.
-  void add_check(const Heading& heading, const CheckResult& result, const AdviceByCause& advice,
-                 const std::function<std::shared_ptr<const Schedule>()>& first_run);
-  void add_simulation(const Heading& heading, const SimulationReport& timing,
-                      const AdviceByCause& advice);  // which has kept its timeline
-  void add_gate(const GateReport& report);
-  void add_replay(const ReplayResult& result);
-  void add_note(std::string_view note);  // to the latest result
-  void add_page_note(std::string_view note);
-
-  const Page& page() const;  // so far, in the order of arrival
-  std::string write();       // once, after the last result
+  const Page& page() const { return page_; }  // so far, in the order of arrival
+  std::string finish();                       // once, after the last report
 
  private:
-  class Pages;
+  void open(const std::string& heading, std::string_view verdict, Severity severity,
+            const std::string& summary, const std::vector<Caveat>& caveats);
+  Priority open_check(const Input& input, const CheckResult& result);
+  Section& section() { return page_.sections.back(); }
+  void add_note(std::string_view note) { section().notes.push_back(legible(note)); }
 
-  std::unique_ptr<Pages> pages_;
+  // Null if the page has no room for it.
+  Figure* add_figure(std::string_view label, Severity severity, std::string_view headline,
+                     Priority priority, bool of_run = false);
+  // `status` goes before the kind: `new`, `fixed`.
+  void add_diagnostics(const std::vector<Diagnostic>& diagnostics, std::span<const Finding> all,
+                       std::string_view status = {});
+  void add_gate_entry(const GateEntry& entry, const GateOptions& options);
+  void draw_simulated(const SimulatedRun& simulated, TimedRun timed, Figure& figure);
+  void draw_replayed(const Replayed& replayed, Figure& figure);
+
+  Medium medium_;
+  bool strict_ = false;
+  Page page_;
+  RenderContext render_;
+  FigureSelector selector_;
 };
 
-}  // namespace picture
-}  // namespace streamproof::report
+}  // namespace streamproof::report::timeline

@@ -8,7 +8,7 @@
 
 #include "report/json/json.hpp"
 
-namespace streamproof::report::picture {
+namespace streamproof::report::timeline {
 namespace {
 
 std::int64_t index_or_none(std::uint32_t id) {
@@ -83,4 +83,4 @@ std::string page_data(const Page& page) {
   return json + "]}";
 }
 
-}  // namespace streamproof::report::picture
+}  // namespace streamproof::report::timeline

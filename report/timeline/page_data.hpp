@@ -4,9 +4,9 @@
 
 #include "report/timeline/picture.hpp"
 
-namespace streamproof::report::picture {
+namespace streamproof::report::timeline {
 
 // The scenes as JSON that can stand inside a script element. web/model.js reads it.
 std::string page_data(const Page& page);
 
-}  // namespace streamproof::report::picture
+}  // namespace streamproof::report::timeline

@@ -7,7 +7,7 @@
 #include "report/json/json.hpp"
 #include "report/timeline/views.hpp"
 
-namespace streamproof::report::picture {
+namespace streamproof::report::timeline {
 namespace {
 
 // Perfetto ties each end of a flow to the innermost slice that is open at its time. So an end
@@ -153,4 +153,4 @@ std::string perfetto_trace(const Page& page) {
   return TraceWriter(page).write();
 }
 
-}  // namespace streamproof::report::picture
+}  // namespace streamproof::report::timeline

@@ -7,7 +7,7 @@
 
 #include "model/schedule/ids.hpp"
 
-namespace streamproof::report::picture {
+namespace streamproof::report::timeline {
 
 using TextId = std::uint32_t;    // into Page::texts; 0 is empty
 using SourceId = std::uint32_t;  // into Page::sources
@@ -154,4 +154,4 @@ struct Capacity {
   static constexpr std::uint64_t kPageCalls = 20'000'000;
 };
 
-}  // namespace streamproof::report::picture
+}  // namespace streamproof::report::timeline

@@ -6,7 +6,7 @@
 
 #include "report/timeline/bar_words.hpp"
 
-namespace streamproof::report::picture {
+namespace streamproof::report::timeline {
 
 RenderContext::Spending RenderContext::spent() const {
   Spending all;
@@ -87,4 +87,4 @@ void share_scale(Figure& figure) {
   for (Scene& scene : figure.scenes) scene.focus_end = scene.focus_begin + span;
 }
 
-}  // namespace streamproof::report::picture
+}  // namespace streamproof::report::timeline

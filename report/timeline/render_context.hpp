@@ -8,7 +8,7 @@
 #include "report/timeline/figure_selector.hpp"
 #include "report/timeline/scene.hpp"
 
-namespace streamproof::report::picture {
+namespace streamproof::report::timeline {
 
 class RenderContext {
  public:
@@ -55,4 +55,4 @@ void add_key(Figure& figure, char letter, const Schedule& run, const Operation& 
 // Widens the focus of each scene to that of the widest.
 void share_scale(Figure& figure);
 
-}  // namespace streamproof::report::picture
+}  // namespace streamproof::report::timeline

@@ -9,7 +9,7 @@
 #include "report/timeline/bar_words.hpp"
 #include "report/timeline/draft.hpp"
 
-namespace streamproof::report::picture {
+namespace streamproof::report::timeline {
 namespace {
 
 constexpr Nanoseconds kNever = CallTimes::kNever;
@@ -276,4 +276,4 @@ Scene draw_scene(const Script& script, StringTable& strings) {
   return SceneDrawer(script, strings).draw();
 }
 
-}  // namespace streamproof::report::picture
+}  // namespace streamproof::report::timeline

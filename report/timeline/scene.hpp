@@ -10,7 +10,7 @@
 #include "model/order/graph.hpp"
 #include "report/timeline/string_table.hpp"
 
-namespace streamproof::report::picture {
+namespace streamproof::report::timeline {
 
 // A call to single out. With kNone for the call, it stands for one that the rank never makes.
 struct Mark {
@@ -54,4 +54,4 @@ struct Script {
 
 Scene draw_scene(const Script& script, StringTable& strings);
 
-}  // namespace streamproof::report::picture
+}  // namespace streamproof::report::timeline

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "report/text/finding_line.hpp"
 #include "report/text/style.hpp"
+#include "report/words/check_words.hpp"
 #include "support/utf8.hpp"
 
-namespace streamproof::report::picture {
+namespace streamproof::report::timeline {
 
 std::string cut_to(std::string_view text, std::size_t columns) {
   if (display_width(text) <= columns) return std::string(text);
@@ -91,4 +91,4 @@ void StringTable::add_file(const std::string& name, std::string_view content) {
   }
 }
 
-}  // namespace streamproof::report::picture
+}  // namespace streamproof::report::timeline

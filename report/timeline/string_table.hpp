@@ -5,10 +5,10 @@
 #include <string_view>
 #include <unordered_map>
 
-#include "report/describe.hpp"
+#include "api/diagnostics/describe.hpp"
 #include "report/timeline/picture.hpp"
 
-namespace streamproof::report::picture {
+namespace streamproof::report::timeline {
 
 class StringTable {
  public:
@@ -43,4 +43,4 @@ std::string legible(std::string_view raw);
 // The longest start of printable text that fits, with an ellipsis if that is not all.
 std::string cut_to(std::string_view text, std::size_t columns);
 
-}  // namespace streamproof::report::picture
+}  // namespace streamproof::report::timeline

@@ -12,7 +12,7 @@
 #include "report/timeline/views.hpp"
 #include "report/xml.hpp"
 
-namespace streamproof::report::picture {
+namespace streamproof::report::timeline {
 namespace {
 
 // Text is set without knowing the reader's font, so these widths are those of a wide one.
@@ -191,4 +191,4 @@ std::string svg_image(const Page& page) {
   return SvgWriter(page).write();
 }
 
-}  // namespace streamproof::report::picture
+}  // namespace streamproof::report::timeline

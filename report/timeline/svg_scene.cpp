@@ -10,7 +10,7 @@
 #include "report/timeline/string_table.hpp"
 #include "report/timeline/svg_shapes.hpp"
 
-namespace streamproof::report::picture {
+namespace streamproof::report::timeline {
 namespace {
 
 constexpr double kPlotLeft = 128;
@@ -251,4 +251,4 @@ SvgScene svg_scene(const Page& page, const Scene& scene, double top) {
   return ScenePlotter(page, scene).plot(top);
 }
 
-}  // namespace streamproof::report::picture
+}  // namespace streamproof::report::timeline

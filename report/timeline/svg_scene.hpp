@@ -6,7 +6,7 @@
 
 #include "report/timeline/picture.hpp"
 
-namespace streamproof::report::picture {
+namespace streamproof::report::timeline {
 
 inline constexpr double kSvgWidth = 900;
 inline constexpr double kSvgMargin = 18;
@@ -19,4 +19,4 @@ struct SvgScene {
 
 SvgScene svg_scene(const Page& page, const Scene& scene, double top);
 
-}  // namespace streamproof::report::picture
+}  // namespace streamproof::report::timeline

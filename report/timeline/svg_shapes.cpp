@@ -9,7 +9,7 @@
 
 #include "report/xml.hpp"
 
-namespace streamproof::report::picture {
+namespace streamproof::report::timeline {
 namespace {
 
 template <class Enum, std::size_t kSize>
@@ -150,4 +150,4 @@ std::vector<LegendEntry> legend_of(const Figure& figure, bool focus_only) {
   return legend;
 }
 
-}  // namespace streamproof::report::picture
+}  // namespace streamproof::report::timeline

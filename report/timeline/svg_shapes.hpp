@@ -7,7 +7,7 @@
 
 #include "report/timeline/picture.hpp"
 
-namespace streamproof::report::picture {
+namespace streamproof::report::timeline {
 
 struct Box {
   double x = 0;
@@ -51,4 +51,4 @@ struct LegendEntry {
 // Of the symbols that the figure uses, or with `focus_only` those that it shows at first.
 std::vector<LegendEntry> legend_of(const Figure& figure, bool focus_only);
 
-}  // namespace streamproof::report::picture
+}  // namespace streamproof::report::timeline

@@ -7,7 +7,7 @@
 #include "report/timeline/figures.hpp"
 #include "support/error.hpp"
 
-namespace streamproof::report::picture {
+namespace streamproof::report::timeline {
 namespace {
 
 std::optional<Watch> shared_memory(const Program& program, const NearestPair& pair) {
@@ -121,4 +121,4 @@ void draw_timed_run(const TimedRun& timed, RenderContext& render, Figure& figure
   if (left_out > 0) scene.omissions.push_back("not drawn: " + counted(left_out, "more rank"));
 }
 
-}  // namespace streamproof::report::picture
+}  // namespace streamproof::report::timeline

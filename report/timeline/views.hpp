@@ -5,10 +5,10 @@
 
 #include "report/timeline/picture.hpp"
 
-namespace streamproof::report::picture {
+namespace streamproof::report::timeline {
 
 std::string html_page(const Page& page);
 std::string svg_image(const Page& page);
 std::string perfetto_trace(const Page& page);  // of its timed scenes
 
-}  // namespace streamproof::report::picture
+}  // namespace streamproof::report::timeline

@@ -2,14 +2,8 @@
 
 #include <stdexcept>
 
-#include <nlohmann/json.hpp>
-
 #include "checker/machine/witness.hpp"
-#include "report/diagnosis.hpp"
-#include "report/simulate_report.hpp"
-#include "report/text/check_report.hpp"
-#include "report/text/error_text.hpp"
-#include "report/witness_report.hpp"
+#include "report/text/text.hpp"
 #include "traces/counterexample/file.hpp"
 
 namespace streamproof::fuzz {
@@ -24,6 +18,14 @@ void answer_or_refuse(Question question) {
     question();
   } catch (const InputError& error) {
     report::error_text(error, {});
+  }
+}
+
+void write_text_and_json(report::AnyReport any) {
+  for (const report::Format& format : report::formats().first(2)) {
+    const std::unique_ptr<report::Writer> writer = format.open({});
+    writer->add(any);
+    writer->finish();
   }
 }
 
@@ -49,10 +51,10 @@ void follow_check(const CheckResult& result, const RunSource& source, const Limi
   const SimulationReport simulated = report_simulation(source, result, options);
   if (!gets_reports(*simulated.run)) return;
   store_first_error(result);
-  report::check_text({}, result, {});
-  report::check_json({}, result);
-  report::simulate_text({}, simulated, {});
-  report::simulate_json({}, simulated);
+  const CheckReport checked{{}, result, diagnostics_of(result.findings)};
+  const TimingReport timed{{}, simulated};
+  write_text_and_json(&checked);
+  write_text_and_json(&timed);
 }
 
 }  // namespace
@@ -75,17 +77,16 @@ void ask_about(const std::shared_ptr<const Schedule>& schedule, const Limits& li
 void ask_about(const Counterexample& counterexample, const Limits& limits) {
   answer_or_refuse([&] {
     if (flaw_in_witness(counterexample)) return;
-    report::witness_text(counterexample, {}, true);
-    if (gets_reports(*counterexample.finding.run)) report::witness_json(counterexample);
+    const report::WitnessReport witness{counterexample, true};
+    write_text_and_json(&witness);
   });
   ask_about(counterexample.finding.run, limits);
 }
 
 void ask_about(const HungJob& job) {
   answer_or_refuse([&] {
-    const Diagnosis diagnosis = diagnose(job);
-    report::diagnosis_text(job, diagnosis, {});
-    if (gets_reports(*job.schedule)) report::diagnosis_json(job, diagnosis);
+    const DiagnosisReport diagnosis = api::diagnose(job);
+    write_text_and_json(&diagnosis);
   });
 }
 

@@ -8,7 +8,7 @@
 
 #include "fuzz/job_folder.hpp"
 #include "fuzz/questions.hpp"
-#include "report/text/error_text.hpp"
+#include "report/text/text.hpp"
 #include "traces/baseline/file.hpp"
 #include "traces/counterexample/file.hpp"
 #include "traces/flight_recorder/dumps.hpp"

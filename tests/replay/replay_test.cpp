@@ -4,10 +4,10 @@
 #include <filesystem>
 #include <set>
 
+#include "api/diagnostics/describe.hpp"
 #include "checker/check/check.hpp"
 #include "replay/cpu/backend.hpp"
 #include "replay/plan/precheck.hpp"
-#include "report/describe.hpp"
 #include "tests/helpers/catch.hpp"
 #include "tests/helpers/program.hpp"
 #include "tests/helpers/random_spec.hpp"

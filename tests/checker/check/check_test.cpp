@@ -3,7 +3,7 @@
 
 #include <fmt/core.h>
 
-#include "report/describe.hpp"
+#include "api/diagnostics/describe.hpp"
 #include "tests/helpers/catch.hpp"
 #include "tests/helpers/program.hpp"
 #include "tests/helpers/specs.hpp"

@@ -179,6 +179,27 @@ def test_cmake_installs_a_tree_that_can_be_moved(tmp_path):
     assert "cannot find the catalogue" in lost.stderr
 
 
+def test_a_program_builds_against_the_installed_library(tmp_path):
+    run("cmake", "--install", BUILD, "--prefix", tmp_path / "staged")
+    prefix = (tmp_path / "staged").rename(tmp_path / "a prefix")
+    (header,) = (prefix / "include").iterdir()
+    included = re.findall(r"^#include (.*)", header.read_text(), re.MULTILINE)
+    assert [name for name in included if not re.fullmatch(r"<\w+>", name)] == []
+
+    example, folder = ROOT / "examples/library", tmp_path / "build"
+    hidden = [f"-DCMAKE_DISABLE_FIND_PACKAGE_{name}=ON" for name in ("Boost", "nlohmann_json")]
+    run("cmake", "-S", example, "-B", folder, f"-DCMAKE_PREFIX_PATH={prefix}", *hidden)
+    run("cmake", "--build", folder)
+    specs = [ROOT / f"specs/zero/zero2-{name}.yaml" for name in ("5606", "before-5606")]
+    done = run(folder / "findings", *specs)
+    assert (done.stdout, done.stderr) == (
+        "19: backward2 may overwrite ipg[0] while all_reduce still reads it\n"
+        "19: backward2 may overwrite ipg[0] while copy_ still reads it\n",
+        "",
+    )
+    assert (example / "main.cpp").read_text() in (ROOT / "docs/library.md").read_text()
+
+
 def configure(folder, *definitions, expect=0):
     # An empty STREAMPROOF_NVCC is a machine without CUDA.
     options = [f"-D{definition}" for definition in ("STREAMPROOF_NVCC=", *definitions)]

@@ -1,0 +1,1 @@
+streamproof_layer(api USES checker traces replay)

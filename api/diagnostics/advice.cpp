@@ -1,0 +1,113 @@
+#include "api/diagnostics/advice.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "api/diagnostics/describe.hpp"
+#include "api/fix.hpp"
+
+namespace streamproof {
+
+std::string describe_line(const fix::SourceLine& where, std::string_view input) {
+  if (where.line == 0 && where.file.empty()) return "a call with no source line";
+  return file_and_line(where.file, where.line, input);
+}
+
+std::string describe_instruction(const fix::Instruction& instruction, std::string_view input) {
+  const std::string& code = instruction.code;
+  const std::string line = describe_line(instruction.where, input);
+  switch (instruction.placement) {
+    case fix::Placement::Top: return fmt::format("add `{}` at the start", code);
+    case fix::Placement::Before: return fmt::format("add `{}` before {}", code, line);
+    case fix::Placement::Naming: return fmt::format("keep the result of {} as `{}`", line, code);
+    case fix::Placement::Instead: return fmt::format("put `{}` in place of {}", code, line);
+    case fix::Placement::After: break;
+  }
+  std::string text =
+      fmt::format("add `{}` after {}{}", code, instruction.block ? "the block at " : "", line);
+  if (instruction.allocation.line != 0) {
+    text += ", for each tensor there that was allocated at " +
+            describe_line(instruction.allocation, input);
+  }
+  return text;
+}
+
+std::string describe_instructions(const std::vector<fix::Instruction>& instructions,
+                                  std::string_view input) {
+  std::vector<std::string> parts;
+  parts.reserve(instructions.size());
+  for (const fix::Instruction& each : instructions) {
+    parts.push_back(describe_instruction(each, input));
+  }
+  return join(parts, ", ");
+}
+
+double step_growth(const Usage& before, const Usage& after) {
+  return static_cast<double>(after.step - before.step) /
+         static_cast<double>(std::max<Nanoseconds>(before.step, 1));
+}
+
+std::string describe_step_change(const Usage& before, const Usage& after) {
+  if (before.step == after.step) return "the step time stays at " + format_duration(after.step);
+  return fmt::format("the step time goes from {} to {} ({})", format_duration(before.step),
+                     format_duration(after.step), format_change(step_growth(before, after)));
+}
+
+std::string describe_threshold(std::string_view earlier, Nanoseconds threshold) {
+  if (threshold == 0) return fmt::format("it shows however quickly {} runs", earlier);
+  // The durations of a spec are estimates, so more digits would promise too much.
+  const bool seconds = threshold >= 999'500'000;
+  const bool millis = threshold >= 999'500;
+  const double value = static_cast<double>(threshold) / (seconds ? 1e9 : millis ? 1e6 : 1e3);
+  return fmt::format("it shows when {} takes longer than {:.{}f} {}", earlier, value,
+                     value < 9.95 ? 1 : 0,
+                     seconds  ? "s"
+                     : millis ? "ms"
+                              : "us");
+}
+
+fix::QuickFixes Adviser::quick_fixes(const Input& input, const CheckResult& result) try {
+  const std::uint64_t granted = std::min(work_left_, kWorkForEachInput);
+  const std::string_view text = input.spec ? std::string_view(input.spec->text()) : "";
+  if (!fix::is_worth_a_quick_search(result, text, granted)) return {};
+  std::uint64_t allowance = granted;
+  fix::QuickFixes fixes = fix::find_quick_fixes(*api::editor_for({&input, 1}), allowance);
+  work_left_ -= granted - allowance;
+  // An edit of whole lines has no place to go behind a last line that lacks its ending.
+  const std::size_t ended = std::count(text.begin(), text.end(), '\n');
+  std::erase_if(fixes.text_edits, [&](const auto& edits) {
+    return edits.second.empty() || edits.second.back().kept + edits.second.back().removed > ended;
+  });
+  return fixes;
+} catch (const InputError&) {
+  return {};  // an input that cannot be edited or timed still has its verdict
+}
+
+std::vector<Diagnostic> Adviser::diagnostics(const Input& input, const CheckResult& result,
+                                             const api::Options& options) {
+  std::vector<Diagnostic> all = diagnostics_of(result.findings);
+  fix::QuickFixes fixes = options.fixes ? quick_fixes(input, result) : fix::QuickFixes();
+  for (Diagnostic& diagnostic : all) {
+    const auto found = fixes.by_cause.find(diagnostic.finding.cause);
+    if (found == fixes.by_cause.end()) continue;
+    const auto& [instructions, usages] = found->second;
+    diagnostic.help = describe_instructions(instructions, input.heading.input);
+    if (fixes.usages[0] && usages[0]) {
+      diagnostic.help += "; " + describe_step_change(*fixes.usages[0], *usages[0]);
+    }
+    diagnostic.help_is_verified = true;
+    diagnostic.edits = std::exchange(fixes.text_edits[found->first], {});  // to be applied once
+  }
+  if (!options.thresholds) return all;
+  const std::vector<std::optional<Nanoseconds>> thresholds = firing_thresholds(result.findings);
+  for (std::size_t f = 0; f < all.size(); ++f) {
+    if (!thresholds[f]) continue;
+    const std::string earlier = describe(*all[f].finding.run, all[f].finding.ops.front()).name;
+    all[f].conditions.insert(all[f].conditions.begin(),
+                             describe_threshold(earlier, *thresholds[f]));
+  }
+  return all;
+}
+
+}  // namespace streamproof

@@ -1,0 +1,228 @@
+
+#include <algorithm>
+#include <map>
+
+#include <fmt/core.h>
+
+#include "api/diagnostics/describe.hpp"
+
+namespace streamproof {
+namespace {
+
+// The words for one finding's parts.
+class Explainer {
+ public:
+  explicit Explainer(const Finding& finding)
+      : finding_(finding),
+        run_(*finding.run),
+        program_(run_.program_of(finding.rank)),
+        first_(describe(run_, finding.ops.front())),
+        second_(describe(run_, finding.ops[std::min<std::size_t>(1, finding.ops.size() - 1)])),
+        memory_(finding.range ? range_name(run_, finding.rank, *finding.range) : "") {}
+
+  Diagnostic explain() const {
+    switch (finding_.kind) {
+      case FindingKind::WriteAfterRead: return race("{} may overwrite {} while {} still reads it");
+      case FindingKind::ReadAfterWrite: return race("{} may read {} before {} has written it");
+      case FindingKind::WriteAfterWrite:
+        return race("{} may write {} before {} has, and be overwritten");
+      case FindingKind::UseAfterFree: return use_after_free();
+      case FindingKind::CollectiveMismatch: return mismatch();
+      case FindingKind::Deadlock: return finding_.hang->cycle.empty() ? missing_call() : cycle();
+      case FindingKind::Assertion:
+        return {fmt::format("assertion failed: {}", first_.name), {"the rank stops here"}};
+      case FindingKind::WrongSum:
+        return {fmt::format("{} {}", memory_, finding_.detail),
+                {"all the work is ordered and matched, so no wait can cure this"}};
+      case FindingKind::RedundantSync:
+        return {"this wait adds no ordering in any of its executions"};
+      case FindingKind::UnrecordedEvent:
+        return {"this waits for an event that has not been recorded, which orders nothing",
+                {"a wait binds to the latest record at the time of the call, not to a later one"}};
+      case FindingKind::EarlyFree:
+        return {fmt::format("{} is freed while {} may still use it", memory_, first_.name),
+                {"nothing reuses the block here, but the next allocation could"}};
+      case FindingKind::CommunicatorOrder: return communicator_order();
+      case FindingKind::IncidentalSync: return incidental_sync();
+    }
+    return {};
+  }
+
+ private:
+  Diagnostic race(std::string_view message) const {
+    const bool host = program_.calls[finding_.ops[1].call].stream == program_.host;
+    return {fmt::format(fmt::runtime(message), second_.name, memory_, first_.name),
+            {missing_order()},
+            fmt::format("between the two, make {} wait for {}, with `{}` or an event", waiter(),
+                        first_.stream, host ? "synchronize" : "wait_stream")};
+  }
+
+  Diagnostic use_after_free() const {
+    const std::string freed = place_of(finding_.free);
+    if (finding_.reused_by == kNone) {
+      return {fmt::format("{} uses {} after it was freed", first_.name, memory_),
+              {fmt::format("it is freed at {}", freed)},
+              "free it after its last use has been issued"};
+    }
+    const CallId allocation = program_.buffers[finding_.reused_by].allocation;
+    const StreamId owner = program_.calls[allocation].stream;
+    const std::string later = buffer_name(run_, finding_.rank, finding_.reused_by);
+    const bool on_owner = program_.calls[finding_.ops[0].call].stream == owner;
+    const std::string wait = fmt::format("make {} wait for {}", waiter(), first_.stream);
+    return {fmt::format("{} may get the memory of {} while {} still uses it", second_.name, memory_,
+                        first_.name),
+            {fmt::format(
+                 "{} goes back to the pool of {} at {}, and {} is allocated from that pool at {}",
+                 buffer_name(run_, finding_.rank, finding_.range->buffer),
+                 run_.text(program_.streams[owner].name), freed, later, place_of(allocation)),
+             missing_order()},
+            on_owner ? wait + " before it uses the new block"
+                     : fmt::format("mark the block with `record_stream({})` before its free, or {}",
+                                   first_.stream, wait)};
+  }
+
+  Diagnostic mismatch() const {
+    return {
+        fmt::format("rank {} issues {} where rank {} issues {}", finding_.ops[0].rank,
+                    describe_transfer(run_, finding_.ops[0]), finding_.ops[1].rank,
+                    describe_transfer(run_, finding_.ops[1])),
+        {"NCCL matches calls by their order alone, so this may hang, crash or mix the wrong data"}};
+  }
+
+  Diagnostic missing_call() const {
+    std::vector<RankId> absent;
+    for (const RankBehaviour& issued : finding_.hang->issued) {
+      if (issued.call == kNone) absent = issued.ranks;
+    }
+    return {fmt::format("{} on rank {} waits for {}, which never {} the matching call", first_.name,
+                        finding_.rank, describe_ranks(absent),
+                        absent.size() == 1 ? "makes" : "make")};
+  }
+
+  Diagnostic cycle() const {
+    std::vector<RankId> ranks;
+    for (const Operation& op : finding_.ops) ranks.push_back(op.rank);
+    std::sort(ranks.begin(), ranks.end());
+    ranks.erase(std::unique(ranks.begin(), ranks.end()), ranks.end());
+    const std::string who = describe_ranks(ranks);
+    Diagnostic diagnostic{ranks.size() == 1 ? who + " waits for itself"
+                                            : who + " wait for each other in a cycle"};
+    if (!finding_.hang->certain) {
+      diagnostic.notes.emplace_back(
+          "it is not certain: NCCL may buffer a small message and get through, and then hang on a "
+          "large one");
+    }
+    return diagnostic;
+  }
+
+  Diagnostic communicator_order() const {
+    const auto communicator = [&](const Operation& op) {
+      return run_.text(
+          run_.communicator_of(op.rank, run_.program_of(op.rank).transfers[op.transfer].group)
+              .name);
+    };
+    return {fmt::format("rank {} issues work on {} before {}, and rank {} the other way round",
+                        finding_.ops[0].rank, communicator(finding_.ops[0]),
+                        communicator(finding_.ops[1]), finding_.ops[1].rank),
+            {"NCCL does not promise that two communicators make progress independently"},
+            "issue the two in the same order on every rank"};
+  }
+
+  Diagnostic incidental_sync() const {
+    return {fmt::format("only an incidental sync keeps {} after {} on {}", second_.name,
+                        first_.name, memory_),
+            {fmt::format("the host waits there for another purpose (a timer, a value or a blocking "
+                         "copy); without it this is a {}",
+                         to_string(finding_.hidden.value()))},
+            "add a wait between the two streams, so that the code stays right when that line goes"};
+  }
+
+  std::string waiter() const {
+    return program_.calls[finding_.ops[1].call].stream == program_.host ? "the host"
+                                                                        : second_.stream;
+  }
+
+  std::string missing_order() const {
+    return fmt::format("nothing makes {} wait for {} between them", waiter(), first_.stream);
+  }
+
+  std::string place_of(CallId call) const {
+    const Site site = describe_site(run_, program_.calls[call].statement);
+    return file_and_line(site.file, site.line, second_.site.file);
+  }
+
+  const Finding& finding_;
+  const Schedule& run_;
+  const Program& program_;
+  OperationView first_;
+  OperationView second_;
+  std::string memory_;
+};
+
+// A line for each set of ranks that chose alike.
+std::vector<std::string> describe_choices(const Finding& finding) {
+  constexpr std::size_t kMostShown = 12;
+  const Schedule& run = *finding.run;
+  std::vector<std::string> lines;
+  for (const auto& [ranks, program] : ranks_by_choices(run)) {
+    if (lines.size() == kMostShown) {
+      lines.emplace_back("choices: and others");
+      break;
+    }
+    std::map<StatementId, std::vector<std::string>> values;
+    for (const Choice& choice : program->choices) {
+      std::vector<std::string>& shown = values[choice.statement];
+      if (shown.size() <= kMostShown)
+        shown.push_back(shown.size() < kMostShown ? choice_value(run, choice) : "...");
+    }
+    std::vector<std::string> parts;
+    parts.reserve(values.size());
+    for (const auto& [statement, shown] : values) {
+      parts.push_back(fmt::format("line {} gave {}", run.symbols->statement(statement).line,
+                                  join(shown, ", ")));
+    }
+    lines.push_back(fmt::format("choices: on {}, {}", describe_ranks(ranks), join(parts, "; ")));
+  }
+  return lines;
+}
+
+// The one that the message blames comes first.
+std::vector<std::pair<Operation, std::string>> roles_in(const Finding& finding) {
+  constexpr std::size_t kMostOperations = 16;  // a cycle may go through every rank
+  std::vector<std::pair<Operation, std::string>> roles;
+  const std::vector<Operation>& ops = finding.ops;
+  if (is_memory_fault(finding.kind) && ops.front() != ops.back()) {
+    roles = {{ops.back(), "the later operation"}, {ops.front(), "the earlier operation"}};
+  } else {
+    const bool across_ranks = finding.hang || finding.kind == FindingKind::CommunicatorOrder;
+    for (const Operation& op : ops) {
+      if (roles.size() == kMostOperations) break;
+      if (!roles.empty() && roles.back().first == op) continue;
+      roles.emplace_back(op, across_ranks ? fmt::format("the call of rank {}", op.rank)
+                                          : fmt::format("operation {}", roles.size() + 1));
+    }
+  }
+  if (finding.free != kNone) roles.emplace_back(Operation{finding.rank, finding.free}, "the free");
+  return roles;
+}
+
+}  // namespace
+
+Diagnostic diagnostic_of(const Finding& finding) {
+  Diagnostic diagnostic = Explainer(finding).explain();
+  diagnostic.conditions = describe_choices(finding);
+  for (const auto& [op, role] : roles_in(finding)) {
+    diagnostic.places.push_back(describe_place(*finding.run, op, role));
+  }
+  diagnostic.kind = finding.kind;
+  diagnostic.finding = finding;
+  return diagnostic;
+}
+
+std::vector<Diagnostic> diagnostics_of(std::span<const Finding> findings) {
+  std::vector<Diagnostic> all;
+  for (const Finding& finding : findings) all.push_back(diagnostic_of(finding));
+  return all;
+}
+
+}  // namespace streamproof

@@ -1,0 +1,135 @@
+// `fix` and `audit`, which try changes to an input.
+#include "api/fix.hpp"
+
+#include <algorithm>
+#include <filesystem>
+
+#include <fmt/core.h>
+
+#include "api/diff.hpp"
+#include "api/inputs.hpp"
+#include "support/files.hpp"
+
+namespace streamproof::api {
+namespace {
+
+std::vector<std::span<const Input>> sweeps_of(std::span<const Input> inputs) {
+  std::vector<std::span<const Input>> sweeps;
+  for (auto begin = inputs.begin(); begin != inputs.end();) {
+    const auto end = std::find_if(begin, inputs.end(), [&](const Input& input) {
+      return input.heading.input != begin->heading.input;
+    });
+    sweeps.emplace_back(std::exchange(begin, end), end);
+  }
+  return sweeps;
+}
+
+std::vector<Heading> headings_of(std::span<const Input> sweep) {
+  std::vector<Heading> headings;
+  for (const Input& input : sweep) headings.push_back(input.heading);
+  return headings;
+}
+
+std::vector<std::string> notes_on_step_times(const Input& input) {
+  if (input.spec) return {};
+  return {"a recording has no measured durations, so its step times only rank the changes",
+          "the changes were checked on the recorded calls; record again once they are made"};
+}
+
+// The spec with its own encoding and line endings. A pipe cannot be read again.
+std::string bytes_of(const spec::Spec& spec, const Limits& limits) {
+  std::error_code ignored;
+  if (!std::filesystem::is_regular_file(spec.path(), ignored)) return spec.text();
+  return read_file(spec.path(), limits.file_bytes);
+}
+
+// From the current folder if the file lies under it, since that is where a patch is applied.
+std::string path_in_patch(const std::string& path) {
+  std::error_code ignored;
+  const std::filesystem::path near = std::filesystem::relative(path, ignored);
+  const bool below = !near.empty() && *near.begin() != "..";
+  return (below ? near : std::filesystem::path(path).lexically_normal().relative_path()).string();
+}
+
+void add_patch(FixReport& report, const Input& input, const std::string& output) {
+  const spec::Spec& spec = input.spec.value();
+  const fix::FixResult& result = report.result;
+  const std::string bytes = bytes_of(spec, input.limits);
+  const std::string mended = fix::apply_text_edits(bytes, result.text_edits);
+  if (spec::Spec::parse(mended, spec.path(), input.limits).text() !=
+      fix::apply_text_edits(spec.text(), result.text_edits)) {
+    throw InputError({spec.path()}, "it changed during the search", "run `fix` again");
+  }
+  const bool patchable = fix::is_patchable(bytes);
+  report.patch =
+      unified_diff(path_in_patch(spec.path()), patchable ? bytes : spec.text(), result.text_edits);
+  const bool safe = result.status == fix::Status::Fixed || result.status == fix::Status::NotNeeded;
+  if (!output.empty() && safe) {
+    write_file(output, result.text_edits.empty() ? bytes : mended);
+    report.written = output;
+  } else if (!output.empty()) {
+    report.notes.push_back(output + " was not written, since it would not be known to be safe");
+  } else if (!patchable && result.fix) {
+    report.notes.emplace_back("`patch` cannot read this file's encoding or line endings; use `-o`");
+  }
+  if (result.status == fix::Status::Fixed && spec.expect() &&
+      std::any_of(spec.expect()->kinds.begin(), spec.expect()->kinds.end(), is_memory_fault)) {
+    report.notes.push_back(
+        fmt::format("`expect` on line {} still names the fault", spec.expect()->where.line));
+  }
+}
+
+}  // namespace
+
+std::unique_ptr<fix::Editor> editor_for(std::span<const Input> sweep) {
+  const Input& first = sweep.front();
+  if (first.spec) {
+    std::vector<spec::Settings> settings;
+    for (const Input& input : sweep) settings.push_back(input.heading.settings);
+    return fix::spec_editor(*first.spec, std::move(settings), first.limits);
+  }
+  if (!first.schedule->has_accesses() || !first.schedule->has_python_stacks()) {
+    throw InputError(
+        {first.heading.input},
+        "this input does not say which memory its work touches, so no change to it can be checked",
+        "give a spec or a recording; `simulate` tells what each wait of a trace costs");
+  }
+  return fix::schedule_editor(first.schedule, first.limits);
+}
+
+FixReport fix(const std::string& path, const FixRequest& request, const Options& options) {
+  const std::vector<Input> sweep = load({path}, options);
+  if (sweeps_of(sweep).size() != 1) {
+    throw InputError({path}, "this folder holds several specs", "name one of them");
+  }
+  const Input& input = sweep.front();
+  const std::unique_ptr<fix::Editor> editor = editor_for(sweep);
+  if (!input.spec && !request.output.empty()) {
+    throw InputError({path}, "only a spec can be written with `-o`",
+                     "leave it out to be told which source lines to change");
+  }
+  FixReport report{headings_of(sweep)};
+  report.result = fix::find_fix(*editor, {check_options(options), request.search_budget});
+  if (report.result.fix) report.notes = notes_on_step_times(input);
+  if (report.result.search_ran_out) {
+    report.notes.emplace_back("the search ran out of budget; `--search-budget` raises it");
+  }
+  if (input.spec) add_patch(report, input, request.output);
+  return report;
+}
+
+void audit(const std::vector<std::string>& paths, std::optional<std::uint64_t> search_budget,
+           const Options& options, const Sink<AuditReport>& sink) {
+  const std::vector<Input> inputs = load(paths, options);
+  const std::vector<std::span<const Input>> sweeps = sweeps_of(inputs);
+  std::vector<std::unique_ptr<fix::Editor>> editors(sweeps.size());
+  std::ranges::transform(sweeps, editors.begin(), editor_for);  // any refusal comes first
+  for (std::size_t i = 0; i < sweeps.size(); ++i) {
+    poll(options);
+    AuditReport report{headings_of(sweeps[i]), {}, notes_on_step_times(sweeps[i].front())};
+    report.result = audit::audit_waits(*editors[i], {check_options(options), search_budget});
+    sink(report);
+  }
+}
+
+}  // namespace streamproof::api

@@ -1,0 +1,161 @@
+#include <map>
+#include <set>
+
+#include "api/gate/revisions.hpp"
+#include "model/language/defaults.hpp"
+
+namespace streamproof {
+
+GateOutcome GateReport::outcome() const {
+  GateOutcome worst = GateOutcome::Pass;
+  for (const GateEntry& entry : entries) worst = std::max(worst, entry.judgement.outcome);
+  return worst;
+}
+
+namespace api {
+namespace {
+
+// The value that a combination runs with, for each name that either side sweeps. Where neither
+// sweeps a name, another default is part of the change, and what `--set` pins is the same on both.
+using SweepKey = std::map<std::string, std::string>;
+
+void fill_in(SweepKey& key, const spec::Settings& values) {
+  for (const spec::Setting& setting : values) {
+    const auto place = key.find(setting.name);
+    if (place != key.end()) place->second = setting.value;
+  }
+}
+
+spec::Settings defaults_beside(const Input& combination) {
+  try {
+    return spec::defaults_of(combination.spec->instantiate(combination.heading.settings));
+  } catch (const InputError&) {
+    return {};  // its check says why, unless the change deletes it
+  }
+}
+
+// A side that lacks a param stands for the default that the other gives it.
+SweepKey usual_key(const Input& before, const Input& after, const spec::Settings& pinned) {
+  SweepKey key;
+  for (const Input* side : {&before, &after}) {
+    for (const spec::Setting& setting : side->heading.settings) key.try_emplace(setting.name);
+  }
+  for (const spec::Setting& setting : pinned) key.erase(setting.name);
+  if (key.empty()) return key;
+  for (const Input* side : {&before, &after}) fill_in(key, defaults_beside(*side));
+  return key;
+}
+
+SweepKey key_of(const Input& combination, SweepKey usual) {
+  if (usual.empty()) return usual;
+  fill_in(usual, defaults_beside(combination));
+  fill_in(usual, combination.heading.settings);
+  return usual;
+}
+
+// What makes the old spec run with these values. It cannot take another value for a name it lacks.
+spec::Settings old_settings(const Input& old, const SweepKey& key, const SweepKey& usual,
+                            const spec::Settings& pinned) {
+  spec::Settings settings = settings_for(*old.spec, pinned);
+  for (const auto& [name, value] : key) {
+    if (old.spec->has_setting(name) || value != usual.at(name)) settings.push_back({name, value});
+  }
+  return settings;
+}
+
+Revision revision_of(const Input& input, const Options& options) {
+  return measure_revision(check_input(input, options), input.resolve(), input.limits);
+}
+
+// Adding a sweep must not hide a slowdown, so the old spec is run with the new values if it can be.
+std::optional<Revision> revision_with(Input old, const spec::Settings& settings,
+                                      const Options& options) {
+  old.heading.settings = settings;
+  try {
+    return revision_of(old, options);
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+}
+
+void judge_pair(const Input& before, const Input& after, const Options& options,
+                GateReport& report) {
+  const spec::Settings& pinned = options.settings;
+  const std::vector<Input> old_sweep = combinations_of(before, pinned);
+  const std::vector<Input> new_sweep = combinations_of(after, pinned);
+  const SweepKey usual = usual_key(old_sweep.front(), new_sweep.front(), pinned);
+  std::map<SweepKey, const Input*> old;
+  for (const Input& input : old_sweep) old.try_emplace(key_of(input, usual), &input);
+
+  std::set<SweepKey> kept;
+  for (const Input& input : new_sweep) {
+    const SweepKey& key = *kept.insert(key_of(input, usual)).first;
+    GateEntry entry{input.heading, before.heading.input};
+    entry.new_combination = !old.contains(key);
+    entry.edited = after.spec && after.spec->text() != before.spec->text();
+    std::optional<Revision> partner =
+        entry.new_combination
+            ? revision_with(before, old_settings(before, key, usual, pinned), options)
+            : revision_of(*old.at(key), options);
+    entry.judgement = judge(std::move(partner), revision_of(input, options), report.options,
+                            entry.new_combination ? Precedent::None : Precedent::Counts);
+    report.entries.push_back(std::move(entry));
+  }
+  for (const auto& [key, input] : old) {
+    if (kept.contains(key)) continue;
+    report.deleted.push_back({before.heading.input, old_settings(before, key, usual, pinned)});
+  }
+}
+
+void judge_new_input(const Input& added, bool beside_deleted, const Options& options,
+                     GateReport& report) {
+  for (const Input& input : combinations_of(added, options.settings)) {
+    GateEntry entry{input.heading};
+    entry.maybe_renamed = beside_deleted && added.spec;
+    entry.judgement = judge(std::nullopt, revision_of(input, options), report.options);
+    report.entries.push_back(std::move(entry));
+  }
+}
+
+GateReport judge_all(const PairedInputs& inputs, GateOptions bounds, const Options& options) {
+  std::vector<spec::Spec> specs;
+  for (const InputPair& pair : inputs.pairs) {
+    if (pair.before && pair.before->spec) specs.push_back(*pair.before->spec);
+    if (pair.after.spec) specs.push_back(*pair.after.spec);
+  }
+  if (!inputs.pairs.empty()) require_known(options.settings, specs);
+  bounds.limits = options.limits;
+  GateReport report{bounds};
+  for (const std::string& input : inputs.deleted) report.deleted.push_back({input});
+  for (const InputPair& pair : inputs.pairs) {
+    if (pair.before) {
+      judge_pair(*pair.before, pair.after, options, report);
+    } else {
+      judge_new_input(pair.after, !inputs.deleted.empty(), options, report);
+    }
+  }
+  if (!options.timelines) return report;
+  const auto simulate_side = [](const Revision& side) {
+    return simulate_run({.schedule = side.run}, side.check.findings);
+  };
+  for (GateEntry& entry : report.entries) {
+    if (entry.judgement.before) entry.simulated_before = simulate_side(*entry.judgement.before);
+    entry.simulated_after = simulate_side(entry.judgement.after);
+  }
+  return report;
+}
+
+}  // namespace
+
+GateReport gate(const std::string& before, const std::string& after, GateOptions bounds,
+                const Options& options) {
+  return judge_all(pair_paths(before, after, options), bounds, options);
+}
+
+GateReport gate_since(const std::string& commit, const std::vector<std::string>& paths,
+                      GateOptions bounds, const Options& options) {
+  return judge_all(pair_with_commit(commit, paths, options), bounds, options);
+}
+
+}  // namespace api
+}  // namespace streamproof

@@ -1,0 +1,11 @@
+# The archives need these to link. The header needs none of them.
+include(CMakeFindDependencyMacro)
+list(APPEND CMAKE_MODULE_PATH "${CMAKE_CURRENT_LIST_DIR}")
+find_dependency(utf8proc)
+list(POP_BACK CMAKE_MODULE_PATH)
+find_dependency(fmt)
+find_dependency(simdjson)
+find_dependency(Threads)
+find_dependency(yaml-cpp)
+find_dependency(ZLIB)
+include("${CMAKE_CURRENT_LIST_DIR}/streamproofTargets.cmake")

@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.22)
+project(findings CXX)
+find_package(streamproof 0.1 REQUIRED)
+add_executable(findings main.cpp)
+target_link_libraries(findings PRIVATE streamproof::api)

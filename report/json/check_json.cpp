@@ -1,0 +1,70 @@
+#include <array>
+
+#include "report/json/json.hpp"
+#include "report/words/check_words.hpp"
+
+namespace streamproof::report {
+
+namespace {
+
+Json check_json(const Heading& heading, const CheckResult& result,
+                std::span<const Diagnostic> diagnostics) {
+  Json json = to_json(heading);
+  json["verdict"] = to_string(result.verdict);
+  json["exhaustive"] = result.exhaustive;
+  json["rank_count"] = result.ranks;
+  json["calls"] = result.calls;
+  json["runs"] = result.runs;
+  json["caveats"] = to_json(result.caveats);
+  json["findings"] = Json::array();
+  for (const Diagnostic& diagnostic : diagnostics) json["findings"].push_back(to_json(diagnostic));
+  return json;
+}
+
+}  // namespace
+
+void add_json(Json& document, const CheckReport& report) {
+  Json result = check_json(report.input.heading, report.result, report.diagnostics);
+  for (const auto& [finding, reason] : report.known) {
+    result["findings"].emplace_back(to_json(finding))["baseline"] = reason;
+  }
+  document["results"].push_back(std::move(result));
+}
+
+void add_json(Json& document, const BaselineReport& report) {
+  Json& list = document["stale"] = Json::array();
+  for (const auto& [entry, seen, input_checked] : report.stale) {
+    list.push_back({{"fingerprint", entry.fingerprint},
+                    {"input", entry.input},
+                    {"count", entry.count},
+                    {"seen", seen},
+                    {"input_checked", input_checked},
+                    {"reason", entry.reason}});
+  }
+}
+
+void add_json(Json& document, const TestReport& report) {
+  const Trial& trial = report.trial;
+  Json result = check_json(report.heading, trial.result, diagnostics_of(trial.result.findings));
+  result["expect"] = expected_names(trial);
+  result["passed"] = trial.outcome == Trial::Outcome::Passed;
+  document["results"].push_back(std::move(result));
+}
+
+void add_json(Json& document, const WitnessReport& report) {
+  const Counterexample& counterexample = report.counterexample;
+  constexpr std::array<std::string_view, 3> kParts{"whole", "start", "end"};
+  Json result = to_json(Heading{counterexample.input, counterexample.settings});
+  result["verdict"] = "unsafe";
+  result["findings"] = Json::array({to_json(counterexample.finding)});
+  Json& witness = result["witness"] = Json::array();
+  for (const Step& step : counterexample.witness) {
+    Json entry = to_json(*counterexample.finding.run, Operation{step.rank, step.call});
+
+    entry["part"] = kParts[static_cast<std::size_t>(step.part)];
+    witness.push_back(std::move(entry));
+  }
+  document["results"].push_back(std::move(result));
+}
+
+}  // namespace streamproof::report

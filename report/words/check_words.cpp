@@ -1,0 +1,135 @@
+#include "report/words/check_words.hpp"
+
+#include <set>
+
+#include <fmt/core.h>
+
+#include "api/diagnostics/describe.hpp"
+#include "report/text/style.hpp"
+
+namespace streamproof::report {
+
+namespace {
+
+std::string found_names(const CheckResult& result) {
+  std::set<FindingKind> kinds;
+  for (const Finding& finding : result.findings) kinds.insert(finding.kind);
+  std::vector<std::string> names;
+  names.reserve(kinds.size());
+  for (const FindingKind kind : kinds) names.emplace_back(to_string(kind));
+  return names.empty() ? "nothing" : join(names, ", ");
+}
+
+}  // namespace
+
+std::string place_of(const Site& site) {
+  return site.line == 0 ? "" : file_and_line(site.file, site.line);
+}
+
+std::string place_of(const Finding& finding) {
+  return finding.ops.empty() ? "" : place_of(describe(*finding.run, finding.ops.back()).site);
+}
+
+std::string finding_line(const Finding& finding) {
+  const std::string place = place_of(finding);
+  return printable(fmt::format("{}: {}{}{}", to_string(finding.kind),
+                               diagnostic_of(finding).message, place.empty() ? "" : "  ", place));
+}
+
+std::string check_summary(const CheckResult& result) {
+  std::set<std::uint32_t> causes;
+  std::size_t errors = 0;
+  for (const Finding& finding : result.findings) {
+    if (!is_error(finding.kind)) continue;
+    causes.insert(finding.cause);
+    ++errors;
+  }
+  std::vector<std::string> parts;
+  if (errors > 0) {
+    parts.push_back(counted(causes.size(), "problem") +
+                    (errors > causes.size() ? fmt::format(" ({} findings)", errors) : ""));
+  } else if (result.verdict == Verdict::Safe) {
+    parts.push_back(fmt::format("{} on {}, in every interleaving{}", counted(result.calls, "call"),
+                                counted(result.ranks, "rank"),
+                                result.has_choices ? " and for every choice" : ""));
+  } else {
+    parts.emplace_back(result.verdict == Verdict::Unsafe
+                           ? "no new problem"
+                           : "no fault was found, but it is not proved safe");
+  }
+  if (result.findings.size() > errors)
+    parts.push_back(counted(result.findings.size() - errors, "warning"));
+  return join(parts, "; ");
+}
+
+std::string unfinished_note(const CheckResult& result) {
+  if (!result.has_choices)
+    return "there were too many paths between ranks to follow, so some possible races were not "
+           "judged";
+  return fmt::format(
+      "the search through choices stopped after {}{}; --budget and --max-operations let it go "
+      "further",
+      counted(result.runs, "run"),
+      result.verdict == Verdict::Unsafe ? ", so there may be more findings" : "");
+}
+
+std::string stale_words(const StaleEntry& stale) {
+  const auto& [entry, seen, input_checked] = stale;
+  return entry.fingerprint + " " +
+         (seen > 0 ? fmt::format("allows {} and matches {}", counted(entry.count, "finding"), seen)
+          : input_checked ? "matches no finding any more"
+                          : "matches no finding, and its input was not checked");
+}
+
+std::vector<std::string> expected_names(const Trial& trial) {
+  std::vector<std::string> names;
+  for (const FindingKind kind : trial.expect.kinds) names.emplace_back(to_string(kind));
+  if (names.empty()) names.emplace_back("safe");
+  return names;
+}
+
+std::string trial_difference(const Trial& trial) {
+  return fmt::format("expects {}, but the check found {}", join(expected_names(trial), ", "),
+                     found_names(trial.result));
+}
+
+Nanoseconds percentile(const std::vector<Nanoseconds>& times, std::size_t percent) {
+  return times[std::max<std::size_t>((times.size() * percent + 99) / 100, 1) - 1];
+}
+
+std::vector<std::string> simulation_notes(const SimulationReport& timing) {
+  const Simulation& simulation = timing.simulation;
+  std::vector<std::string> notes;
+  if (simulation.ending == Ending::Buffered) {
+    notes.emplace_back(
+        timing.run->has_measured_times()
+            ? "the ranks' communication could not be matched, so no call waits for its peers"
+            : "this run hangs unless NCCL buffers its messages, so here senders and roots do not "
+              "wait for their peers");
+  }
+  if (std::any_of(timing.run->programs.begin(), timing.run->programs.end(),
+                  [](const auto& program) {
+                    return !program->calls.empty() && program->calls.back().kind == CallKind::Abort;
+                  })) {
+    notes.emplace_back("an assert fails, so the run covers only what was issued before it");
+  }
+  if (timing.run->has_nominal_durations()) {
+    notes.emplace_back("a recording has no measured durations, so these times show only its shape");
+  }
+  if (timing.check.has_choices && !timing.options.seeded) {
+    notes.emplace_back("each choice takes its first outcome; --seed and --runs take others");
+  }
+  if (!timing.check.exhaustive) {
+    notes.emplace_back("the check ran out of budget, so there may be more errors");
+  }
+  const auto unknown = std::count_if(simulation.waits.begin(), simulation.waits.end(),
+                                     [](const WaitCost& wait) { return !wait.cost; });
+  if (unknown > 0) {
+    notes.push_back(fmt::format(
+        "the cost of {} is unknown: each takes one more run, which --rerun-budget can allow",
+        counted(unknown, "wait")));
+  }
+  return notes;
+}
+
+}  // namespace streamproof::report

@@ -1,0 +1,180 @@
+#include "report/words/gate_words.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "api/diagnostics/describe.hpp"
+#include "support/quantities.hpp"
+
+namespace streamproof::report {
+namespace {
+
+using RemarkLevel = GateRemark::Level;
+
+void add_speed_remarks(std::vector<GateRemark>& remarks, const Judgement& judgement,
+                       const Revision& before, const GateOptions& options) {
+  const RemarkLevel level = judgement.speed_judged ? RemarkLevel::Error : RemarkLevel::Warning;
+  const Revision& after = judgement.after;
+  if (judgement.lost_overlap) {
+    const bool timed = after.run->has_measured_times();
+    const auto share = [&](const Revision& revision) {
+      return timed ? revision.usage.value_or(Usage()).overlap : revision.concurrency.share();
+    };
+    remarks.push_back(
+        {level,
+         fmt::format("the overlap is {}: the share of communication {} falls from {} to {}",
+                     share(after) == 0 ? "gone" : "mostly lost",
+                     timed ? "time beside a kernel" : "calls that may run beside a kernel",
+                     format_ratio(share(before)), format_ratio(share(after))),
+         "lost-overlap"});
+  }
+  if (judgement.slower) {
+    const std::string growth = judgement.slowdown ? format_ratio(*judgement.slowdown) + " " : "";
+    remarks.push_back(
+        {level,
+         fmt::format("the step is {}slower, and --max-slowdown allows {}", growth,
+                     format_ratio(static_cast<double>(options.max_slowdown) / kMillion)),
+         "slowdown"});
+  }
+  if ((judgement.lost_overlap || judgement.slower) && !judgement.speed_judged) {
+    remarks.push_back(
+        {RemarkLevel::Note,
+         count_errors(before.check.findings) > 0
+             ? "the old revision was unsafe, so its speed does not bind the new one"
+             : "the old revision is not known to be safe: its check ran out of budget"});
+  }
+  if (after.run->has_nominal_durations()) {
+    remarks.push_back(
+        {RemarkLevel::Note, "a recording has no measured durations, so step times are not judged"});
+  }
+}
+
+std::string unfinished_words(const Judgement& judgement) {
+  if (judgement.after.run->has_measured_times()) {
+    return "a profiler trace cannot show races; --timing-only lets it pass on its timing alone";
+  }
+  const bool cut_short = !judgement.after.check.exhaustive ||
+                         (judgement.before && !judgement.before->check.exhaustive);
+  return cut_short ? "a check ran out of budget, so the change cannot pass; see --budget"
+                   : "the check is incomplete, so the change cannot pass";
+}
+
+bool makes_choices(const Judgement& judgement) {
+  return judgement.after.run->has_choices() ||
+         (judgement.before && judgement.before->run->has_choices());
+}
+
+}  // namespace
+
+std::vector<GateRemark> gate_remarks(const GateEntry& entry, const GateOptions& options) {
+  const Judgement& judgement = entry.judgement;
+  std::vector<GateRemark> remarks;
+  if (const std::size_t errors = count_errors(judgement.findings.added); errors > 0) {
+    remarks.push_back({RemarkLevel::Error, counted(errors, "new error finding")});
+  }
+  if (judgement.before) add_speed_remarks(remarks, judgement, *judgement.before, options);
+  if (judgement.unfinished) {
+    remarks.push_back({RemarkLevel::Warning, unfinished_words(judgement), "incomplete"});
+  }
+  if (makes_choices(judgement)) {
+    remarks.push_back({RemarkLevel::Note,
+                       "step time, overlap and memory are those of each choice's first outcome; "
+                       "other outcomes are checked for findings only"});
+  }
+  if (entry.maybe_renamed) {
+    remarks.push_back({RemarkLevel::Warning,
+                       "this spec is new and another is deleted, and they were not compared; "
+                       "if it is a rename, give both to `gate OLD NEW`",
+                       "not-compared"});
+  }
+  if (entry.old_input.empty()) {
+    remarks.push_back({RemarkLevel::Note, "this input is new, so it has to be safe"});
+  } else if (entry.new_combination) {
+    remarks.push_back({RemarkLevel::Note, "this combination is new, so it has to be safe"});
+  }
+  return remarks;
+}
+
+std::vector<std::array<std::string, 4>> gate_figures(const Judgement& judgement) {
+  std::vector<std::array<std::string, 4>> rows;
+  const auto add = [&](const std::string& label, const auto& words) {
+    rows.push_back(
+        {label, judgement.before ? words(*judgement.before) : "", words(judgement.after)});
+  };
+  const auto add_usage = [&](const std::string& label, const auto& words) {
+    add(label, [&](const Revision& side) { return side.usage ? words(*side.usage) : "hangs"; });
+  };
+  add("verdict", [](const Revision& side) { return std::string(to_string(side.check.verdict)); });
+  add_usage("step time", [](const Usage& usage) { return format_duration(usage.step); });
+  if (judgement.slowdown) rows.back()[3] = format_change(*judgement.slowdown);
+  add_usage("overlap", [](const Usage& usage) { return format_ratio(usage.overlap); });
+  if (judgement.after.run->has_measured_times()) return rows;
+  add("calls that may overlap", [](const Revision& side) {
+    return fmt::format("{} of {}", side.concurrency.concurrent, side.concurrency.communications);
+  });
+  add_usage("allocator peak",
+            [](const Usage& usage) { return format_bytes(usage.memory.peak_bytes); });
+  add_usage("declared memory",
+            [](const Usage& usage) { return format_bytes(usage.memory.declared_bytes); });
+  return rows;
+}
+
+std::string blame_title(const Judgement& judgement) {
+  const bool one = judgement.blamed.size() == 1;
+  std::string title = fmt::format("the {} the {}", one ? "wait that costs" : "waits that cost",
+                                  judgement.lost_overlap ? "overlap" : "time");
+  if (judgement.step_without_blamed) {
+    title += fmt::format(" (without {}, safe or not, the step takes {})", one ? "it" : "them",
+                         format_duration(*judgement.step_without_blamed));
+  }
+  return title;
+}
+
+std::string gate_summary(const GateReport& report) {
+  std::array<std::size_t, 3> outcomes{};
+  std::size_t warned = 0;
+  for (const GateEntry& entry : report.entries) {
+    const Judgement& judgement = entry.judgement;
+    ++outcomes[static_cast<std::size_t>(judgement.outcome)];
+    if (judgement.outcome == GateOutcome::Pass &&
+        (judgement.lost_overlap || judgement.slower || entry.maybe_renamed)) {
+      ++warned;
+    }
+  }
+  std::vector<std::string> parts;
+  const auto add = [&](std::size_t count, std::string_view what) {
+    if (count > 0) parts.push_back(fmt::format("{} {}", count, what));
+  };
+  add(outcomes[static_cast<std::size_t>(GateOutcome::Fail)], "failed");
+  add(outcomes[static_cast<std::size_t>(GateOutcome::Incomplete)], "incomplete");
+  add(outcomes[static_cast<std::size_t>(GateOutcome::Pass)] - warned, "passed");
+  add(warned, "passed with a warning");
+  add(report.deleted.size(), "deleted");
+  return join(parts, ", ");
+}
+
+bool is_unremarkable(const GateEntry& entry) {
+  const Judgement& judgement = entry.judgement;
+  if (!judgement.before || entry.new_combination) return false;
+  if (entry.edited && makes_choices(judgement)) return false;  // another outcome may have changed
+  const auto figures = gate_figures(judgement);
+  return judgement.outcome == GateOutcome::Pass && judgement.findings.added.empty() &&
+         judgement.findings.fixed.empty() && count_errors(judgement.findings.kept) == 0 &&
+         judgement.after.check.caveats.empty() && !judgement.slower &&
+         std::all_of(figures.begin(), figures.end(),
+                     [](const auto& row) { return row[1] == row[2]; });
+}
+
+std::vector<const GateEntry*> gravest_entries(const GateReport& report) {
+  std::vector<const GateEntry*> shown;
+  for (const GateEntry& entry : report.entries) {
+    if (report.entries.size() == 1 || !is_unremarkable(entry)) shown.push_back(&entry);
+  }
+  std::stable_sort(shown.begin(), shown.end(), [](const GateEntry* a, const GateEntry* b) {
+    return a->judgement.outcome > b->judgement.outcome;
+  });
+  return shown;
+}
+
+}  // namespace streamproof::report
