@@ -77,9 +77,9 @@ CheckReport check(const Input& input, const Options& options) {
 }
 
 BaselineReport check(std::span<const Input> inputs, const CheckRequest& request,
-                     const Options& options, const Sink<CheckReport>& sink) {
+                     const Options& options, const ReportSink<CheckReport>& sink) {
   BaselineFile baseline(request, inputs);
-  Adviser adviser;
+  FixAdviser adviser;
   for (const Input& input : inputs) {
     CheckReport report{.input = input, .strict = request.strict};
     report.result = check_input(input, options);
@@ -92,7 +92,7 @@ BaselineReport check(std::span<const Input> inputs, const CheckRequest& request,
 }
 
 TestSummary test(const std::vector<std::string>& paths, const Options& options,
-                 const Sink<TestReport>& sink) {
+                 const ReportSink<TestReport>& sink) {
   std::vector<spec::Spec> specs;
   for (const std::string& path : paths) {
     for (const std::string& file : find_specs(path, options)) {

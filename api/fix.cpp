@@ -119,7 +119,7 @@ FixReport fix(const std::string& path, const FixRequest& request, const Options&
 }
 
 void audit(const std::vector<std::string>& paths, std::optional<std::uint64_t> search_budget,
-           const Options& options, const Sink<AuditReport>& sink) {
+           const Options& options, const ReportSink<AuditReport>& sink) {
   const std::vector<Input> inputs = load(paths, options);
   const std::vector<std::span<const Input>> sweeps = sweeps_of(inputs);
   std::vector<std::unique_ptr<fix::Editor>> editors(sweeps.size());

@@ -11,9 +11,9 @@
 namespace streamproof {
 
 replay::ReplayVerdict ReplayReport::verdict() const {
-  replay::ReplayVerdict gravest = replay::ReplayVerdict::NotReproduced;
-  for (const Replayed& replayed : replays) gravest = std::max(gravest, replayed.outcome.verdict());
-  return gravest;
+  replay::ReplayVerdict worst = replay::ReplayVerdict::NotReproduced;
+  for (const Replayed& replayed : replays) worst = std::max(worst, replayed.outcome.verdict());
+  return worst;
 }
 
 std::vector<Caveat> ReplayReport::caveats() const {
@@ -99,7 +99,7 @@ std::vector<ReplayReport> plan_replays(const ReplayRequest& request, const Optio
 
 void run_replays(std::vector<ReplayReport> plans, const ReplayRequest& request,
                  const Options& options, replay::ProcessGroup& processes,
-                 const Sink<ReplayReport>& sink) {
+                 const ReportSink<ReplayReport>& sink) {
   if (plans.empty()) return;
   const std::unique_ptr<replay::Backend> backend = choose_backend(request, processes);
   if (!backend->sees_standstill()) {

@@ -43,7 +43,7 @@ TimingReport simulate(const Input& input, SimulationReportOptions timing, const 
   report.result = report_simulation(source, check_input(input, options), timing);
   Options advice = options;
   advice.thresholds = false;  // the result has them, at the timings that were asked for
-  report.diagnostics = Adviser().diagnostics(input, report.result.check, advice);
+  report.diagnostics = FixAdviser().diagnostics(input, report.result.check, advice);
   return report;
 }
 

@@ -45,7 +45,7 @@ struct Input {
   std::shared_ptr<const Schedule> resolve(const spec::Chooser& chooser = {}) const;
 };
 
-struct Site {
+struct CallSite {
   std::string file;
   std::uint32_t line = 0;  // 0 where the input has no lines
   std::uint32_t column = 0;
@@ -53,11 +53,11 @@ struct Site {
   std::string function;
 };
 
-struct Place {
+struct DiagnosticPlace {
   std::string role;  // `the earlier operation`; it holds nothing that a user wrote
   std::string what;  // `all_reduce on reduction`
-  Site site;
-  std::vector<Site> callers;  // innermost first
+  CallSite site;
+  std::vector<CallSite> callers;  // innermost first
 };
 
 // A finding in words. Every report is written from these. Nothing in them is escaped.
@@ -68,7 +68,7 @@ struct Diagnostic {
   bool help_is_verified = false;        // a change that was checked, and not general advice
   std::vector<fix::TextEdit> edits;     // that change to a spec, on the first of its cause only
   std::vector<std::string> conditions;  // the timings and the choices with which it shows
-  std::vector<Place> places;            // the one that the message blames comes first
+  std::vector<DiagnosticPlace> places;  // the one that the message blames comes first
   FindingKind kind = FindingKind::WriteAfterRead;
   Finding finding;
 };
@@ -210,7 +210,7 @@ struct Cancelled : std::exception {
 
 // Gets each report as it is made, so that many inputs take no more memory than one.
 template <class Report>
-using Sink = std::function<void(const Report&)>;
+using ReportSink = std::function<void(const Report&)>;
 
 // Specs, folders of specs, counterexamples, recordings and profiler traces. The content tells
 // which.
@@ -228,11 +228,11 @@ struct CheckRequest {
 
 CheckReport check(const Input& input, const Options& options = {});
 BaselineReport check(std::span<const Input> inputs, const CheckRequest& request,
-                     const Options& options, const Sink<CheckReport>& sink);
+                     const Options& options, const ReportSink<CheckReport>& sink);
 
 // Holds each spec to its `expect` and its `cases`.
 TestSummary test(const std::vector<std::string>& paths, const Options& options,
-                 const Sink<TestReport>& sink);
+                 const ReportSink<TestReport>& sink);
 
 // If it is cancelled it throws nothing, and gives what it has found.
 ExploreReport explore(const Input& input, ExploreOptions search = {}, const Options& options = {});
@@ -259,7 +259,7 @@ struct FixRequest {
 // A change has to hold in every combination of a sweep, so these two take whole files.
 FixReport fix(const std::string& path, const FixRequest& request = {}, const Options& options = {});
 void audit(const std::vector<std::string>& paths, std::optional<std::uint64_t> search_budget,
-           const Options& options, const Sink<AuditReport>& sink);
+           const Options& options, const ReportSink<AuditReport>& sink);
 
 struct ReplayRequest {
   std::vector<std::string> paths;
@@ -280,7 +280,7 @@ std::vector<ReplayReport> plan_replays(const ReplayRequest& request, const Optio
                                        replay::ProcessGroup& processes);
 void run_replays(std::vector<ReplayReport> plans, const ReplayRequest& request,
                  const Options& options, replay::ProcessGroup& processes,
-                 const Sink<ReplayReport>& sink);
+                 const ReportSink<ReplayReport>& sink);
 
 // From the Flight Recorder dumps of one job, or their folder.
 DiagnosisReport diagnose(const std::vector<std::string>& dumps, const Limits& limits = {});

@@ -3,7 +3,7 @@ streamproof_layer(report USES api LINKS nlohmann_json::nlohmann_json)
 # The page's styles and scripts, in the order in which they load, and the digests by which its
 # Content-Security-Policy lets them run.
 set(web palette.css shapes.css page.css
-        model.js viewport.js plot.js canvas.js paint.js details.js input.js main.js)
+        model.js viewport.js plot.js painter.js scene.js details.js input.js main.js)
 foreach(file IN LISTS web)
   file(SHA256 "${CMAKE_CURRENT_SOURCE_DIR}/timeline/web/${file}" digest)
   file(CONFIGURE OUTPUT "digests/${file}" CONTENT "${digest}")

@@ -53,7 +53,7 @@ class DotWriter {
   }
 
  private:
-  struct Source {
+  struct EdgeSource {
     CallId call;
     Reason reason;
   };
@@ -94,13 +94,13 @@ class DotWriter {
   // A vertex that belongs to no node, such as the host's issuing of a call, hands its sources on.
   void add_edges(RankId rank) {
     const Program& program = run_.program_of(rank);
-    std::map<Vertex, std::vector<Source>> arriving;
+    std::map<Vertex, std::vector<EdgeSource>> arriving;
     std::set<std::pair<CallId, StreamId>> written;  // a lane that follows a node once always does
     for (CallId id = 0; id < program.calls.size(); ++id) {
       const Call& call = program.calls[id];
       for (const Phase phase : {Phase::Issue, Phase::Start, Phase::End}) {
         const Vertex vertex = graph_.vertex(rank, id, phase);
-        std::vector<Source> sources = std::move(arriving[vertex]);
+        std::vector<EdgeSource> sources = std::move(arriving[vertex]);
         arriving.erase(vertex);
         if (phase == Phase::End && drawn(call)) {
           for (const auto& [from, reason] : sources) {
@@ -111,18 +111,18 @@ class DotWriter {
           }
           sources = {{id, Reason::Sequence}};
         }
-        hand_on(vertex, sources, arriving);
+        propagate(vertex, sources, arriving);
       }
     }
   }
 
-  void hand_on(Vertex vertex, const std::vector<Source>& sources,
-               std::map<Vertex, std::vector<Source>>& arriving) const {
+  void propagate(Vertex vertex, const std::vector<EdgeSource>& sources,
+                 std::map<Vertex, std::vector<EdgeSource>>& arriving) const {
     for (const Edge& edge : graph_.successors(vertex)) {
       if (graph_.is_match_set(edge.target)) continue;
-      std::vector<Source>& known = arriving[edge.target];
+      std::vector<EdgeSource>& known = arriving[edge.target];
       for (const auto& [call, reason] : sources) {
-        const auto same = [from = call](const Source& source) { return source.call == from; };
+        const auto same = [from = call](const EdgeSource& source) { return source.call == from; };
         if (std::any_of(known.begin(), known.end(), same)) continue;
         known.push_back({call, reason == Reason::Sequence ? edge.reason : reason});
       }

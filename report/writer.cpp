@@ -5,8 +5,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "report/ci/ci_report_builder.hpp"
 #include "report/ci/markdown.hpp"
-#include "report/ci/reviewer.hpp"
 #include "report/json/json.hpp"
 #include "report/text/text.hpp"
 #include "report/timeline/page_builder.hpp"
@@ -46,15 +46,15 @@ struct MarkdownFormat {
   std::string finish() const { return {}; }
 };
 
-template <timeline::Medium kMedium>
+template <timeline::PageFormat kFormat>
 struct PictureFormat : timeline::PageBuilder {
-  PictureFormat(const WriterOptions& options) : PageBuilder(kMedium, options.command) {}
+  PictureFormat(const WriterOptions& options) : PageBuilder(kFormat, options.command) {}
 };
 
-template <std::string (*kWrite)(const Review&)>
-struct CiFormat : Reviewer {
-  CiFormat(const WriterOptions& options) : Reviewer(options.command, options.version) {}
-  std::string finish() const { return kWrite(review()); }
+template <std::string (*kWrite)(const CiReport&)>
+struct CiFormat : CiReportBuilder {
+  CiFormat(const WriterOptions& options) : CiReportBuilder(options.command, options.version) {}
+  std::string finish() const { return kWrite(ci_report()); }
 };
 
 template <class Kind>
@@ -103,14 +103,14 @@ constexpr std::array kFormats{
     format_of<TextFormat>("text"),
     format_of<JsonFormat>("json"),
     format_of<MarkdownFormat>("markdown"),
-    format_of<PictureFormat<timeline::Medium::Html>>("html"),
-    format_of<PictureFormat<timeline::Medium::Svg>>("svg"),
+    format_of<PictureFormat<timeline::PageFormat::Html>>("html"),
+    format_of<PictureFormat<timeline::PageFormat::Svg>>("svg"),
     format_of<CiFormat<sarif>>("sarif"),
     format_of<CiFormat<junit>>("junit"),
     format_of<CiFormat<github_commands>>("github"),
 };
 
-constexpr Format kPerfetto = format_of<PictureFormat<timeline::Medium::Perfetto>>("perfetto");
+constexpr Format kPerfetto = format_of<PictureFormat<timeline::PageFormat::Perfetto>>("perfetto");
 
 }  // namespace
 

@@ -67,7 +67,7 @@ std::string describe_threshold(std::string_view earlier, Nanoseconds threshold) 
                               : "us");
 }
 
-fix::QuickFixes Adviser::quick_fixes(const Input& input, const CheckResult& result) try {
+fix::QuickFixes FixAdviser::quick_fixes(const Input& input, const CheckResult& result) try {
   const std::uint64_t granted = std::min(work_left_, kWorkForEachInput);
   const std::string_view text = input.spec ? std::string_view(input.spec->text()) : "";
   if (!fix::is_worth_a_quick_search(result, text, granted)) return {};
@@ -84,8 +84,8 @@ fix::QuickFixes Adviser::quick_fixes(const Input& input, const CheckResult& resu
   return {};  // an input that cannot be edited or timed still has its verdict
 }
 
-std::vector<Diagnostic> Adviser::diagnostics(const Input& input, const CheckResult& result,
-                                             const api::Options& options) {
+std::vector<Diagnostic> FixAdviser::diagnostics(const Input& input, const CheckResult& result,
+                                                const api::Options& options) {
   std::vector<Diagnostic> all = diagnostics_of(result.findings);
   fix::QuickFixes fixes = options.fixes ? quick_fixes(input, result) : fix::QuickFixes();
   for (Diagnostic& diagnostic : all) {

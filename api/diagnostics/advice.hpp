@@ -22,7 +22,7 @@ std::string describe_threshold(std::string_view earlier, Nanoseconds threshold);
 
 // Finds the best fix for each cause, where that is quick. One adviser serves many inputs, so that a
 // thousand unsafe ones do not each pay for a search.
-class Adviser {
+class FixAdviser {
  public:
   std::vector<Diagnostic> diagnostics(const Input& input, const CheckResult& result,
                                       const api::Options& options);

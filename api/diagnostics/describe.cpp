@@ -18,7 +18,7 @@ std::string file_and_line(std::string_view file, std::uint32_t line,
                                           : file_and_line(file, line);
 }
 
-Site describe_site(const Schedule& run, StatementId statement) {
+CallSite describe_site(const Schedule& run, StatementId statement) {
   const Statement& source = run.symbols->statement(statement);
   return {std::string(run.text(source.file)), source.line, source.column,
           std::string(run.text(source.text)), std::string(run.text(source.function))};
@@ -51,7 +51,7 @@ OperationView describe(const Schedule& run, const Operation& op) {
   return view;
 }
 
-Place describe_place(const Schedule& run, const Operation& op, std::string role) {
+DiagnosticPlace describe_place(const Schedule& run, const Operation& op, std::string role) {
   OperationView view = describe(run, op);
   if (run.program_of(op.rank).calls[op.call].is_work()) view.name += " on " + view.stream;
   return {std::move(role), std::move(view.name), std::move(view.site), std::move(view.callers)};

@@ -15,8 +15,8 @@ namespace streamproof {
 struct OperationView {
   std::string name;
   std::string stream;
-  Site site;
-  std::vector<Site> callers;       // innermost first
+  CallSite site;
+  std::vector<CallSite> callers;   // innermost first
   std::vector<std::string> loops;  // outermost first: `step=0`, `b=2`
 };
 
@@ -24,10 +24,10 @@ struct OperationView {
 std::string file_and_line(std::string_view file, std::uint32_t line);
 std::string file_and_line(std::string_view file, std::uint32_t line, std::string_view current_file);
 
-Site describe_site(const Schedule& run, StatementId statement);
+CallSite describe_site(const Schedule& run, StatementId statement);
 std::string describe_iteration(const Schedule& run, const Frame& loop);  // `b=2`
 OperationView describe(const Schedule& run, const Operation& op);
-Place describe_place(const Schedule& run, const Operation& op, std::string role);
+DiagnosticPlace describe_place(const Schedule& run, const Operation& op, std::string role);
 
 // The first element that the range touches, and one past the last.
 std::pair<std::int64_t, std::int64_t> element_range(const Schedule& run, RankId rank,

@@ -49,15 +49,15 @@ std::string GitPath::git(std::vector<std::string> arguments, const std::string& 
       reason.empty() ? "a shallow clone may lack it: `git fetch` it first" : "git says: " + reason);
 }
 
-std::vector<GitPath::Entry> GitPath::list(const fs::path& path) const {
+std::vector<GitPath::TreeEntry> GitPath::list(const fs::path& path) const {
   std::istringstream listing(git({"ls-tree", "-r", "-z", "--long", commit_, "--", path.string()},
                                  "git cannot list this path"));
-  std::vector<Entry> entries;
+  std::vector<TreeEntry> entries;
   for (std::string line; std::getline(listing, line, '\0');) {
     std::istringstream fields(line);
     std::string mode;
     std::string type;
-    Entry entry{line.substr(line.find('\t') + 1)};
+    TreeEntry entry{line.substr(line.find('\t') + 1)};
     fields >> mode >> type >> entry.file.object >> entry.file.bytes;
     entry.link = mode == "120000";
     if (type == "blob") entries.push_back(std::move(entry));
@@ -68,14 +68,14 @@ std::vector<GitPath::Entry> GitPath::list(const fs::path& path) const {
 std::vector<GitPath::File> GitPath::files() const {
   constexpr int kMostLinks = 8;
   std::vector<File> files;
-  for (Entry entry : list(rest_)) {
+  for (TreeEntry entry : list(rest_)) {
     const std::string name =
         entry.path == rest_ ? "" : entry.path.lexically_relative(rest_).string();
     for (int hop = 0; entry.link && hop < kMostLinks; ++hop) {
       const fs::path target = (entry.path.parent_path() / read(entry.file)).lexically_normal();
       const fs::path from_top = (folder_ / target).lexically_normal().lexically_relative(top_);
       if (target.is_absolute() || from_top.empty() || *from_top.begin() == "..") break;
-      const std::vector<Entry> found = list(target);
+      const std::vector<TreeEntry> found = list(target);
       if (found.size() != 1 || (folder_ / found.front().path).lexically_normal() != top_ / from_top)
         break;
       entry = found.front();

@@ -30,14 +30,14 @@ class GitPath {
   std::map<std::filesystem::path, std::filesystem::path> renames() const;
 
  private:
-  struct Entry {
+  struct TreeEntry {
     std::filesystem::path path;  // from `folder_`
     File file;
     bool link = false;
   };
 
   std::string git(std::vector<std::string> arguments, const std::string& failure) const;
-  std::vector<Entry> list(const std::filesystem::path& path) const;
+  std::vector<TreeEntry> list(const std::filesystem::path& path) const;
 
   std::string path_;
   std::filesystem::path top_;

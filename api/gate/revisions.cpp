@@ -55,19 +55,19 @@ std::string_view kind_of_input(const Input& input) {
 
 // Inputs on their way to being paired.
 struct Pairing {
-  struct Pair {
+  struct Partners {
     std::optional<RevisionInput> before;
     RevisionInput after;
   };
 
-  std::vector<Pair> pairs;
+  std::vector<Partners> pairs;
   std::vector<RevisionInput> left;  // the old inputs that have no partner
 };
 
 // Pairs the specs that are left over, where just one on each side has a key. An empty key is none.
 void pair_by(Pairing& pairing, const std::function<std::string(const RevisionInput&)>& key_of) {
-  std::map<std::string, std::vector<Pairing::Pair*>> seekers;
-  for (Pairing::Pair& pair : pairing.pairs) {
+  std::map<std::string, std::vector<Pairing::Partners*>> seekers;
+  for (Pairing::Partners& pair : pairing.pairs) {
     if (!pair.before && pair.after.load().spec) seekers[key_of(pair.after)].push_back(&pair);
   }
   if (seekers.empty()) return;
@@ -111,7 +111,7 @@ void pair_by_stem_or_name(Pairing& pairing) {
 
 PairedInputs load_pairs(const Pairing& pairing) {
   PairedInputs paired;
-  for (const Pairing::Pair& pair : pairing.pairs) {
+  for (const Pairing::Partners& pair : pairing.pairs) {
     InputPair loaded{std::nullopt, pair.after.load()};
     const std::string_view kind = kind_of_input(loaded.after);
     if (pair.before) loaded.before = pair.before->load();
@@ -189,7 +189,7 @@ fs::path real_place(const fs::path& place) {
 
 std::set<fs::path> paired_places(const Pairing& pairing) {
   std::set<fs::path> taken;
-  for (const Pairing::Pair& pair : pairing.pairs) {
+  for (const Pairing::Partners& pair : pairing.pairs) {
     if (pair.before) taken.insert(real_place(pair.before->place));
   }
   return taken;
@@ -198,13 +198,13 @@ std::set<fs::path> paired_places(const Pairing& pairing) {
 // The old file need not lie in a path that was given: a list of changed files has only the new one.
 void pair_by_git(Pairing& pairing, const std::string& ref, const std::string& path,
                  const Options& options) {
-  const auto seeks = [](const Pairing::Pair& pair) {
+  const auto seeks = [](const Pairing::Partners& pair) {
     return !pair.before && pair.after.load().spec;
   };
   if (std::none_of(pairing.pairs.begin(), pairing.pairs.end(), seeks)) return;
   const std::map<fs::path, fs::path> sources = GitPath(ref, path).renames();
   const std::set<fs::path> taken = paired_places(pairing);
-  for (Pairing::Pair& pair : pairing.pairs) {
+  for (Pairing::Partners& pair : pairing.pairs) {
     const auto source = sources.find(real_place(pair.after.place));
     if (!seeks(pair) || source == sources.end()) continue;
     if (taken.contains(source->second) || !spec::is_named_like_spec(source->second)) continue;

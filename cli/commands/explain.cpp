@@ -42,8 +42,8 @@ std::string explanation_of(FindingKind kind, const report::Style& style) {
 }
 
 // What a report for CI can name besides findings, such as `lost-overlap`.
-const report::Rule* other_rule(std::string_view name) {
-  for (const report::Rule& rule : report::ci_rules()) {
+const report::CiRule* other_rule(std::string_view name) {
+  for (const report::CiRule& rule : report::ci_rules()) {
     if (rule.id == name && !parse_finding_kind(name)) return &rule;
   }
   return nullptr;
@@ -62,7 +62,7 @@ struct ExplainCommand {
   ExitCode run() const {
     if (name.empty() && show == "all") {
       print(list_of_kinds());
-    } else if (const report::Rule* rule = other_rule(name); rule != nullptr && show == "all") {
+    } else if (const report::CiRule* rule = other_rule(name); rule != nullptr && show == "all") {
       print(fmt::format("{}[{}]: {}\n\n{}\n{}\n", rule->level, rule->id, rule->title,
                         rule->description, rule->help));
     } else if (show == "all") {

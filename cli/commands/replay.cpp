@@ -80,13 +80,13 @@ struct ReplayCommand {
       std::vector<ReplayReport> plans = api::plan_replays(request, options, processes);
       speaks = processes.leads();
       if (plans.empty()) return ExitCode::BadInput;
-      replay::ReplayVerdict gravest = replay::ReplayVerdict::NotReproduced;
+      replay::ReplayVerdict worst = replay::ReplayVerdict::NotReproduced;
       api::run_replays(std::move(plans), request, options, processes, [&](const auto& report) {
         outputs.add(&report);
-        gravest = std::max(gravest, report.verdict());
+        worst = std::max(worst, report.verdict());
       });
-      return outputs.close(exit_code(gravest == replay::ReplayVerdict::Confirmed,
-                                     gravest == replay::ReplayVerdict::NotReproduced));
+      return outputs.close(exit_code(worst == replay::ReplayVerdict::Confirmed,
+                                     worst == replay::ReplayVerdict::NotReproduced));
     } catch (const InputError& error) {
       if (speaks) print_error(error);
       return ExitCode::BadInput;

@@ -38,10 +38,10 @@ std::string finding_markdown(const Finding& finding) {
 std::string remarks_markdown(const GateEntry& entry, const GateOptions& options) {
   std::string text;
   for (const GateRemark& remark : gate_remarks(entry, options)) {
-    if (remark.level == GateRemark::Level::Note) {
+    if (remark.level == AnnotationLevel::Note) {
       text += fmt::format("\nNote: {}.\n", remark.text);
     } else {
-      const bool fails = remark.level == GateRemark::Level::Error;
+      const bool fails = remark.level == AnnotationLevel::Error;
       text += fmt::format("\n> **{}: {}.**\n", fails ? "Error" : "WARNING", remark.text);
     }
   }
@@ -61,7 +61,7 @@ std::string gate_entry_markdown(const GateEntry& entry, const GateOptions& optio
   std::string blame = blame_title(judgement);
   blame[0] = 'T';
   text += markdown_list(blame, judgement.blamed, [&](CallRef wait) {
-    const Site site = describe(*judgement.after.run, {wait.rank, wait.call}).site;
+    const CallSite site = describe(*judgement.after.run, {wait.rank, wait.call}).site;
     return markdown_code(site.text) + at_place(place_of(site));
   });
   return text + markdown_list("New", judgement.findings.added, finding_markdown) +
@@ -74,7 +74,7 @@ std::string gate_entry_markdown(const GateEntry& entry, const GateOptions& optio
 }  // namespace
 
 std::string to_markdown(const GateReport& report) {
-  const std::vector<const GateEntry*> shown = gravest_entries(report);
+  const std::vector<const GateEntry*> shown = worst_entries_first(report);
 
   std::string text = fmt::format("## streamproof gate: {}\n\n{}.\n", to_string(report.outcome()),
                                  gate_summary(report));

@@ -7,7 +7,7 @@
 #include <fmt/core.h>
 
 #include "api/diagnostics/describe.hpp"
-#include "report/ci/review.hpp"
+#include "report/ci/ci_report.hpp"
 #include "report/text/style.hpp"
 
 namespace streamproof::report {
@@ -31,31 +31,32 @@ std::string without_old_commands(std::string text) {
 }
 
 // A known finding is a notice, and so takes none of the few places for errors and warnings.
-Annotation::Level workflow_level(const SharedAnnotation& shared) {
-  return shared.annotation->is_known() ? Annotation::Level::Note : shared.annotation->level;
+AnnotationLevel workflow_level(const SharedAnnotation& shared) {
+  return shared.annotation->is_known() ? AnnotationLevel::Note : shared.annotation->level;
 }
 
 std::string workflow_message(const SharedAnnotation& shared) {
   const Annotation& annotation = *shared.annotation;
-  const Mention& where = annotation.mentions.front();
+  const CiLocation& where = annotation.locations.front();
   std::string text = annotation.paragraph;
   if (text.empty()) {
     // The log shows the message and not the properties.
     const std::string place = file_and_line(where.file.path, where.line);
-    text = printable((place.empty() ? "" : place + ": ") + annotation.headline) + "\n";
+    text = printable((place.empty() ? "" : place + ": ") + annotation.message) + "\n";
     for (const std::string& note : annotation.notes) text += "  " + printable(note) + "\n";
     if (!annotation.help.empty()) text += "  help: " + printable(annotation.help) + "\n";
   }
   while (text.ends_with('\n')) text.pop_back();
   if (const std::string seen = shared.seen_in(); !seen.empty()) text += "\n  " + printable(seen);
-  if (annotation.excuse) text += "\n  the baseline's reason: " + printable(*annotation.excuse);
+  if (annotation.suppression)
+    text += "\n  the baseline's reason: " + printable(*annotation.suppression);
   return workflow_escaped(without_old_commands(text), "%\n");
 }
 
 std::string workflow_command(const SharedAnnotation& shared) {
   constexpr std::array kCommands{"error", "warning", "notice"};
   const Annotation& annotation = *shared.annotation;
-  const Mention& where = annotation.mentions.front();
+  const CiLocation& where = annotation.locations.front();
   std::string place;
   // A path that would have to be altered names no file.
   if (where.file.inside && without_old_commands(printable(where.file.path)) == where.file.path) {
@@ -69,12 +70,12 @@ std::string workflow_command(const SharedAnnotation& shared) {
                      workflow_message(shared));
 }
 
-std::string workflow_summary(const Review& review) {
+std::string workflow_summary(const CiReport& ci_report) {
   constexpr std::array<std::string_view, 5> kWords{"passed", "incomplete", "failed", "refused",
                                                    "passed with a caveat or a known finding"};
   std::array<std::size_t, kWords.size()> counts{};
-  for (const ReviewedResult& result : review.results) {
-    const bool qualified = result.outcome == ReviewedResult::Outcome::Pass &&
+  for (const CiResult& result : ci_report.results) {
+    const bool qualified = result.outcome == CiOutcome::Pass &&
                            std::any_of(result.annotations.begin(), result.annotations.end(),
                                        [](const Annotation& each) {
                                          return each.is_known() || each.paragraph.empty();
@@ -85,20 +86,20 @@ std::string workflow_summary(const Review& review) {
   for (const std::size_t k : {3, 2, 1, 4, 0}) {
     if (counts[k] > 0) parts.push_back(fmt::format("{} {}", counts[k], kWords[k]));
   }
-  return fmt::format("streamproof {}: {}\n", review.command,
+  return fmt::format("streamproof {}: {}\n", ci_report.command,
                      parts.empty() ? "nothing to judge" : join(parts, ", "));
 }
 
 }  // namespace
 
-std::string github_commands(const Review& review) {
-  std::vector<SharedAnnotation> annotations = distinct_annotations(review);
+std::string github_commands(const CiReport& ci_report) {
+  std::vector<SharedAnnotation> annotations = distinct_annotations(ci_report);
   std::stable_sort(annotations.begin(), annotations.end(), [](const auto& a, const auto& b) {
     return workflow_level(a) < workflow_level(b);
   });
   std::string text;
   for (const SharedAnnotation& shared : annotations) text += workflow_command(shared);
-  return text + workflow_summary(review);
+  return text + workflow_summary(ci_report);
 }
 
 std::string without_workflow_commands(std::string_view lines) {

@@ -4,7 +4,7 @@
 
 #include <fmt/core.h>
 
-#include "report/ci/review.hpp"
+#include "report/ci/ci_report.hpp"
 #include "report/xml.hpp"
 
 namespace streamproof::report {
@@ -24,10 +24,10 @@ struct JunitCounts {
 
 class JunitWriter {
  public:
-  explicit JunitWriter(const Review& review) : name_("streamproof " + review.command) {
-    for (const ReviewedResult& result : review.results) add_result(result);
-    for (const Annotation& aside : review.asides) {
-      add_skipped(name_, aside.mentions.front().file.path, aside);
+  explicit JunitWriter(const CiReport& ci_report) : name_("streamproof " + ci_report.command) {
+    for (const CiResult& result : ci_report.results) add_result(result);
+    for (const Annotation& annotation : ci_report.general) {
+      add_skipped(name_, annotation.locations.front().file.path, annotation);
     }
   }
 
@@ -50,14 +50,14 @@ class JunitWriter {
     std::map<std::string, std::size_t> names;
   };
 
-  void add_result(const ReviewedResult& result) {
+  void add_result(const CiResult& result) {
     const std::string& input = result.heading.input;
     const std::string name = to_string(result.heading);
     const std::string text = xml_lines(result.text);
-    if (result.outcome == ReviewedResult::Outcome::Pass) {
+    if (result.outcome == CiOutcome::Pass) {
       add_case(input, name, nullptr, fmt::format("<system-out>{}</system-out>", text));
     } else {
-      const bool failed = result.outcome == ReviewedResult::Outcome::Fail;
+      const bool failed = result.outcome == CiOutcome::Fail;
       add_case(
           input, name, failed ? &JunitCounts::failures : &JunitCounts::errors,
           fmt::format("<{0}{1}>{2}</{0}>", failed ? "failure" : "error", reason(result), text));
@@ -65,29 +65,28 @@ class JunitWriter {
     // Nobody opens a case that passed, so what it does not vouch for gets a case of its own.
     for (const Annotation& annotation : result.annotations) {
       const bool other_warning =
-          annotation.level == Annotation::Level::Warning && annotation.paragraph.empty();
-      const bool known_error =
-          annotation.level == Annotation::Level::Error && annotation.is_known();
+          annotation.level == AnnotationLevel::Warning && annotation.paragraph.empty();
+      const bool known_error = annotation.level == AnnotationLevel::Error && annotation.is_known();
       if (other_warning || known_error) add_skipped(input, name, annotation);
     }
   }
 
-  static std::string reason(const ReviewedResult& result) {
+  static std::string reason(const CiResult& result) {
     const auto fails = [](const Annotation& annotation) {
-      return annotation.level == Annotation::Level::Error && !annotation.is_known();
+      return annotation.level == AnnotationLevel::Error && !annotation.is_known();
     };
     const std::vector<Annotation>& all = result.annotations;
     const auto first = std::find_if(all.begin(), all.end(), fails);
     if (first == all.end()) return {};
     const auto more = std::count_if(first + 1, all.end(), fails);
-    return fmt::format(R"( type="{}" message="{}{}")", first->rule, xml_text(first->headline),
+    return fmt::format(R"( type="{}" message="{}{}")", first->rule, xml_text(first->message),
                        more > 0 ? fmt::format(" (and {} more)", more) : "");
   }
 
   void add_skipped(const std::string& suite, const std::string& name,
                    const Annotation& annotation) {
-    std::string message = annotation.headline;
-    if (annotation.excuse) message += "; the baseline's reason: " + *annotation.excuse;
+    std::string message = annotation.message;
+    if (annotation.suppression) message += "; the baseline's reason: " + *annotation.suppression;
     add_case(suite,
              fmt::format("{}: {}{}", name, annotation.is_known() ? "known " : "", annotation.rule),
              &JunitCounts::skipped, fmt::format("<skipped message=\"{}\"/>", xml_text(message)));
@@ -114,8 +113,8 @@ class JunitWriter {
 
 }  // namespace
 
-std::string junit(const Review& review) {
-  return JunitWriter(review).document();
+std::string junit(const CiReport& ci_report) {
+  return JunitWriter(ci_report).document();
 }
 
 }  // namespace streamproof::report

@@ -7,14 +7,14 @@ namespace {
 
 namespace fs = std::filesystem;
 
-bool is_there(const fs::path& file) {
+bool file_exists(const fs::path& file) {
   std::error_code unreadable;
   return fs::exists(file, unreadable);
 }
 
 // In a linked work tree and a submodule, `.git` is a file.
 fs::path work_tree_around(fs::path folder) {
-  for (; !is_there(folder / ".git"); folder = folder.parent_path()) {
+  for (; !file_exists(folder / ".git"); folder = folder.parent_path()) {
     if (!folder.has_relative_path()) return {};
   }
   return folder;
@@ -44,12 +44,12 @@ Repository::Repository() {
 // A recording names its sources from the folder that its job ran in, and does not say which that
 // was. The likely ones are the current folder, the top, and those around the recording.
 fs::path Repository::find(const std::string& file, const std::string& input) const {
-  if (file == input || is_there(here_ / file)) return here_ / file;
-  if (!top_.empty() && is_there(top_ / file)) return top_ / file;
+  if (file == input || file_exists(here_ / file)) return here_ / file;
+  if (!top_.empty() && file_exists(top_ / file)) return top_ / file;
   for (fs::path folder = without_links(here_ / input);
        folder != here_ && folder != top_ && folder.has_relative_path();
        folder = folder.parent_path()) {
-    if (is_there(folder / file)) return folder / file;
+    if (file_exists(folder / file)) return folder / file;
   }
   return here_ / file;
 }
@@ -62,7 +62,7 @@ const RepositoryFile& Repository::locate(const std::string& file, const std::str
   const fs::path top = top_.empty() ? work_tree_around(real) : top_;
   for (const fs::path& spelling : {real, found.lexically_normal()}) {  // a link may lead out
     const fs::path from_top = spelling.lexically_relative(top.empty() ? here_ : top);
-    if (is_foreign(from_top) || !is_there(found)) continue;
+    if (is_foreign(from_top) || !file_exists(found)) continue;
     return place->second = {from_top.generic_string(), true, file == input};
   }
   return place->second = {real.generic_string(), false, file == input};

@@ -7,7 +7,7 @@
 namespace streamproof::report {
 namespace {
 
-constexpr auto kCiRules = std::to_array<Rule>({
+constexpr auto kCiRules = std::to_array<CiRule>({
     {"write-after-read", "error", "Memory may be overwritten while it is still read",
      "Work writes memory that earlier work on another stream reads, and nothing orders the two.",
      "Make the writer's stream wait for the reader's, with `wait_stream` or an event."},
@@ -83,7 +83,7 @@ static_assert(every_kind_has_its_rule());
 
 }  // namespace
 
-std::span<const Rule> ci_rules() {
+std::span<const CiRule> ci_rules() {
   return kCiRules;
 }
 

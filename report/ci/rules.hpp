@@ -6,7 +6,7 @@
 
 namespace streamproof::report {
 
-struct Rule {
+struct CiRule {
   std::string_view id;
   std::string_view level;  // the usual one, as SARIF spells it
   std::string_view title;
@@ -14,6 +14,6 @@ struct Rule {
   std::string_view help;
 };
 
-std::span<const Rule> ci_rules();
+std::span<const CiRule> ci_rules();
 
 }  // namespace streamproof::report

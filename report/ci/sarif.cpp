@@ -7,7 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "model/finding_kind.hpp"
-#include "report/ci/review.hpp"
+#include "report/ci/ci_report.hpp"
 #include "report/ci/rules.hpp"
 #include "report/json/json.hpp"
 #include "report/text/style.hpp"
@@ -42,26 +42,26 @@ Json sarif_artifact(const RepositoryFile& file) {
   return {{"uri", percent_encoded(file.path)}, {"uriBaseId", "%SRCROOT%"}};
 }
 
-Json sarif_location(const Mention& mention) {
+Json sarif_location(const CiLocation& place) {
   // Code scanning wants a line even for a whole file.
-  Json region{{"startLine", std::max(mention.line, 1U)}};
-  if (mention.line > 0 && mention.column > 0) region["startColumn"] = mention.column;
+  Json region{{"startLine", std::max(place.line, 1U)}};
+  if (place.line > 0 && place.column > 0) region["startColumn"] = place.column;
   Json location;
-  location["physicalLocation"] = {{"artifactLocation", sarif_artifact(mention.file)},
+  location["physicalLocation"] = {{"artifactLocation", sarif_artifact(place.file)},
                                   {"region", std::move(region)}};
-  if (!mention.role.empty()) {
-    location["message"]["text"] = sarif_words(mention.role + ": " + mention.what);
+  if (!place.role.empty()) {
+    location["message"]["text"] = sarif_words(place.role + ": " + place.what);
   }
   return location;
 }
 
 std::string sarif_message(const SharedAnnotation& shared) {
   const Annotation& annotation = *shared.annotation;
-  std::string text = sarif_words(annotation.headline);
+  std::string text = sarif_words(annotation.message);
   for (const std::string& note : annotation.notes) text += "\n" + sarif_words(note);
   // Code scanning shows a related location only where the message links to it.
-  for (std::size_t m = 1; m < annotation.mentions.size(); ++m) {
-    text += fmt::format("{}[{}]({})", m == 1 ? "\nsee " : ", ", annotation.mentions[m].role, m);
+  for (std::size_t m = 1; m < annotation.locations.size(); ++m) {
+    text += fmt::format("{}[{}]({})", m == 1 ? "\nsee " : ", ", annotation.locations[m].role, m);
   }
   if (const std::string seen = shared.seen_in(); !seen.empty()) text += "\n" + sarif_words(seen);
   if (!annotation.help.empty()) text += "\nhelp: " + sarif_words(annotation.help);
@@ -69,7 +69,7 @@ std::string sarif_message(const SharedAnnotation& shared) {
 }
 
 Json sarif_fix(const Annotation& annotation) {
-  Json change{{"artifactLocation", sarif_artifact(annotation.mentions.front().file)}};
+  Json change{{"artifactLocation", sarif_artifact(annotation.locations.front().file)}};
   for (const fix::TextEdit& text_edit : annotation.fix) {
     std::string inserted;
     for (const std::string& line : text_edit.added) inserted += line + "\n";
@@ -92,34 +92,35 @@ Json sarif_result(const SharedAnnotation& shared, std::size_t occurrence) {
   const Annotation& annotation = *shared.annotation;
   const auto rules = ci_rules();
   const auto rule = std::find_if(rules.begin(), rules.end(),
-                                 [&](const Rule& each) { return each.id == annotation.rule; });
+                                 [&](const CiRule& each) { return each.id == annotation.rule; });
   Json result{{"ruleId", annotation.rule},
               {"ruleIndex", rule - rules.begin()},
               {"level", kLevels[static_cast<std::size_t>(annotation.level)]}};
   result["message"]["text"] = sarif_message(shared);
-  result["locations"].push_back(sarif_location(annotation.mentions.front()));
-  for (std::size_t m = 1; m < annotation.mentions.size(); ++m) {
-    result["relatedLocations"].push_back(sarif_location(annotation.mentions[m]));
+  result["locations"].push_back(sarif_location(annotation.locations.front()));
+  for (std::size_t m = 1; m < annotation.locations.size(); ++m) {
+    result["relatedLocations"].push_back(sarif_location(annotation.locations[m]));
     result["relatedLocations"].back()["id"] = m;
   }
   // Code scanning matches alerts by the second alone.
   result["partialFingerprints"] = {
       {"streamproof/v1", annotation.fingerprint},
       {"primaryLocationLineHash", fmt::format("{}:{}", annotation.fingerprint, occurrence)}};
-  if (annotation.age != Annotation::Age::Unknown) {
-    result["baselineState"] = annotation.age == Annotation::Age::New ? "new" : "unchanged";
+  if (annotation.baseline_state != Annotation::BaselineState::Unknown) {
+    result["baselineState"] =
+        annotation.baseline_state == Annotation::BaselineState::New ? "new" : "unchanged";
   }
   result["suppressions"] = Json::array();  // a run must have them for all its results or for none
-  if (annotation.excuse) {
+  if (annotation.suppression) {
     result["suppressions"].push_back({{"kind", "external"},
                                       {"status", "accepted"},
-                                      {"justification", printable(*annotation.excuse)}});
+                                      {"justification", printable(*annotation.suppression)}});
   }
   if (!annotation.fix.empty()) result["fixes"].push_back(sarif_fix(annotation));
   return result;
 }
 
-Json sarif_rule(const Rule& rule) {
+Json sarif_rule(const CiRule& rule) {
   std::string help(rule.help);
   if (parse_finding_kind(rule.id)) {
     help += fmt::format(" `streamproof explain {}` shows an example.", rule.id);
@@ -133,16 +134,15 @@ Json sarif_rule(const Rule& rule) {
 }
 
 // A service closes the alerts that a successful run lacks, so a run with no answer is not one.
-Json sarif_invocation(const Review& review, const std::vector<SharedAnnotation>& annotations) {
-  const ReviewedResult::Outcome outcome = review.outcome();
-  Json json{{"executionSuccessful",
-             outcome == ReviewedResult::Outcome::Pass || outcome == ReviewedResult::Outcome::Fail}};
+Json sarif_invocation(const CiReport& ci_report, const std::vector<SharedAnnotation>& annotations) {
+  const CiOutcome outcome = ci_report.outcome();
+  Json json{{"executionSuccessful", outcome == CiOutcome::Pass || outcome == CiOutcome::Fail}};
   for (const SharedAnnotation& shared : annotations) {
     const Annotation& annotation = *shared.annotation;
     if (annotation.rule != "incomplete" && annotation.rule != "bad-input") continue;
     Json notification{{"level", "error"}};
     notification["message"]["text"] =
-        sarif_words(to_string(*shared.headings.front()) + ": " + annotation.headline);
+        sarif_words(to_string(*shared.headings.front()) + ": " + annotation.message);
     json["toolExecutionNotifications"].push_back(std::move(notification));
   }
   return json;
@@ -150,18 +150,18 @@ Json sarif_invocation(const Review& review, const std::vector<SharedAnnotation>&
 
 }  // namespace
 
-std::string sarif(const Review& review) {
-  const std::vector<SharedAnnotation> annotations = distinct_annotations(review);
-  Json driver{{"name", "streamproof"}, {"semanticVersion", review.version}};
-  for (const Rule& rule : ci_rules()) driver["rules"].push_back(sarif_rule(rule));
+std::string sarif(const CiReport& ci_report) {
+  const std::vector<SharedAnnotation> annotations = distinct_annotations(ci_report);
+  Json driver{{"name", "streamproof"}, {"semanticVersion", ci_report.version}};
+  for (const CiRule& rule : ci_rules()) driver["rules"].push_back(sarif_rule(rule));
   Json run;
   run["tool"]["driver"] = std::move(driver);
-  run["invocations"].push_back(sarif_invocation(review, annotations));
+  run["invocations"].push_back(sarif_invocation(ci_report, annotations));
   run["columnKind"] = "unicodeCodePoints";
   run["results"] = Json::array();
   std::map<std::pair<std::string, std::string>, std::size_t> occurrences;
   for (const SharedAnnotation& shared : annotations) {
-    const std::string& path = shared.annotation->mentions.front().file.path;
+    const std::string& path = shared.annotation->locations.front().file.path;
     if (path.empty()) continue;  // a mistake on the command line is only a notification
     run["results"].push_back(
         sarif_result(shared, ++occurrences[{path, shared.annotation->fingerprint}]));

@@ -6,7 +6,7 @@
 namespace streamproof::report {
 namespace {
 
-Json site_json(const Site& site) {
+Json site_json(const CallSite& site) {
   return {{"file", site.file},
           {"line", site.line},
           {"column", site.column},
@@ -42,7 +42,7 @@ Json choices_json(const Schedule& run) {
   for (const auto& [ranks, program] : ranks_by_choices(run)) {
     Json picks = Json::array();
     for (const Choice& choice : program->choices) {
-      const Site site = describe_site(run, choice.statement);
+      const CallSite site = describe_site(run, choice.statement);
       picks.push_back({{"file", site.file},
                        {"line", site.line},
                        {"outcome", choice.outcome},
@@ -68,7 +68,7 @@ Json to_json(const Schedule& run, const Operation& op) {
   json["rank"] = op.rank;
   json["loops"] = view.loops;
   json["stack"] = Json::array();
-  for (const Site& caller : view.callers) json["stack"].push_back(site_json(caller));
+  for (const CallSite& caller : view.callers) json["stack"].push_back(site_json(caller));
   if (op.transfer != kNone) json["call"] = describe_transfer(run, op);
   return json;
 }

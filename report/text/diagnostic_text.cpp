@@ -25,7 +25,7 @@ class Paragraph {
   std::string write() {
     const Diagnostic& diagnostic = diagnostics_.front();
     const Operation& shown = is_memory_fault(main_.kind) ? main_.ops.back() : main_.ops.front();
-    const Site site = describe(run_, shown).site;
+    const CallSite site = describe(run_, shown).site;
     file_ = site.file;
     text_ = fmt::format("{}: {}\n", finding_label(main_.kind, style_),
                         style_(Tone::Strong, printable(diagnostic.message)));
@@ -52,7 +52,9 @@ class Paragraph {
     return main_.count > 1 ? text + fmt::format(", {} times", main_.count) : text;
   }
 
-  std::string place(const Site& site) const { return file_and_line(site.file, site.line, file_); }
+  std::string place(const CallSite& site) const {
+    return file_and_line(site.file, site.line, file_);
+  }
 
   static std::string with_loops(const OperationView& view) {
     return view.loops.empty() ? "" : ", " + join(view.loops, ", ");

@@ -68,7 +68,7 @@ class FixWriter {
                     fix_outcome(result_, style_));
     if (result_.fix) write_fix(*result_.fix);
     for (const fix::Obstacle& obstacle : result_.obstacles) {
-      if (!is_news(obstacle.fault)) continue;
+      if (!is_first_of_its_kind(obstacle.fault)) continue;
       line(fmt::format("{} {}", obstacle.uncovered ? "uncovers" : "cannot mend",
                        describe_fault(obstacle.fault.finding, input_, !obstacle.uncovered)));
       line("  " + std::string(why_it_stays(obstacle.why)));
@@ -90,7 +90,7 @@ class FixWriter {
   void line(const std::string& words) { text_ += "  " + printable(words) + '\n'; }
 
   // One fault stands for its cause, and for its like in other combinations.
-  bool is_news(const fix::Fault& fault) {
+  bool is_first_of_its_kind(const fix::Fault& fault) {
     const bool new_cause = causes_.emplace(fault.key.combination, fault.finding.cause).second;
     const bool new_pair =
         pairs_.insert({0, fault.key.kind, fault.key.earlier, fault.key.later}).second;
@@ -106,7 +106,7 @@ class FixWriter {
 
   void write_fix(const fix::Fix& fix) {
     for (const fix::Fault& fault : result_.fixed) {
-      if (is_news(fault)) line("mends " + describe_fault(fault.finding, input_));
+      if (is_first_of_its_kind(fault)) line("mends " + describe_fault(fault.finding, input_));
     }
     end_list();
     for (const fix::Instruction& each : fix.instructions) line(describe_instruction(each, input_));

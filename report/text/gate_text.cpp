@@ -15,8 +15,8 @@ std::string outcome_text(GateOutcome outcome, const Style& style) {
 
 std::string remark_text(const GateRemark& remark, const Style& style) {
   switch (remark.level) {
-    case GateRemark::Level::Error: return style(Tone::Error, "error: " + remark.text);
-    case GateRemark::Level::Warning: return style(Tone::Warning, "WARNING: " + remark.text);
+    case AnnotationLevel::Error: return style(Tone::Error, "error: " + remark.text);
+    case AnnotationLevel::Warning: return style(Tone::Warning, "WARNING: " + remark.text);
     default: return "note: " + remark.text;
   }
 }
@@ -31,7 +31,7 @@ std::string blame_text(const Judgement& judgement, const Style& style) {
   if (judgement.blamed.empty()) return {};
   std::vector<std::vector<std::string>> rows;
   for (const CallRef wait : judgement.blamed) {
-    const Site site = describe(*judgement.after.run, {wait.rank, wait.call}).site;
+    const CallSite site = describe(*judgement.after.run, {wait.rank, wait.call}).site;
     rows.push_back({printable(site.text), printable(place_of(site))});
   }
   return "\n" + style(Tone::Strong, blame_title(judgement)) + "\n" + table_text(rows);

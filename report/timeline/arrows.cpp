@@ -3,7 +3,7 @@
 
 #include "checker/simulate/example_scheduler.hpp"
 #include "report/timeline/bar_words.hpp"
-#include "report/timeline/draft.hpp"
+#include "report/timeline/scene_draft.hpp"
 
 namespace streamproof::report::timeline {
 namespace {
@@ -11,8 +11,8 @@ namespace {
 // The edges between the streams of one rank.
 class WaitArrows {
  public:
-  WaitArrows(Draft& draft, const RankRows& rank_rows)
-      : draft_(draft), graph_(*draft.script.graph), rank_rows_(rank_rows) {}
+  WaitArrows(SceneDraft& draft, const RankRows& rank_rows)
+      : draft_(draft), graph_(*draft.plan.graph), rank_rows_(rank_rows) {}
 
   void draw() {
     const auto points = static_cast<PointId>(rank_rows_.streams.size());
@@ -34,7 +34,7 @@ class WaitArrows {
         const PointId target = edge.target - first;
         const StreamId waiter = rank_rows_.streams[target];
         if (waiter == stream) continue;
-        if (news[stream] == kNone && !rank_rows_.marks.contains(call_of(target))) continue;
+        if (news[stream] == kNone && !rank_rows_.highlights.contains(call_of(target))) continue;
         awaited[target] = true;
         // A tie that nobody asked for is drawn once for each thing that it waits for.
         const auto [last, fresh] = told.try_emplace({stream, waiter}, news[stream]);
@@ -51,7 +51,7 @@ class WaitArrows {
   const Call& call_at(PointId point) const { return rank_rows_.program->calls[call_of(point)]; }
 
   bool is_drawn(const Edge& edge) const {
-    if (!draft_.script.incidental_waits && example::is_incidental(graph_, edge)) return false;
+    if (!draft_.plan.incidental_waits && example::is_incidental(graph_, edge)) return false;
     return edge.reason == Reason::Wait || edge.reason == Reason::Query ||
            edge.reason == Reason::DefaultStream || edge.reason == Reason::Communicator;
   }
@@ -70,18 +70,18 @@ class WaitArrows {
   }
 
   Nanoseconds time_of(PointId point) const {
-    const CallTimes times = draft_.script.clock(rank_rows_.rank, call_of(point));
+    const CallTimes times = draft_.plan.clock(rank_rows_.rank, call_of(point));
     return phase_of(point) == Phase::End ? times.end : times.arrival;
   }
 
   void add(PointId source, BarId source_bar, PointId target, Reason reason) {
-    const Script& script = draft_.script;
+    const ScenePlan& plan = draft_.plan;
     const CallRef waiter{rank_rows_.rank, call_of(target)};
     Arrow arrow;
     arrow.from = {rank_rows_.rows[rank_rows_.streams[source]], time_of(source), source_bar};
     arrow.to = {rank_rows_.rows[rank_rows_.streams[target]], time_of(target), following_[target]};
-    if (!script.to_scale && phase_of(target) == Phase::End) {
-      arrow.to.time = script.clock(waiter.rank, waiter.call).start;  // a marked wait has a length
+    if (!plan.to_scale && phase_of(target) == Phase::End) {
+      arrow.to.time = plan.clock(waiter.rank, waiter.call).start;  // a marked wait has a length
     }
     if (arrow.from.row == kNone || arrow.to.row == kNone) return;
     if (arrow.from.time < draft_.scene.begin || arrow.to.time < arrow.from.time ||
@@ -93,7 +93,7 @@ class WaitArrows {
       arrow.kind = ArrowKind::Rule;
       name =
           reason == Reason::Communicator ? "the communicator's order" : "the default stream's tie";
-    } else if (script.blamed.contains(call_at(target).statement) &&
+    } else if (plan.blamed.contains(call_at(target).statement) &&
                arrow.from.time == arrow.to.time) {
       arrow.kind = ArrowKind::Blamed;
       arrow.labelled = !std::exchange(blamed_once_, true);
@@ -104,7 +104,7 @@ class WaitArrows {
     draft_.scene.arrows.push_back(arrow);
   }
 
-  Draft& draft_;
+  SceneDraft& draft_;
   const HappensBefore& graph_;
   const RankRows& rank_rows_;
   std::vector<BarId> following_;  // for each point, the next bar of its stream
@@ -112,8 +112,8 @@ class WaitArrows {
 };
 
 // From a send's start to its receive's end. Those of collectives would hide all else.
-void draw_messages(Draft& draft) {
-  const Matching& matching = draft.script.graph->matching();
+void draw_messages(SceneDraft& draft) {
+  const Matching& matching = draft.plan.graph->matching();
   for (const MatchSet& match_set : matching.match_sets()) {
     const std::span<const Participant> ends = matching.participants(match_set);
     if (match_set.state != MatchSet::State::Matched || ends.size() != 2) continue;
@@ -138,7 +138,7 @@ void draw_messages(Draft& draft) {
   }
 }
 
-void draw_link(Draft& draft, const Link& link) {
+void draw_link(SceneDraft& draft, const ExtraArrow& link) {
   const BarId from = draft.bar_of(link.from);
   const BarId to = draft.bar_of(link.to);
   if (from == kNone || to == kNone) return;
@@ -161,10 +161,10 @@ void draw_link(Draft& draft, const Link& link) {
 
 }  // namespace
 
-void draw_arrows(Draft& draft) {
+void draw_arrows(SceneDraft& draft) {
   for (const auto& [rank, rank_rows] : draft.rows_by_rank) WaitArrows(draft, rank_rows).draw();
   draw_messages(draft);
-  for (const Link& link : draft.script.links) draw_link(draft, link);
+  for (const ExtraArrow& link : draft.plan.extra_arrows) draw_link(draft, link);
 }
 
 }  // namespace streamproof::report::timeline

@@ -17,10 +17,10 @@ void FigureSelector::count(Priority priority, const std::string& outcome) {
 Figure* FigureSelector::place(Figure figure, Priority priority, bool of_run) {
   const std::size_t runs =
       std::count_if(slots_.begin(), slots_.end(), [](const Slot& slot) { return slot.of_run; });
-  const bool runs_full = of_run && runs == capacity_.figures / 2;
-  if (runs_full || slots_.size() == capacity_.figures) {
+  const bool runs_full = of_run && runs == limits_.figures / 2;
+  if (runs_full || slots_.size() == limits_.figures) {
     ++left_out_;
-    if (!give_up_lighter(priority, runs_full)) return nullptr;
+    if (!evict_lower_priority(priority, runs_full)) return nullptr;
   }
   std::vector<Figure>& figures = page_->sections.back().figures;
   slots_.push_back({page_->sections.size() - 1, figures.size(), priority, of_run});
@@ -28,7 +28,7 @@ Figure* FigureSelector::place(Figure figure, Priority priority, bool of_run) {
 }
 
 // The lightest figure goes, and of those the latest.
-bool FigureSelector::give_up_lighter(Priority priority, bool only_runs) {
+bool FigureSelector::evict_lower_priority(Priority priority, bool only_runs) {
   auto lightest = slots_.end();
   for (auto slot = slots_.begin(); slot != slots_.end(); ++slot) {
     if (slot->priority >= priority || (only_runs && !slot->of_run)) continue;
@@ -46,23 +46,23 @@ bool FigureSelector::give_up_lighter(Priority priority, bool only_runs) {
 
 // A figure was drawn in full if the graver ones that came after it had not yet taken the room.
 void FigureSelector::keep_within_bars() {
-  constexpr std::size_t kWindow = 4 * Capacity::kFewBars;  // with its marks and rows of memory
+  constexpr std::size_t kWindow = 4 * PageLimits::kFewBars;  // with its marks and rows of memory
   std::stable_sort(slots_.begin(), slots_.end(),
                    [](const Slot& a, const Slot& b) { return a.priority > b.priority; });
-  std::size_t spent = 0;
+  std::size_t used = 0;
   for (const Slot& slot : slots_) {
     Figure& figure = page_->sections[slot.section].figures[slot.figure];
     std::size_t bars = 0;
     for (const Scene& scene : figure.scenes) bars += scene.bars.size();
-    if (spent >= capacity_.page_bars && bars > kWindow * figure.scenes.size()) {
+    if (used >= limits_.page_bars && bars > kWindow * figure.scenes.size()) {
       figure.scenes.clear();
       figure.notes.emplace_back("not drawn: graver results have filled the page");
     }
-    spent += bars;
+    used += bars;
   }
 }
 
-void FigureSelector::lead_with_total() {
+void FigureSelector::add_total_section() {
   std::vector<std::size_t> order(priorities_.size());
   std::iota(order.begin(), order.end(), 0);
   std::stable_sort(order.begin(), order.end(),
@@ -81,7 +81,7 @@ void FigureSelector::lead_with_total() {
 
 void FigureSelector::close() {
   keep_within_bars();
-  if (priorities_.size() > 1) lead_with_total();
+  if (priorities_.size() > 1) add_total_section();
   if (left_out_ == 0) return;
   page_->notes.insert(
       page_->notes.begin(),

@@ -38,6 +38,6 @@ struct TimedRun {
 void draw_timed_run(const TimedRun& timed, RenderContext& render, Figure& figure);
 
 // Room for the call's name on its bar.
-example::MinDuration room_for(const Schedule& run, CallRef call);
+example::MinDuration duration_for_name(const Schedule& run, CallRef call);
 
 }  // namespace streamproof::report::timeline

@@ -11,37 +11,37 @@ namespace {
 
 using example::kUnitTime;
 
-// Marks calls of one rank with letters, and makes room for them.
-struct Cast {
+// Highlights calls of one rank with letters, and makes room for them.
+struct Highlighter {
   const Schedule& run;
   RenderContext& render;
   Figure& figure;
-  std::vector<Mark> marks;
+  std::vector<Highlight> highlights;
   example::Constraints constraints;
-  std::optional<Watch> watch;
+  std::optional<WatchedRange> watch;
 
   void add(const Operation& op, std::string_view prefix = {}) {
     const CallRef call{op.rank, op.call};
-    if (op.call == kNone ||
-        std::any_of(marks.begin(), marks.end(), [&](const Mark& m) { return m.call == call; })) {
+    if (op.call == kNone || std::any_of(highlights.begin(), highlights.end(),
+                                        [&](const Highlight& m) { return m.call == call; })) {
       return;
     }
-    const auto letter = static_cast<char>('A' + marks.size());
-    marks.push_back({call, letter});
-    constraints.min_durations.push_back(room_for(run, call));
+    const auto letter = static_cast<char>('A' + highlights.size());
+    highlights.push_back({call, letter});
+    constraints.min_durations.push_back(duration_for_name(run, call));
     add_key(figure, letter, run, op, render.strings(), prefix);
   }
 
-  Script script(const example::Run& staged) const {
-    Script result = script_of(staged);
-    result.marks = marks;
+  ScenePlan plan(const example::Run& example_run) const {
+    ScenePlan result = plan_of(example_run);
+    result.highlights = highlights;
     result.watch = watch;
     return result;
   }
 
-  std::string name(std::size_t mark) const { return name_of(run, marks[mark].call); }
+  std::string name(std::size_t highlight) const { return name_of(run, highlights[highlight].call); }
 
-  // What a replay does to the first two marks. False if the rules allow none of it.
+  // What a replay does to the first two highlights. False if the rules allow none of it.
   bool draw_forced(const example::ExampleScheduler& scheduler, const example::Pair& pair,
                    Severity severity) const {
     std::optional<example::Run> forced = example::inverted_run(scheduler, pair, constraints);
@@ -50,7 +50,7 @@ struct Cast {
     if (!forced) return false;
     const bool overtakes =
         forced->of(pair.rank, pair.later).end <= forced->of(pair.rank, pair.earlier).arrival;
-    Script drawn = script(*forced);
+    ScenePlan drawn = plan(*forced);
     drawn.overlap = overtakes ? fmt::format("{} has ended before {} starts", name(1), name(0))
                               : fmt::format("{} starts before {} has ended", name(1), name(0));
     render.draw(std::move(drawn), figure, "The order to force", severity,
@@ -71,19 +71,19 @@ class FindingDrawer {
         scheduler_(scheduler),
         render_(render),
         figure_(figure),
-        cast_{run_, render, figure} {
+        highlighter_{run_, render, figure} {
     if (!finding.range) return;
-    cast_.watch = Watch{finding.rank, *finding.range, finding.reused_by};
+    highlighter_.watch = WatchedRange{finding.rank, *finding.range, finding.reused_by};
     memory_ = range_name(run_, finding.rank, *finding.range);
   }
 
   void draw(std::span<const Finding> all, bool forced) {
     const bool across_ranks = finding_.kind == FindingKind::CommunicatorOrder;
     for (const Operation& op : finding_.ops) {
-      cast_.add(op, across_ranks ? fmt::format("rank {}: ", op.rank) : "");
+      highlighter_.add(op, across_ranks ? fmt::format("rank {}: ", op.rank) : "");
     }
     if (across_ranks) return communicator_order();
-    cast_.add({finding_.rank, finding_.free});
+    highlighter_.add({finding_.rank, finding_.free});
     if (finding_.kind == FindingKind::IncidentalSync) return incidental_sync();
     if (finding_.kind == FindingKind::EarlyFree) return early_free();
     if (is_memory_fault(finding_.kind) && finding_.ops[0].call != finding_.ops[1].call) {
@@ -99,8 +99,9 @@ class FindingDrawer {
   }
 
   std::string damage() const {
-    const std::string earlier = cast_.name(0);
-    const std::string later = cast_.name(std::min<std::size_t>(1, cast_.marks.size() - 1));
+    const std::string earlier = highlighter_.name(0);
+    const std::string later =
+        highlighter_.name(std::min<std::size_t>(1, highlighter_.highlights.size() - 1));
     const FindingKind kind = finding_.hidden.value_or(finding_.kind);
     switch (kind) {
       case FindingKind::WriteAfterRead:
@@ -116,18 +117,18 @@ class FindingDrawer {
 
   bool draw_overlap(const example::Pair& calls, example::Constraints constraints,
                     std::string_view title, const std::string& overlap, std::string_view caption) {
-    const auto staged = example::overlapping_run(scheduler_, calls, std::move(constraints));
-    if (!staged) return false;
-    Script script = cast_.script(*staged);
-    script.overlap = overlap;
-    render_.draw(std::move(script), figure_, title, Severity::Bad, caption);
+    const auto example_run = example::overlapping_run(scheduler_, calls, std::move(constraints));
+    if (!example_run) return false;
+    ScenePlan plan = highlighter_.plan(*example_run);
+    plan.overlap = overlap;
+    render_.draw(std::move(plan), figure_, title, Severity::Bad, caption);
     return true;
   }
 
   void race(std::span<const Finding> all, bool forced) {
     const bool drawn =
-        forced ? cast_.draw_forced(scheduler_, pair(), Severity::Bad)
-               : draw_overlap(pair(), cast_.constraints, "The corrupting order", damage(),
+        forced ? highlighter_.draw_forced(scheduler_, pair(), Severity::Bad)
+               : draw_overlap(pair(), highlighter_.constraints, "The corrupting order", damage(),
                               "B starts before A has ended, and no wait prevents it");
     if (!drawn) {
       return in_one_run("Where it is", "A and B, in a run that does not get as far as the fault");
@@ -141,27 +142,29 @@ class FindingDrawer {
     }
     const RacingPair own{0, finding_.ops[0].call, finding_.ops[1].call};
     pairs.push_back(own);
-    auto staged = example::ordered_run(scheduler_, finding_.rank, pairs, cast_.constraints);
-    if (!staged) {
+    auto example_run =
+        example::ordered_run(scheduler_, finding_.rank, pairs, highlighter_.constraints);
+    if (!example_run) {
       pairs = {own};
       every_pair = false;
-      staged = example::ordered_run(scheduler_, finding_.rank, pairs, cast_.constraints);
+      example_run =
+          example::ordered_run(scheduler_, finding_.rank, pairs, highlighter_.constraints);
     }
-    if (!staged) {
+    if (!example_run) {
       figure_.notes.emplace_back(
           "no intended order is drawn: if B waited for A to end, it would wait for ever");
       return;
     }
-    Script script = cast_.script(*staged);
-    script.links = missing_waits(pairs, *staged);
-    render_.draw(std::move(script), figure_, "The intended order", Severity::Good,
+    ScenePlan plan = highlighter_.plan(*example_run);
+    plan.extra_arrows = missing_waits(pairs, *example_run);
+    render_.draw(std::move(plan), figure_, "The intended order", Severity::Good,
                  every_pair ? "B starts only once A has ended"
                             : "B starts only once A has ended, but other races may remain");
   }
 
   // For each later call and each stream, the pair that holds it longest, where any does.
-  std::vector<Link> missing_waits(const std::vector<RacingPair>& pairs,
-                                  const example::Run& staged) const {
+  std::vector<ExtraArrow> missing_waits(const std::vector<RacingPair>& pairs,
+                                        const example::Run& example_run) const {
     std::map<std::pair<CallId, StreamId>, CallId> latest;
     for (const RacingPair& pair : pairs) {
       if (pair.earlier == pair.later) continue;
@@ -170,20 +173,21 @@ class FindingDrawer {
     }
     const RankId rank = finding_.rank;
     const std::pair own(finding_.ops[1].call, program_.calls[finding_.ops[0].call].stream);
-    std::vector<Link> links;
+    std::vector<ExtraArrow> extra_arrows;
     for (const auto& [waiter, earlier] : latest) {
-      const bool holds = staged.of(rank, earlier).end == staged.of(rank, waiter.first).arrival;
+      const bool holds =
+          example_run.of(rank, earlier).end == example_run.of(rank, waiter.first).arrival;
       if (waiter != own && !holds) continue;
-      links.push_back({ArrowKind::Missing,
-                       {rank, earlier},
-                       {rank, waiter.first},
-                       waiter == own ? "the missing wait" : ""});
+      extra_arrows.push_back({ArrowKind::Missing,
+                              {rank, earlier},
+                              {rank, waiter.first},
+                              waiter == own ? "the missing wait" : ""});
     }
-    return links;
+    return extra_arrows;
   }
 
   void incidental_sync() {
-    example::Constraints without = cast_.constraints;
+    example::Constraints without = highlighter_.constraints;
     without.incidental_waits = false;
     if (finding_.ops[0].call != finding_.ops[1].call) {
       draw_overlap(pair(), std::move(without), "If C stopped waiting", damage(),
@@ -194,8 +198,8 @@ class FindingDrawer {
 
   void early_free() {
     const example::Pair calls{finding_.rank, finding_.ops[0].call, finding_.free};
-    if (!draw_overlap(calls, cast_.constraints, "What can happen",
-                      fmt::format("{} is freed while {} uses it", memory_, cast_.name(0)),
+    if (!draw_overlap(calls, highlighter_.constraints, "What can happen",
+                      fmt::format("{} is freed while {} uses it", memory_, highlighter_.name(0)),
                       "the block is back in the pool before A has ended")) {
       in_one_run("Where it is", "the use and the free");
     }
@@ -211,16 +215,17 @@ class FindingDrawer {
       const std::vector<Transfer>& transfers = run_.program_of(rank).transfers;
       for (TransferId t = 0; t < transfers.size() && match_set != kNone; ++t) {
         if (matching.match_set_of(rank, t) != match_set) continue;
-        cast_.add({rank, transfers[t].call, t}, fmt::format("rank {}: ", rank));
-        cast_.constraints.holds.push_back(
+        highlighter_.add({rank, transfers[t].call, t}, fmt::format("rank {}: ", rank));
+        highlighter_.constraints.holds.push_back(
             {scheduler_.vertex({rank, finding_.ops[own].call}, Phase::Start),
              scheduler_.vertex({rank, transfers[t].call}, Phase::Start), kUnitTime});
       }
     }
-    for (Mark& mark : cast_.marks) {
-      const GroupId group = run_.program_of(mark.call.rank).transfers_of(mark.call.call)[0].group;
-      mark.subtitle =
-          fmt::format("on {}", run_.text(run_.communicator_of(mark.call.rank, group).name));
+    for (Highlight& highlight : highlighter_.highlights) {
+      const GroupId group =
+          run_.program_of(highlight.call.rank).transfers_of(highlight.call.call)[0].group;
+      highlight.subtitle =
+          fmt::format("on {}", run_.text(run_.communicator_of(highlight.call.rank, group).name));
     }
     in_one_run("Where it is",
                "A meets D and B meets C, but each rank issues its own two the other way round");
@@ -248,21 +253,24 @@ class FindingDrawer {
     if (!finding_.range) return;
     const Access inspected{finding_.range->buffer, AccessMode::Inspect, finding_.range->begin,
                            finding_.range->end};
-    const CallRef assertion = cast_.marks[0].call;
+    const CallRef assertion = highlighter_.highlights[0].call;
     for (CallId call = 0; call < assertion.call; ++call) {
       for (const Access& access : program_.accesses_of(call)) {
         if (!access.writes() || !access.overlaps(inspected)) continue;
-        cast_.constraints.holds.push_back({scheduler_.vertex({assertion.rank, call}, Phase::End),
-                                           scheduler_.vertex(assertion, Phase::Start)});
+        highlighter_.constraints.holds.push_back(
+            {scheduler_.vertex({assertion.rank, call}, Phase::End),
+             scheduler_.vertex(assertion, Phase::Start)});
       }
     }
   }
 
   void in_one_run(std::string_view title, std::string_view caption,
                   Severity severity = Severity::Plain) {
-    std::optional<example::Run> staged = example::whole_run(scheduler_, cast_.constraints);
-    if (!staged) staged = scheduler_.run({{}, cast_.constraints.min_durations, false});
-    render_.draw(cast_.script(*staged), figure_, title, severity, caption);
+    std::optional<example::Run> example_run =
+        example::whole_run(scheduler_, highlighter_.constraints);
+    if (!example_run)
+      example_run = scheduler_.run({{}, highlighter_.constraints.min_durations, false});
+    render_.draw(highlighter_.plan(*example_run), figure_, title, severity, caption);
   }
 
   const Finding& finding_;
@@ -271,7 +279,7 @@ class FindingDrawer {
   const example::ExampleScheduler& scheduler_;
   RenderContext& render_;
   Figure& figure_;
-  Cast cast_;
+  Highlighter highlighter_;
   std::string memory_;
 };
 
@@ -279,9 +287,9 @@ void draw_any_finding(const Finding& finding, std::span<const Finding> all, bool
                       RenderContext& render, Figure& figure) {
   const example::ExampleScheduler* scheduler = render.scheduler(finding.run, figure);
   if (scheduler == nullptr) {
-    Cast cast{*finding.run, render, figure};
+    Highlighter highlighter{*finding.run, render, figure};
     for (std::size_t i = 0; i < std::min<std::size_t>(finding.ops.size(), 8); ++i)
-      cast.add(finding.ops[i]);
+      highlighter.add(finding.ops[i]);
   } else if (finding.hang) {
     draw_hang(finding, *scheduler, render, figure);
   } else {
@@ -292,7 +300,7 @@ void draw_any_finding(const Finding& finding, std::span<const Finding> all, bool
 
 }  // namespace
 
-example::MinDuration room_for(const Schedule& run, CallRef call) {
+example::MinDuration duration_for_name(const Schedule& run, CallRef call) {
   const auto columns = static_cast<Nanoseconds>(display_width(legible(name_of(run, call))));
   return {call, std::clamp(kUnitTime * (columns + 2) / 11, kUnitTime, 2 * kUnitTime)};
 }
@@ -309,14 +317,14 @@ void draw_forced_finding(const Finding& finding, std::span<const Finding> all,
 
 void draw_forcing(const std::shared_ptr<const Schedule>& run, const example::Pair& pair,
                   RenderContext& render, Figure& figure) {
-  Cast cast{*run, render, figure};
-  cast.add({pair.rank, pair.earlier});
-  cast.add({pair.rank, pair.later});
+  Highlighter highlighter{*run, render, figure};
+  highlighter.add({pair.rank, pair.earlier});
+  highlighter.add({pair.rank, pair.later});
   const example::ExampleScheduler* scheduler = render.scheduler(run, figure);
-  if (scheduler == nullptr || cast.marks.size() < 2) return;
-  if (cast.draw_forced(*scheduler, pair, Severity::Warning)) return;
-  if (const auto plain = example::whole_run(*scheduler, cast.constraints)) {
-    render.draw(cast.script(*plain), figure, "The order cannot be forced", Severity::Good,
+  if (scheduler == nullptr || highlighter.highlights.size() < 2) return;
+  if (highlighter.draw_forced(*scheduler, pair, Severity::Warning)) return;
+  if (const auto plain = example::whole_run(*scheduler, highlighter.constraints)) {
+    render.draw(highlighter.plan(*plain), figure, "The order cannot be forced", Severity::Good,
                 "in this schedule no run starts B while A is under way");
   }
 }

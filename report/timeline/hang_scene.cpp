@@ -15,7 +15,7 @@ class HangDrawer {
         run_(*finding.run),
         render_(render),
         figure_(figure),
-        most_(std::clamp<std::size_t>(render.capacity().rows / 3, 2, 26)) {}
+        most_(std::clamp<std::size_t>(render.limits().rows / 3, 2, 26)) {}
 
   void draw(const example::ExampleScheduler& scheduler) {
     const std::size_t all = hang_.cycle.empty() ? mark_divergence() : mark_cycle();
@@ -25,19 +25,19 @@ class HangDrawer {
                       hang_.cycle.empty() ? "sets of ranks" : "links of the cycle"));
     }
     // A certain hang needs no rendezvous, and one might stop the ranks before they get to it.
-    example::Run staged = scheduler.run({});
+    example::Run example_run = scheduler.run({});
     const auto starts = [&](const Operation& op) {
-      return staged.of(op.rank, op.call).arrival >= 0;
+      return example_run.of(op.rank, op.call).arrival >= 0;
     };
     if (hang_.certain && !std::all_of(finding_.ops.begin(), finding_.ops.end(), starts)) {
-      staged = scheduler.run({{}, {}, false});
+      example_run = scheduler.run({{}, {}, false});
     }
-    Script script = script_of(staged);
-    script.marks = std::move(marks_);
-    script.links = std::move(links_);
+    ScenePlan plan = plan_of(example_run);
+    plan.highlights = std::move(highlights_);
+    plan.extra_arrows = std::move(extra_arrows_);
     const bool went_on = run_.has_measured_times();
     const bool differ = finding_.kind == FindingKind::CollectiveMismatch;
-    render_.draw(std::move(script), figure_,
+    render_.draw(std::move(plan), figure_,
                  differ ? "Where the ranks diverge" : "Who waits for whom", Severity::Bad,
                  went_on         ? "by the rules; the profiled run itself went on"
                  : differ        ? "calls that meet and differ have no proper end"
@@ -48,7 +48,7 @@ class HangDrawer {
  private:
   void add_lettered(const Operation& op, const std::string& who, std::string subtitle = {}) {
     const auto letter = static_cast<char>('A' + figure_.key.size());
-    marks_.push_back({{op.rank, op.call}, letter, std::move(subtitle)});
+    highlights_.push_back({{op.rank, op.call}, letter, std::move(subtitle)});
     add_key(figure_, letter, run_, op, render_.strings(), who + ": ");
   }
 
@@ -70,10 +70,11 @@ class HangDrawer {
     for (std::size_t i = 0; i < shown; ++i) {
       const auto& [blocked, awaited] = hang_.cycle[i];
       const Operation& next = hang_.cycle[(i + 1) % hang_.cycle.size()].blocked;
-      marks_.push_back({{awaited.rank, awaited.call}, 0, communicator_of(awaited)});
-      links_.push_back(
+      highlights_.push_back({{awaited.rank, awaited.call}, 0, communicator_of(awaited)});
+      extra_arrows_.push_back(
           {ArrowKind::WaitsFor, {blocked.rank, blocked.call}, {awaited.rank, awaited.call}});
-      links_.push_back({ArrowKind::Behind, {awaited.rank, awaited.call}, {next.rank, next.call}});
+      extra_arrows_.push_back(
+          {ArrowKind::Behind, {awaited.rank, awaited.call}, {next.rank, next.call}});
     }
     return hang_.cycle.size();
   }
@@ -92,11 +93,11 @@ class HangDrawer {
     for (const RankBehaviour& some : issued) {
       const Operation op{some.ranks.front(), some.call, some.transfer};
       if (some.call == kNone) {
-        marks_.push_back(
+        highlights_.push_back(
             {{op.rank, kNone},
              0,
              fmt::format("on {}", run_.text(run_.communicators[hang_.communicator].name))});
-        links_.push_back(
+        extra_arrows_.push_back(
             {ArrowKind::WaitsFor, {stuck.rank, stuck.call}, {op.rank, kNone}, "waits for"});
         continue;
       }
@@ -105,13 +106,13 @@ class HangDrawer {
       add_lettered(op, describe_ranks(some.ranks),
                    space == std::string::npos ? "" : words.substr(space + 1));
     }
-    for (const Operation& op : finding_.ops) marks_.push_back({{op.rank, op.call}});
+    for (const Operation& op : finding_.ops) highlights_.push_back({{op.rank, op.call}});
     if (finding_.kind == FindingKind::CollectiveMismatch) {
       const Operation& other = finding_.ops[1];
-      links_.push_back({ArrowKind::Differs,
-                        {stuck.rank, stuck.call},
-                        {other.rank, other.call},
-                        "these meet, and differ"});
+      extra_arrows_.push_back({ArrowKind::Differs,
+                               {stuck.rank, stuck.call},
+                               {other.rank, other.call},
+                               "these meet, and differ"});
     }
     return hang_.issued.size();
   }
@@ -122,8 +123,8 @@ class HangDrawer {
   RenderContext& render_;
   Figure& figure_;
   std::size_t most_;
-  std::vector<Mark> marks_;
-  std::vector<Link> links_;
+  std::vector<Highlight> highlights_;
+  std::vector<ExtraArrow> extra_arrows_;
 };
 
 }  // namespace

@@ -167,7 +167,7 @@ class HtmlWriter {
       }
       body_ += "<div>" + xml_text(entry.text);
       if (entry.source != kNone) {
-        const Source& source = page_.sources[entry.source];
+        const SourceListing& source = page_.sources[entry.source];
         body_ += fmt::format("<br><code><span class=\"place\">{}</span> {}</code>",
                              xml_text(source.place), xml_text(source.text));
       }

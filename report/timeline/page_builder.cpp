@@ -14,9 +14,9 @@
 namespace streamproof::report::timeline {
 namespace {
 
-Capacity capacity_of(Medium medium) {
-  if (medium == Medium::Html) return {};
-  if (medium == Medium::Svg) return {250'000, 500'000, 24, 4, false};
+PageLimits limits_of(PageFormat format) {
+  if (format == PageFormat::Html) return {};
+  if (format == PageFormat::Svg) return {250'000, 500'000, 24, 4, false};
   return {SIZE_MAX, SIZE_MAX, SIZE_MAX, SIZE_MAX};
 }
 
@@ -35,7 +35,7 @@ Severity severity_of_outcome(Outcome outcome) {
 
 template <class Outcome>
 Priority priority_of_outcome(Outcome outcome) {
-  return std::array{Priority::Fine, Priority::Doubt, Priority::Error}.at(
+  return std::array{Priority::Fine, Priority::Inconclusive, Priority::Error}.at(
       static_cast<std::size_t>(outcome));
 }
 
@@ -47,7 +47,7 @@ Priority priority_of(const CheckResult& result, bool strict) {
     return Priority::Error;
   }
   if (strict && !findings.empty()) return Priority::Strict;
-  if (!is_complete(result)) return Priority::Doubt;
+  if (!is_complete(result)) return Priority::Inconclusive;
   if (result.verdict == Verdict::Unsafe) return Priority::Known;
   return findings.empty() ? Priority::Fine : Priority::Warning;
 }
@@ -94,11 +94,11 @@ Priority priority_of(FindingKind kind, std::string_view status, bool strict) {
 
 }  // namespace
 
-PageBuilder::PageBuilder(Medium medium, std::string_view command)
-    : medium_(medium),
+PageBuilder::PageBuilder(PageFormat format, std::string_view command)
+    : format_(format),
       page_{fmt::format("streamproof {}", command)},
-      render_(page_, capacity_of(medium)),
-      selector_(page_, capacity_of(medium)) {}
+      render_(page_, limits_of(format)),
+      selector_(page_, limits_of(format)) {}
 
 void PageBuilder::open(const std::string& heading, std::string_view verdict, Severity severity,
                        const std::string& summary, const std::vector<Caveat>& caveats) {
@@ -138,7 +138,7 @@ void PageBuilder::add_diagnostics(const std::vector<Diagnostic>& diagnostics,
   for (std::size_t d = 0; d < diagnostics.size(); ++d) {
     const Diagnostic& diagnostic = diagnostics[d];
     const bool same_cause = d > 0 && diagnostics[d - 1].finding.cause == diagnostic.finding.cause;
-    if (same_cause && !render_.capacity().each_finding) {
+    if (same_cause && !render_.limits().each_finding) {
       if (figure != nullptr)
         figure->notes.push_back(legible("with the same cause: " + diagnostic.message));
       continue;
@@ -183,7 +183,7 @@ void PageBuilder::add_gate_entry(const GateEntry& entry, const GateOptions& opti
        to_string(judgement.outcome), severity_of_outcome(judgement.outcome), join(changes, "; "),
        judgement.after.check.caveats);
   std::vector<GateRemark> remarks = gate_remarks(entry, options);
-  const bool fails = !remarks.empty() && remarks[0].level == GateRemark::Level::Error;
+  const bool fails = !remarks.empty() && remarks[0].level == AnnotationLevel::Error;
   const std::string headline = fails              ? remarks[0].text
                                : judgement.before ? "Before and after, at one scale"
                                                   : "The new input";
@@ -274,13 +274,13 @@ void PageBuilder::add(const TimingReport& report) {
                                                  : ", in which no race happens to fire");
   if (Figure* figure = add_figure("run", Severity::Plain, headline, priority, true)) {
     draw_timed_run(timed, render_, *figure);
-    if (medium_ == Medium::Perfetto && figure->scenes.empty()) {
+    if (format_ == PageFormat::Perfetto && figure->scenes.empty()) {
       throw InputError({report.input.heading.input}, "this is too large for --perfetto",
                        figure->notes.back());
     }
     add_wait_costs(timing, render_.strings(), *figure);
   }
-  if (medium_ != Medium::Perfetto) add_diagnostics(report.diagnostics, timing.check.findings);
+  if (format_ != PageFormat::Perfetto) add_diagnostics(report.diagnostics, timing.check.findings);
 }
 
 void PageBuilder::add(const GateReport& report) {
@@ -288,7 +288,7 @@ void PageBuilder::add(const GateReport& report) {
        gate_summary(report), {});
   for (const Heading& heading : report.deleted) add_note(to_string(heading) + " is deleted");
   // What fails comes first, so that it is drawn however full the page gets.
-  const std::vector<const GateEntry*> entries = gravest_entries(report);
+  const std::vector<const GateEntry*> entries = worst_entries_first(report);
   if (entries.size() < report.entries.size()) {
     add_note(counted(report.entries.size() - entries.size(), "result") + " with no change");
   }
@@ -317,11 +317,11 @@ void PageBuilder::add(const ReplayReport& report) {
 }
 
 std::string PageBuilder::finish() {
-  if (medium_ != Medium::Perfetto) selector_.close();
-  switch (medium_) {
-    case Medium::Html: return html_page(page());
-    case Medium::Svg: return svg_image(page());
-    case Medium::Perfetto: break;
+  if (format_ != PageFormat::Perfetto) selector_.close();
+  switch (format_) {
+    case PageFormat::Html: return html_page(page());
+    case PageFormat::Svg: return svg_image(page());
+    case PageFormat::Perfetto: break;
   }
   return perfetto_trace(page());
 }

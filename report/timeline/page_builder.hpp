@@ -10,12 +10,12 @@
 
 namespace streamproof::report::timeline {
 
-enum class Medium : std::uint8_t { Html, Svg, Perfetto };
+enum class PageFormat : std::uint8_t { Html, Svg, Perfetto };
 
 // The reports must have been made with api::Options::timelines.
 class PageBuilder {
  public:
-  PageBuilder(Medium medium, std::string_view command);
+  PageBuilder(PageFormat format, std::string_view command);
   PageBuilder(const PageBuilder&) = delete;
   PageBuilder& operator=(const PageBuilder&) = delete;
 
@@ -45,7 +45,7 @@ class PageBuilder {
   void draw_simulated(const SimulatedRun& simulated, TimedRun timed, Figure& figure);
   void draw_replayed(const Replayed& replayed, Figure& figure);
 
-  Medium medium_;
+  PageFormat format_;
   bool strict_ = false;
   Page page_;
   RenderContext render_;

@@ -64,7 +64,7 @@ std::string scene_data(const Scene& scene) {
 
 std::string page_data(const Page& page) {
   Json sources = Json::array();
-  for (const Source& source : page.sources) {
+  for (const SourceListing& source : page.sources) {
     sources.push_back({{"place", source.place},
                        {"text", source.text},
                        {"line", source.line},

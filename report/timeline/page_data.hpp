@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "report/timeline/picture.hpp"
+#include "report/timeline/page.hpp"
 
 namespace streamproof::report::timeline {
 

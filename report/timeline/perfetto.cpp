@@ -38,7 +38,7 @@ class TraceWriter {
     bool leaves;
     TextId name;
   };
-  struct Slice {
+  struct TraceSlice {
     RowId row;
     Nanoseconds begin;
     const Bar* bar;  // or null for the instant of a wait with no work on its side
@@ -70,8 +70,8 @@ class TraceWriter {
     return tracks;
   }
 
-  std::vector<Slice> slices_of(const Scene& scene) {
-    std::vector<Slice> slices;
+  std::vector<TraceSlice> slices_of(const Scene& scene) {
+    std::vector<TraceSlice> slices;
     slices.reserve(scene.bars.size());
     for (const Bar& bar : scene.bars) slices.push_back({bar.row, bar.begin, &bar});
     const auto drawn = [&](BarId bar) {
@@ -92,17 +92,17 @@ class TraceWriter {
         (own ? slices[end->bar] : slices.back()).flows.push_back({id, leaves, arrow.name});
       }
     }
-    std::erase_if(slices, [&](const Slice& slice) {
+    std::erase_if(slices, [&](const TraceSlice& slice) {
       return scene.rows[slice.row].memory ||
              (slice.bar != nullptr && slice.bar->completion == Completion::NeverStarts);
     });
     // At one time, what takes none comes first; of those, what a flow leaves.
-    const auto key = [](const Slice& slice) {
+    const auto key = [](const TraceSlice& slice) {
       const bool lasts = slice.bar != nullptr && slice.bar->end > slice.begin;
       return std::tuple(slice.begin, lasts, slice.bar == nullptr && !slice.flows[0].leaves);
     };
     std::stable_sort(slices.begin(), slices.end(),
-                     [&](const Slice& a, const Slice& b) { return key(a) < key(b); });
+                     [&](const TraceSlice& a, const TraceSlice& b) { return key(a) < key(b); });
     return slices;
   }
 
@@ -123,7 +123,7 @@ class TraceWriter {
   void add_scene(const Scene& scene, const std::string& prefix) {
     constexpr std::array kCategories{"kernel", "communication", "copy", "wait", "call"};
     const std::vector<Track> tracks = add_tracks(scene, prefix);
-    for (const Slice& slice : slices_of(scene)) {
+    for (const TraceSlice& slice : slices_of(scene)) {
       const Bar* bar = slice.bar;
       const double time = microseconds_of(slice.begin);
       add("X", tracks[slice.row], page_.texts[bar != nullptr ? bar->name : slice.flows[0].name],

@@ -8,9 +8,9 @@
 
 namespace streamproof::report::timeline {
 
-RenderContext::Spending RenderContext::spent() const {
-  Spending all;
-  for (auto at = spending_.lower_bound(priority_); at != spending_.end(); ++at) {
+RenderContext::LimitsUsed RenderContext::used() const {
+  LimitsUsed all;
+  for (auto at = used_.lower_bound(priority_); at != used_.end(); ++at) {
     all.calls += at->second.calls;
     all.bars += at->second.bars;
   }
@@ -28,17 +28,17 @@ const example::ExampleScheduler* RenderContext::scheduler(
   for (std::size_t c = 0; c < symmetry.size(); ++c) {
     calls += run->program_of(symmetry.representative(c)).calls.size();
   }
-  if (calls > Capacity::kCalls) {
+  if (calls > PageLimits::kCalls) {
     figure.notes.push_back(fmt::format("not drawn: this run has {} calls, and the limit is {}",
-                                       calls, Capacity::kCalls));
+                                       calls, PageLimits::kCalls));
     return nullptr;
   }
-  if (spent().calls + calls > Capacity::kPageCalls) {
+  if (used().calls + calls > PageLimits::kPageCalls) {
     figure.notes.push_back(fmt::format("not drawn: the runs of one page may have {} calls in all",
-                                       Capacity::kPageCalls));
+                                       PageLimits::kPageCalls));
     return nullptr;
   }
-  spending_[priority_].calls += calls;
+  used_[priority_].calls += calls;
   if (!scheduler_ || &scheduler_->schedule() != run.get() ||
       scheduler_->graph().matching().symmetry().size() != symmetry.size()) {
     scheduler_.reset();
@@ -47,23 +47,23 @@ const example::ExampleScheduler* RenderContext::scheduler(
   return scheduler_.get();
 }
 
-Scene& RenderContext::draw(Script script, Figure& figure, std::string_view title, Severity severity,
-                           std::string_view caption) {
-  const std::size_t left = capacity_.page_bars - std::min(capacity_.page_bars, spent().bars);
-  script.most_bars = std::min(capacity_.bars, std::max(left, Capacity::kFewBars));
-  script.most_rows = capacity_.rows;
-  Scene& scene = figure.scenes.emplace_back(draw_scene(script, strings_));
-  spending_[priority_].bars += scene.bars.size();
+Scene& RenderContext::draw(ScenePlan plan, Figure& figure, std::string_view title,
+                           Severity severity, std::string_view caption) {
+  const std::size_t left = limits_.page_bars - std::min(limits_.page_bars, used().bars);
+  plan.most_bars = std::min(limits_.bars, std::max(left, PageLimits::kFewBars));
+  plan.most_rows = limits_.rows;
+  Scene& scene = figure.scenes.emplace_back(draw_scene(plan, strings_));
+  used_[priority_].bars += scene.bars.size();
   scene.title = legible(title);
   scene.severity = severity;
   scene.caption = legible(caption);
   return scene;
 }
 
-Script script_of(const example::Run& run) {
-  Script script{run.graph, [&run](RankId rank, CallId call) { return run.of(rank, call); }};
-  script.incidental_waits = run.constraints.incidental_waits;
-  return script;
+ScenePlan plan_of(const example::Run& run) {
+  ScenePlan plan{run.graph, [&run](RankId rank, CallId call) { return run.of(rank, call); }};
+  plan.incidental_waits = run.constraints.incidental_waits;
+  return plan;
 }
 
 void add_key(Figure& figure, char letter, const Schedule& run, const Operation& op,

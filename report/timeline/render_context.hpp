@@ -12,12 +12,12 @@ namespace streamproof::report::timeline {
 
 class RenderContext {
  public:
-  RenderContext(Page& page, const Capacity& capacity) : strings_(page), capacity_(capacity) {}
+  RenderContext(Page& page, const PageLimits& limits) : strings_(page), limits_(limits) {}
 
   StringTable& strings() { return strings_; }
-  const Capacity& capacity() const { return capacity_; }
+  const PageLimits& limits() const { return limits_; }
 
-  // Of what is drawn next. Lighter figures do not count against its share of the page's limits.
+  // Of what is drawn next. Less severe figures do not count against its share of the page's limits.
   void set_priority(Priority priority) { priority_ = priority; }
 
   // Valid until the next call. Null, with a note on the figure, if the run is past a limit.
@@ -27,26 +27,26 @@ class RenderContext {
                                              const SymmetryClasses& symmetry, Figure& figure);
 
   // Adds a scene within the page's limits.
-  Scene& draw(Script script, Figure& figure, std::string_view title, Severity severity,
+  Scene& draw(ScenePlan plan, Figure& figure, std::string_view title, Severity severity,
               std::string_view caption);
 
  private:
-  struct Spending {
+  struct LimitsUsed {
     std::uint64_t calls = 0;
     std::size_t bars = 0;
   };
 
-  Spending spent() const;
+  LimitsUsed used() const;
 
   StringTable strings_;
-  Capacity capacity_;
+  PageLimits limits_;
   std::unique_ptr<example::ExampleScheduler> scheduler_;
   Priority priority_ = Priority::Error;
-  std::map<Priority, Spending> spending_;
+  std::map<Priority, LimitsUsed> used_;
 };
 
-// A script with the run's graph and times. The run must outlive it.
-Script script_of(const example::Run& run);
+// A plan with the run's graph and times. The run must outlive it.
+ScenePlan plan_of(const example::Run& run);
 
 // `all_reduce on reduction (b=0)`, and its line.
 void add_key(Figure& figure, char letter, const Schedule& run, const Operation& op,

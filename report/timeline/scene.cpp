@@ -7,7 +7,7 @@
 #include "checker/simulate/example_scheduler.hpp"
 #include "model/order/points.hpp"
 #include "report/timeline/bar_words.hpp"
-#include "report/timeline/draft.hpp"
+#include "report/timeline/scene_draft.hpp"
 
 namespace streamproof::report::timeline {
 namespace {
@@ -15,7 +15,7 @@ namespace {
 constexpr Nanoseconds kNever = CallTimes::kNever;
 
 // A call that may get a bar.
-struct Candidate {
+struct BarCandidate {
   RankRows* rank_rows;
   CallId call;
   bool marked;
@@ -28,28 +28,28 @@ struct Candidate {
 
 class SceneDrawer {
  public:
-  SceneDrawer(const Script& script, StringTable& strings)
-      : script_(script),
-        symmetry_(script.graph->matching().symmetry()),
-        draft_{script, script.graph->schedule(), strings},
+  SceneDrawer(const ScenePlan& plan, StringTable& strings)
+      : plan_(plan),
+        symmetry_(plan.graph->matching().symmetry()),
+        draft_{plan, plan.graph->schedule(), strings},
         scene_(draft_.scene) {}
 
   Scene draw() && {
-    scene_.to_scale = script_.to_scale;
-    cast();
-    for (auto& [rank, rank_rows] : draft_.rows_by_rank) gather(rank_rows);
+    scene_.to_scale = plan_.to_scale;
+    highlighter();
+    for (auto& [rank, rank_rows] : draft_.rows_by_rank) add_candidates(rank_rows);
     add_rows();
     keep_window();
     add_bars();
     draw_arrows(draft_);
     add_overlap();
-    if (script_.watch) draw_memory(draft_, *script_.watch);
+    if (plan_.watch) draw_memory(draft_, *plan_.watch);
     focus();
     return std::move(scene_);
   }
 
  private:
-  RankRows& enlist(RankId member) {
+  RankRows& add_rank(RankId member) {
     const RankId rank = symmetry_.representative(symmetry_.class_of(member));
     const auto [place, fresh] = draft_.rows_by_rank.try_emplace(rank);
     RankRows& rank_rows = place->second;
@@ -65,25 +65,25 @@ class SceneDrawer {
     return rank_rows;
   }
 
-  void cast() {
-    for (const Mark& mark : script_.marks) {
-      enlist(mark.call.rank).marks.try_emplace(mark.call.call, &mark);
+  void highlighter() {
+    for (const Highlight& highlight : plan_.highlights) {
+      add_rank(highlight.call.rank).highlights.try_emplace(highlight.call.call, &highlight);
     }
-    for (const RankId rank : script_.ranks) enlist(rank);
+    for (const RankId rank : plan_.ranks) add_rank(rank);
   }
 
-  void gather(RankRows& rank_rows) {
+  void add_candidates(RankRows& rank_rows) {
     const std::vector<Call>& calls = rank_rows.program->calls;
     for (CallId id = 0; id < calls.size(); ++id) {
       const Call& call = calls[id];
-      const bool marked = rank_rows.marks.contains(id);
+      const bool marked = rank_rows.highlights.contains(id);
       const bool blocks = call.is_wait() && rank_rows.stream_of(id) == rank_rows.program->host;
       if (!call.is_work() && !blocks && !marked) continue;
-      const CallTimes times = script_.clock(rank_rows.rank, id);
+      const CallTimes times = plan_.clock(rank_rows.rank, id);
       Nanoseconds begin = call.is_work() ? times.arrival : blocks ? times.issue : times.start;
       if (blocks && !marked && times.end == begin) continue;
-      if (!call.is_work() && !blocks && script_.to_scale) begin = times.end;
-      const bool awaits_peers = script_.to_scale && call.is_work() && times.end != kNever;
+      if (!call.is_work() && !blocks && plan_.to_scale) begin = times.end;
+      const bool awaits_peers = plan_.to_scale && call.is_work() && times.end != kNever;
       candidates_.push_back(
           {&rank_rows, id, marked, begin, awaits_peers ? times.start : begin, times.end});
       last_ = std::max({last_, begin, times.end});
@@ -103,16 +103,16 @@ class SceneDrawer {
   void add_rows() {
     std::set<std::pair<RankId, StreamId>> used;
     std::set<std::pair<RankId, StreamId>> shown;
-    for (const Candidate& candidate : candidates_) {
+    for (const BarCandidate& candidate : candidates_) {
       (candidate.marked ? shown : used).emplace(candidate.rank_rows->rank, candidate.stream());
     }
     for (const auto& [rank, rank_rows] : draft_.rows_by_rank) {
       add_relays(rank_rows, used);
-      if (rank_rows.marks.contains(kNone)) shown.emplace(rank, rank_rows.program->host);
+      if (rank_rows.highlights.contains(kNone)) shown.emplace(rank, rank_rows.program->host);
     }
     std::size_t hidden = 0;
     for (const auto& row : used) {
-      if (shown.size() < script_.most_rows) shown.insert(row);
+      if (shown.size() < plan_.most_rows) shown.insert(row);
       hidden += shown.contains(row) ? 0 : 1;
     }
     for (const auto& [rank, stream] : shown) {
@@ -122,12 +122,12 @@ class SceneDrawer {
                              legible(draft_.run.text(rank_rows.program->streams[stream].name)),
                              false, rank});
     }
-    std::erase_if(candidates_, [](const Candidate& candidate) {
+    std::erase_if(candidates_, [](const BarCandidate& candidate) {
       return candidate.rank_rows->rows[candidate.stream()] == kNone;
     });
     if (hidden > 0) {
       scene_.omissions.push_back(fmt::format("not drawn: {}, past the limit of {}",
-                                             counted(hidden, "more lane"), script_.most_rows));
+                                             counted(hidden, "more lane"), plan_.most_rows));
     }
   }
 
@@ -137,7 +137,7 @@ class SceneDrawer {
     for (std::size_t c = 0; c < candidates_.size(); ++c) {
       if (candidates_[c].begin != kNever) order.push_back(c);
     }
-    if (order.size() <= script_.most_bars) return;
+    if (order.size() <= plan_.most_bars) return;
     std::stable_sort(order.begin(), order.end(), [&](std::size_t a, std::size_t b) {
       return candidates_[a].begin < candidates_[b].begin;
     });
@@ -146,40 +146,41 @@ class SceneDrawer {
                                order.begin();
     const std::size_t first = centre == order.size()
                                   ? 0
-                                  : std::min(centre - std::min(centre, script_.most_bars / 2),
-                                             order.size() - script_.most_bars);
-    const std::size_t past = first + script_.most_bars;
+                                  : std::min(centre - std::min(centre, plan_.most_bars / 2),
+                                             order.size() - plan_.most_bars);
+    const std::size_t past = first + plan_.most_bars;
     scene_.begin = first == 0 ? 0 : candidates_[order[first]].begin;
     if (past < order.size()) cut_ = candidates_[order[past]].begin;
     for (std::size_t i = 0; i < order.size(); ++i) {
-      Candidate& candidate = candidates_[order[i]];
+      BarCandidate& candidate = candidates_[order[i]];
       const bool reaches_in =
           i < first && (candidate.end == kNever || candidate.end > scene_.begin);
       if ((i < first || i >= past) && !reaches_in && !candidate.marked) candidate.call = kNone;
     }
-    std::erase_if(candidates_, [](const Candidate& candidate) { return candidate.call == kNone; });
+    std::erase_if(candidates_,
+                  [](const BarCandidate& candidate) { return candidate.call == kNone; });
     scene_.omissions.push_back(fmt::format(
-        "this is a window: {} of {} operations are drawn, {}", script_.most_bars, order.size(),
+        "this is a window: {} of {} operations are drawn, {}", plan_.most_bars, order.size(),
         centre == order.size() ? "from the start" : "around the marked ones"));
   }
 
-  Nanoseconds beat() const {
-    return script_.to_scale ? std::max<Nanoseconds>(last_ / 8, 1000) : example::kUnitTime;
+  Nanoseconds time_unit() const {
+    return plan_.to_scale ? std::max<Nanoseconds>(last_ / 8, 1000) : example::kUnitTime;
   }
-  Nanoseconds stuck_end() const { return last_ + beat() * 7 / 4; }
+  Nanoseconds stuck_end() const { return last_ + time_unit() * 7 / 4; }
 
   // What never starts is lined up behind the standstill.
   void queue(Bar& bar) {
     bar.completion = Completion::NeverStarts;
-    bar.begin = bar.start = stuck_end() + beat() + queued_[bar.row]++ * beat() * 3 / 2;
-    bar.end = bar.begin + beat() * 11 / 8;
+    bar.begin = bar.start = stuck_end() + time_unit() + queued_[bar.row]++ * time_unit() * 3 / 2;
+    bar.end = bar.begin + time_unit() * 11 / 8;
   }
 
-  BarId add(Bar bar, const Mark* mark) {
-    if (mark != nullptr) {
+  BarId add(Bar bar, const Highlight* highlight) {
+    if (highlight != nullptr) {
       bar.marked = true;
-      bar.letter = mark->letter;
-      if (!mark->subtitle.empty()) bar.subtitle = draft_.strings.text(mark->subtitle);
+      bar.letter = highlight->letter;
+      if (!highlight->subtitle.empty()) bar.subtitle = draft_.strings.text(highlight->subtitle);
     }
     scene_.bars.push_back(bar);
     return static_cast<BarId>(scene_.bars.size() - 1);
@@ -189,7 +190,7 @@ class SceneDrawer {
     // In each row, the last bar if it stands for calls that never start, and for how many.
     std::map<RowId, std::pair<BarId, std::size_t>> folds;
     std::vector<std::pair<BarId, std::size_t>> folded;
-    for (const Candidate& candidate : candidates_) {
+    for (const BarCandidate& candidate : candidates_) {
       RankRows& rank_rows = *candidate.rank_rows;
       const RowId row = rank_rows.rows[candidate.stream()];
       const auto fold = folds.find(row);
@@ -205,7 +206,8 @@ class SceneDrawer {
       bar.end = candidate.end == kNever ? stuck_end() : candidate.end;
       if (candidate.end == kNever) bar.completion = Completion::NeverEnds;
       if (candidate.begin == kNever) queue(bar);
-      const BarId id = add(bar, candidate.marked ? rank_rows.marks.at(candidate.call) : nullptr);
+      const BarId id =
+          add(bar, candidate.marked ? rank_rows.highlights.at(candidate.call) : nullptr);
       rank_rows.bars[candidate.call] = id;
       if (candidate.begin == kNever && !candidate.marked) folds[row] = {id, 0};
     }
@@ -215,11 +217,11 @@ class SceneDrawer {
         scene_.bars[id].subtitle = draft_.strings.text(fmt::format("and {} more", more));
     }
     for (auto& [rank, rank_rows] : draft_.rows_by_rank) {
-      if (!rank_rows.marks.contains(kNone)) continue;
+      if (!rank_rows.highlights.contains(kNone)) continue;
       Bar bar{rank_rows.rows[rank_rows.program->host], BarKind::Call};
       bar.name = draft_.strings.text("no matching call");
       queue(bar);
-      rank_rows.absence = add(bar, rank_rows.marks.at(kNone));
+      rank_rows.absence = add(bar, rank_rows.highlights.at(kNone));
     }
     for (const Bar& bar : scene_.bars) scene_.end = std::max(scene_.end, bar.end);
     if (cut_) scene_.end = *cut_;
@@ -228,42 +230,43 @@ class SceneDrawer {
   }
 
   void add_overlap() {
-    if (script_.overlap.empty()) return;
-    const Bar& a = scene_.bars[draft_.bar_of(script_.marks[0].call)];
-    const Bar& b = scene_.bars[draft_.bar_of(script_.marks[1].call)];
+    if (plan_.overlap.empty()) return;
+    const Bar& a = scene_.bars[draft_.bar_of(plan_.highlights[0].call)];
+    const Bar& b = scene_.bars[draft_.bar_of(plan_.highlights[1].call)];
     // Where the second is over before the first starts, there is only that instant to mark.
     const Nanoseconds end = std::min(a.end, b.end);
     scene_.bands.push_back({std::min(std::max(a.start, b.start), end), end, std::min(a.row, b.row),
-                            legible(script_.overlap)});
+                            legible(plan_.overlap)});
   }
 
   void focus() {
     scene_.focus_begin = scene_.begin;
     scene_.focus_end = scene_.end;
-    if (script_.to_scale || script_.marks.empty()) return;
+    if (plan_.to_scale || plan_.highlights.empty()) return;
     Nanoseconds begin = scene_.end;
     Nanoseconds end = scene_.begin;
     for (const Bar& bar : scene_.bars) {
       if (!bar.marked || scene_.rows[bar.row].memory) continue;
       // A wait may have begun long before what it waits for.
       const bool long_wait = bar.kind == BarKind::Wait || bar.completion == Completion::NeverEnds;
-      begin = std::min(begin, long_wait ? std::max(bar.begin, bar.end - 3 * beat()) : bar.begin);
-      end =
-          std::max(end, bar.completion == Completion::Ends ? bar.end + beat() * 3 / 2 : scene_.end);
+      begin =
+          std::min(begin, long_wait ? std::max(bar.begin, bar.end - 3 * time_unit()) : bar.begin);
+      end = std::max(
+          end, bar.completion == Completion::Ends ? bar.end + time_unit() * 3 / 2 : scene_.end);
     }
-    scene_.focus_begin = std::max(scene_.begin, begin - 2 * beat());
+    scene_.focus_begin = std::max(scene_.begin, begin - 2 * time_unit());
     scene_.focus_end = std::min(scene_.end, end);
-    if (scene_.focus_end - scene_.focus_begin >= 6 * beat()) return;
+    if (scene_.focus_end - scene_.focus_begin >= 6 * time_unit()) return;
     scene_.focus_begin =
-        std::max(scene_.begin, std::min(scene_.focus_begin, scene_.end - 6 * beat()));
-    scene_.focus_end = scene_.focus_begin + 6 * beat();
+        std::max(scene_.begin, std::min(scene_.focus_begin, scene_.end - 6 * time_unit()));
+    scene_.focus_end = scene_.focus_begin + 6 * time_unit();
   }
 
-  const Script& script_;
+  const ScenePlan& plan_;
   const SymmetryClasses& symmetry_;
-  Draft draft_;
+  SceneDraft draft_;
   Scene& scene_;
-  std::vector<Candidate> candidates_;
+  std::vector<BarCandidate> candidates_;
   std::map<RowId, Nanoseconds> queued_;
   Nanoseconds last_ = 0;  // the last time at which anything happens
   bool hangs_ = false;
@@ -272,8 +275,8 @@ class SceneDrawer {
 
 }  // namespace
 
-Scene draw_scene(const Script& script, StringTable& strings) {
-  return SceneDrawer(script, strings).draw();
+Scene draw_scene(const ScenePlan& plan, StringTable& strings) {
+  return SceneDrawer(plan, strings).draw();
 }
 
 }  // namespace streamproof::report::timeline

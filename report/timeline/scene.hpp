@@ -13,14 +13,14 @@
 namespace streamproof::report::timeline {
 
 // A call to single out. With kNone for the call, it stands for one that the rank never makes.
-struct Mark {
+struct Highlight {
   CallRef call;
   char letter = 0;
   std::string subtitle;  // in place of the usual one
 };
 
 // An arrow that is no edge of the graph.
-struct Link {
+struct ExtraArrow {
   ArrowKind kind = ArrowKind::Missing;
   CallRef from;
   CallRef to;
@@ -28,23 +28,23 @@ struct Link {
 };
 
 // Memory that gets rows of its own.
-struct Watch {
+struct WatchedRange {
   RankId rank = 0;
   MemoryRange range;
   BufferId reused_by = kNone;
 };
 
-struct Script {
+struct ScenePlan {
   const HappensBefore* graph = nullptr;
   std::function<CallTimes(RankId, CallId)> clock;
   bool to_scale = false;
   bool incidental_waits = true;
 
-  std::vector<RankId> ranks;  // beside those of the marks; like ranks are drawn once
-  std::vector<Mark> marks;
-  std::vector<Link> links;
-  std::optional<Watch> watch;
-  // If the second mark starts before the first has ended, what a band says about that.
+  std::vector<RankId> ranks;  // beside those of the highlights; like ranks are drawn once
+  std::vector<Highlight> highlights;
+  std::vector<ExtraArrow> extra_arrows;
+  std::optional<WatchedRange> watch;
+  // If the second highlight starts before the first has ended, what a band says about that.
   std::string overlap;
   std::set<StatementId> blamed;
 
@@ -52,6 +52,6 @@ struct Script {
   std::size_t most_rows = 0;
 };
 
-Scene draw_scene(const Script& script, StringTable& strings);
+Scene draw_scene(const ScenePlan& plan, StringTable& strings);
 
 }  // namespace streamproof::report::timeline

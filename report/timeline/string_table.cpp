@@ -41,7 +41,7 @@ TextId StringTable::lines(const std::vector<std::string>& raw) {
   return keep(join(shown, "\n"));
 }
 
-void StringTable::turn_to(const Schedule& run) {
+void StringTable::use_symbols_of(const Schedule& run) {
   if (symbols_ == run.symbols) return;
   symbols_ = run.symbols;
   names_.clear();
@@ -49,26 +49,26 @@ void StringTable::turn_to(const Schedule& run) {
 }
 
 TextId StringTable::name(const Schedule& run, NameId id) {
-  turn_to(run);
+  use_symbols_of(run);
   const auto [place, fresh] = names_.try_emplace(id);
   if (fresh) place->second = text(run.text(id));
   return place->second;
 }
 
 SourceId StringTable::source(const Schedule& run, StatementId statement) {
-  turn_to(run);
+  use_symbols_of(run);
   const auto [place, fresh] = statements_.try_emplace(statement);
   if (fresh) place->second = source(describe_site(run, statement));
   return place->second;
 }
 
-SourceId StringTable::source(const Site& site) {
+SourceId StringTable::source(const CallSite& site) {
   constexpr std::uint32_t kAround = 3;
   if (site.line == 0) return kNone;
   const auto [place, fresh] = sources_.try_emplace({place_of(site), site.text},
                                                    static_cast<SourceId>(page_->sources.size()));
   if (!fresh) return place->second;
-  Source source{legible(place_of(site)), legible(site.text), site.line};
+  SourceListing source{legible(place_of(site)), legible(site.text), site.line};
   const auto file = files_.find(site.file);
   if (file != files_.end() && site.line <= file->second.size()) {
     source.first_line = site.line - std::min(kAround, site.line - 1);

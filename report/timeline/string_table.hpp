@@ -6,7 +6,7 @@
 #include <unordered_map>
 
 #include "api/diagnostics/describe.hpp"
-#include "report/timeline/picture.hpp"
+#include "report/timeline/page.hpp"
 
 namespace streamproof::report::timeline {
 
@@ -18,14 +18,14 @@ class StringTable {
   TextId lines(const std::vector<std::string>& raw);
   TextId name(const Schedule& run, NameId id);
   SourceId source(const Schedule& run, StatementId statement);
-  SourceId source(const Site& site);
+  SourceId source(const CallSite& site);
 
   // Sources in this file then come with the lines around them.
   void add_file(const std::string& name, std::string_view content);
 
  private:
   TextId keep(std::string text);
-  void turn_to(const Schedule& run);
+  void use_symbols_of(const Schedule& run);
 
   Page* page_;
   std::unordered_map<std::string, TextId> texts_{{"", 0}};

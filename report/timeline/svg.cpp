@@ -144,7 +144,7 @@ class SvgWriter {
     if (figure.scenes.empty()) return;
     double x = kSvgMargin;
     y_ += 26;
-    const auto make_room = [&](double width) {
+    const auto reserve_width = [&](double width) {
       if (x + width > kSvgWidth - kSvgMargin) {
         x = kSvgMargin;
         y_ += 20;
@@ -153,13 +153,13 @@ class SvgWriter {
     };
     for (const LegendEntry& entry : legend_of(figure, true)) {
       const double left =
-          make_room(LegendEntry::kWidth + 6 + 6.7 * static_cast<double>(entry.meaning.size()));
+          reserve_width(LegendEntry::kWidth + 6 + 6.7 * static_cast<double>(entry.meaning.size()));
       add(fmt::format(R"svg(<g transform="translate({:.1f} {:.1f})">{}</g>)svg", left, y_ - 11,
                       entry.symbol));
       add(svg_text({left + LegendEntry::kWidth + 6, y_}, "small faint", entry.meaning));
     }
     if (!figure.scenes[0].to_scale) {
-      const double left = make_room(120);
+      const double left = reserve_width(120);
       add(svg_text({left, y_}, "small faint", "time →, not to scale"));
     }
     y_ += 6;
@@ -172,7 +172,7 @@ class SvgWriter {
     for (const std::string& line : wrapped(entry.text, kProseColumns - 4))
       add(svg_text({kIndent, y_ += 17}, "prose", line));
     if (entry.source == kNone) return;
-    const Source& source = page_.sources[entry.source];
+    const SourceListing& source = page_.sources[entry.source];
     const std::string place = cut_to(source.place.substr(source.place.rfind('/') + 1), 50);
     add(fmt::format(
         R"(<text class="name" x="{:.0f}" y="{:.1f}"><tspan class="faint">{}</tspan> {}</text>)",

@@ -188,7 +188,7 @@ class ScenePlotter {
     const std::string& subtitle = page_.texts[bar.subtitle];
     const bool two_lines = !memory && !subtitle.empty() &&
                            std::min<std::size_t>(display_width(subtitle), 8) <= columns * 11 / 10;
-    const Spot centre{box.x + box.width / 2, box.y + box.height / 2};
+    const Position centre{box.x + box.width / 2, box.y + box.height / 2};
     text += svg_text({centre.x, centre.y + (two_lines ? -2 : 4)},
                      bar.marked ? "name middle strong" : "name middle",
                      cut_name(page_.texts[bar.name], columns));
@@ -198,7 +198,7 @@ class ScenePlotter {
     return text + "\n";
   }
 
-  Spot spot_of(const Anchor& own, const Anchor& other, ArrowKind kind) const {
+  Position position_of(const Anchor& own, const Anchor& other, ArrowKind kind) const {
     const Box& lane = lanes_[own.row];
     const double share = goes_sideways(kind) ? 0.5 : other.row > own.row ? 1 : 0;
     return {x_of(own.time), lane.y + share * lane.height};
@@ -217,8 +217,8 @@ class ScenePlotter {
                                            counted(hidden, "arrow")));
     }
     for (const Arrow* arrow : shown) {
-      const Spot from = spot_of(arrow->from, arrow->to, arrow->kind);
-      const Spot to = spot_of(arrow->to, arrow->from, arrow->kind);
+      const Position from = position_of(arrow->from, arrow->to, arrow->kind);
+      const Position to = position_of(arrow->to, arrow->from, arrow->kind);
       add(svg_arrow(arrow->kind, from, to,
                     arrow->kind == ArrowKind::Wait && arrow->to.time > arrow->from.time));
       if (!arrow->labelled) continue;

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "report/timeline/picture.hpp"
+#include "report/timeline/page.hpp"
 
 namespace streamproof::report::timeline {
 

@@ -17,7 +17,7 @@ std::string_view word_for(Enum value, const std::array<const char*, kSize>& word
   return words.at(static_cast<std::size_t>(value));
 }
 
-std::string svg_head(Spot tip, Spot towards, std::string_view classes) {
+std::string svg_head(Position tip, Position towards, std::string_view classes) {
   const double length = std::max(std::sqrt(towards.x * towards.x + towards.y * towards.y), 1e-6);
   const double dx = towards.x / length;
   const double dy = towards.y / length;
@@ -71,7 +71,7 @@ std::string svg_rect(const Box& box, std::string_view classes, double radius) {
                      radius > 0 ? fmt::format(R"( rx="{:.1f}")", radius) : "");
 }
 
-std::string svg_text(Spot at, std::string_view classes, std::string_view text) {
+std::string svg_text(Position at, std::string_view classes, std::string_view text) {
   return fmt::format(R"(<text class="{}" x="{:.1f}" y="{:.1f}">{}</text>)", classes, at.x, at.y,
                      xml_text(text));
 }
@@ -87,7 +87,7 @@ std::string svg_bar(const Bar& bar, const Box& box) {
                   std::min({radius, box.width / 2, box.height / 2}));
 }
 
-std::string svg_badge(Spot centre, char letter) {
+std::string svg_badge(Position centre, char letter) {
   return fmt::format(R"(<circle class="badge" cx="{:.1f}" cy="{:.1f}" r="8.5"/>)", centre.x,
                      centre.y) +
          svg_text({centre.x, centre.y + 4}, "letter", std::string(1, letter));
@@ -105,10 +105,10 @@ std::string with_code(std::string_view text, std::string_view open, std::string_
   return marked;
 }
 
-std::string svg_arrow(ArrowKind kind, Spot from, Spot to, bool slack) {
+std::string svg_arrow(ArrowKind kind, Position from, Position to, bool slack) {
   const std::string_view look =
       word_for(kind, std::array{"wait", "rule", "blamed", "missing", "needs", "behind", "differs"});
-  Spot towards{to.x - from.x, to.y - from.y};
+  Position towards{to.x - from.x, to.y - from.y};
   std::string path = fmt::format("M{:.1f} {:.1f}", from.x, from.y);
   if (goes_sideways(kind)) {
     const double bend = std::copysign(std::min(std::abs(towards.x) / 2, 40.0), towards.x);

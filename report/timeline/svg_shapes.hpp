@@ -1,11 +1,11 @@
 // The symbols of a scene as SVG, for the image and for the legend of the page. web/shapes.css
-// styles them, and web/paint.js draws the same on a canvas.
+// styles them, and web/painter.js draws the same on a canvas.
 #pragma once
 
 #include <string>
 #include <vector>
 
-#include "report/timeline/picture.hpp"
+#include "report/timeline/page.hpp"
 
 namespace streamproof::report::timeline {
 
@@ -16,7 +16,7 @@ struct Box {
   double height = 0;
 };
 
-struct Spot {
+struct Position {
   double x = 0;
   double y = 0;
 };
@@ -26,11 +26,11 @@ std::string_view class_of(BarKind kind);
 
 std::string svg_patterns();  // once in a document
 std::string svg_rect(const Box& box, std::string_view classes, double radius = 0);
-std::string svg_text(Spot at, std::string_view classes, std::string_view text);
+std::string svg_text(Position at, std::string_view classes, std::string_view text);
 std::string svg_bar(const Bar& bar, const Box& box);
-std::string svg_badge(Spot centre, char letter);
+std::string svg_badge(Position centre, char letter);
 // A slack wait held nothing up in this run, and is drawn faintly.
-std::string svg_arrow(ArrowKind kind, Spot from, Spot to, bool slack = false);
+std::string svg_arrow(ArrowKind kind, Position from, Position to, bool slack = false);
 
 // Escaped, with what stands between backticks inside these tags.
 std::string with_code(std::string_view text, std::string_view open, std::string_view close);

@@ -10,11 +10,12 @@
 namespace streamproof::report::timeline {
 namespace {
 
-std::optional<Watch> shared_memory(const Program& program, const NearestPair& pair) {
+std::optional<WatchedRange> shared_memory(const Program& program, const NearestPair& pair) {
   for (const Access& a : program.accesses_of(pair.earlier)) {
     for (const Access& b : program.accesses_of(pair.later)) {
       if (!a.overlaps(b) || !(a.writes() || b.writes())) continue;
-      return Watch{pair.rank, {a.buffer, std::max(a.begin, b.begin), std::min(a.end, b.end)}};
+      return WatchedRange{pair.rank,
+                          {a.buffer, std::max(a.begin, b.begin), std::min(a.end, b.end)}};
     }
   }
   return std::nullopt;
@@ -66,21 +67,21 @@ NearestPair pair_to_mark(const TimedRun& timed) try {
   return *timed.firing;  // too many pairs to list
 }
 
-void mark_firing(const TimedRun& timed, Script& script, RenderContext& render, Figure& figure) {
+void mark_firing(const TimedRun& timed, ScenePlan& plan, RenderContext& render, Figure& figure) {
   const NearestPair pair = pair_to_mark(timed);
   const std::string prefix = figure.scenes.empty() ? "" : timed.title + ": ";
   for (const CallId call : {pair.earlier, pair.later}) {
     const auto letter = static_cast<char>('A' + figure.key.size());
-    script.marks.push_back({{pair.rank, call}, letter});
+    plan.highlights.push_back({{pair.rank, call}, letter});
     add_key(figure, letter, *timed.run, {pair.rank, call}, render.strings(), prefix);
     if (pair.after_free()) return;
   }
-  script.watch = shared_memory(timed.run->program_of(pair.rank), pair);
+  plan.watch = shared_memory(timed.run->program_of(pair.rank), pair);
   const std::string earlier = name_of(*timed.run, {pair.rank, pair.earlier});
   const std::string later = name_of(*timed.run, {pair.rank, pair.later});
-  script.overlap = run_at_once(timed, pair)
-                       ? fmt::format("{} starts before {} has ended", later, earlier)
-                       : fmt::format("{} has ended before {} even starts", later, earlier);
+  plan.overlap = run_at_once(timed, pair)
+                     ? fmt::format("{} starts before {} has ended", later, earlier)
+                     : fmt::format("{} has ended before {} even starts", later, earlier);
 }
 
 }  // namespace
@@ -97,26 +98,26 @@ void draw_timed_run(const TimedRun& timed, RenderContext& render, Figure& figure
   const SymmetryClasses& symmetry = timed.timeline->point_index->symmetry;
   const example::ExampleScheduler* scheduler = render.scheduler(timed.run, symmetry, figure);
   if (scheduler == nullptr) return;
-  Script script{&scheduler->graph(),
-                [&](RankId rank, CallId call) { return timed.timeline->of(run, rank, call); },
-                true};
+  ScenePlan plan{&scheduler->graph(),
+                 [&](RankId rank, CallId call) { return timed.timeline->of(run, rank, call); },
+                 true};
   std::size_t left_out = 0;
   for (std::size_t c = 0; c < symmetry.size(); ++c) {
-    if (script.ranks.size() < render.capacity().rows) {
-      script.ranks.push_back(symmetry.representative(c));
+    if (plan.ranks.size() < render.limits().rows) {
+      plan.ranks.push_back(symmetry.representative(c));
     } else {
       left_out += symmetry.members(c).size();
     }
   }
-  if (timed.firing) mark_firing(timed, script, render, figure);
+  if (timed.firing) mark_firing(timed, plan, render, figure);
 
   for (const CallRef wait : timed.blamed) {
-    script.blamed.insert(run.program_of(wait.rank).calls[wait.call].statement);
-    const Site site = describe(run, {wait.rank, wait.call}).site;
+    plan.blamed.insert(run.program_of(wait.rank).calls[wait.call].statement);
+    const CallSite site = describe(run, {wait.rank, wait.call}).site;
     figure.key.push_back({0, legible(timed.blame), render.strings().source(site)});
   }
   const bool bad = timed.firing || timed.timeline->ending == Ending::Hung;
-  Scene& scene = render.draw(std::move(script), figure, timed.title,
+  Scene& scene = render.draw(std::move(plan), figure, timed.title,
                              bad ? Severity::Bad : Severity::Plain, timed.caption);
   if (left_out > 0) scene.omissions.push_back("not drawn: " + counted(left_out, "more rank"));
 }

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "report/timeline/picture.hpp"
+#include "report/timeline/page.hpp"
 
 namespace streamproof::report::timeline {
 

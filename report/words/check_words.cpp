@@ -22,7 +22,7 @@ std::string found_names(const CheckResult& result) {
 
 }  // namespace
 
-std::string place_of(const Site& site) {
+std::string place_of(const CallSite& site) {
   return site.line == 0 ? "" : file_and_line(site.file, site.line);
 }
 

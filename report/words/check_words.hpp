@@ -8,11 +8,13 @@
 
 namespace streamproof::report {
 
+enum class AnnotationLevel : std::uint8_t { Error, Warning, Note };
+
 constexpr std::string_view severity_of(FindingKind kind) {
   return is_error(kind) ? "error" : "warning";
 }
 
-std::string place_of(const Site& site);        // `zero2.yaml:15`, or empty without a line
+std::string place_of(const CallSite& site);    // `zero2.yaml:15`, or empty without a line
 std::string place_of(const Finding& finding);  // of its last operation
 // `write-after-read: backward2 may overwrite ipg[0] ...  zero2.yaml:15`. This one is printable.
 std::string finding_line(const Finding& finding);

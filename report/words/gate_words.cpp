@@ -10,11 +10,10 @@
 namespace streamproof::report {
 namespace {
 
-using RemarkLevel = GateRemark::Level;
-
 void add_speed_remarks(std::vector<GateRemark>& remarks, const Judgement& judgement,
                        const Revision& before, const GateOptions& options) {
-  const RemarkLevel level = judgement.speed_judged ? RemarkLevel::Error : RemarkLevel::Warning;
+  const AnnotationLevel level =
+      judgement.speed_judged ? AnnotationLevel::Error : AnnotationLevel::Warning;
   const Revision& after = judgement.after;
   if (judgement.lost_overlap) {
     const bool timed = after.run->has_measured_times();
@@ -39,14 +38,14 @@ void add_speed_remarks(std::vector<GateRemark>& remarks, const Judgement& judgem
   }
   if ((judgement.lost_overlap || judgement.slower) && !judgement.speed_judged) {
     remarks.push_back(
-        {RemarkLevel::Note,
+        {AnnotationLevel::Note,
          count_errors(before.check.findings) > 0
              ? "the old revision was unsafe, so its speed does not bind the new one"
              : "the old revision is not known to be safe: its check ran out of budget"});
   }
   if (after.run->has_nominal_durations()) {
-    remarks.push_back(
-        {RemarkLevel::Note, "a recording has no measured durations, so step times are not judged"});
+    remarks.push_back({AnnotationLevel::Note,
+                       "a recording has no measured durations, so step times are not judged"});
   }
 }
 
@@ -71,27 +70,27 @@ std::vector<GateRemark> gate_remarks(const GateEntry& entry, const GateOptions& 
   const Judgement& judgement = entry.judgement;
   std::vector<GateRemark> remarks;
   if (const std::size_t errors = count_errors(judgement.findings.added); errors > 0) {
-    remarks.push_back({RemarkLevel::Error, counted(errors, "new error finding")});
+    remarks.push_back({AnnotationLevel::Error, counted(errors, "new error finding")});
   }
   if (judgement.before) add_speed_remarks(remarks, judgement, *judgement.before, options);
   if (judgement.unfinished) {
-    remarks.push_back({RemarkLevel::Warning, unfinished_words(judgement), "incomplete"});
+    remarks.push_back({AnnotationLevel::Warning, unfinished_words(judgement), "incomplete"});
   }
   if (makes_choices(judgement)) {
-    remarks.push_back({RemarkLevel::Note,
+    remarks.push_back({AnnotationLevel::Note,
                        "step time, overlap and memory are those of each choice's first outcome; "
                        "other outcomes are checked for findings only"});
   }
   if (entry.maybe_renamed) {
-    remarks.push_back({RemarkLevel::Warning,
+    remarks.push_back({AnnotationLevel::Warning,
                        "this spec is new and another is deleted, and they were not compared; "
                        "if it is a rename, give both to `gate OLD NEW`",
                        "not-compared"});
   }
   if (entry.old_input.empty()) {
-    remarks.push_back({RemarkLevel::Note, "this input is new, so it has to be safe"});
+    remarks.push_back({AnnotationLevel::Note, "this input is new, so it has to be safe"});
   } else if (entry.new_combination) {
-    remarks.push_back({RemarkLevel::Note, "this combination is new, so it has to be safe"});
+    remarks.push_back({AnnotationLevel::Note, "this combination is new, so it has to be safe"});
   }
   return remarks;
 }
@@ -166,7 +165,7 @@ bool is_unremarkable(const GateEntry& entry) {
                      [](const auto& row) { return row[1] == row[2]; });
 }
 
-std::vector<const GateEntry*> gravest_entries(const GateReport& report) {
+std::vector<const GateEntry*> worst_entries_first(const GateReport& report) {
   std::vector<const GateEntry*> shown;
   for (const GateEntry& entry : report.entries) {
     if (report.entries.size() == 1 || !is_unremarkable(entry)) shown.push_back(&entry);

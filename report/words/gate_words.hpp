@@ -5,14 +5,12 @@
 #include <string>
 #include <vector>
 
-#include "api/streamproof.hpp"
+#include "report/words/check_words.hpp"
 
 namespace streamproof::report {
 
 struct GateRemark {
-  enum class Level : std::uint8_t { Error, Warning, Note };
-
-  Level level = Level::Note;
+  AnnotationLevel level = AnnotationLevel::Note;
   std::string text;
   std::string_view rule;  // of report/ci/rules.cpp, if it is an annotation of its own
 };
@@ -29,6 +27,6 @@ std::string gate_summary(const GateReport& report);   // `1 passed, 2 failed`
 bool is_unremarkable(const GateEntry& entry);
 
 // The entries to show, with those that fail first.
-std::vector<const GateEntry*> gravest_entries(const GateReport& report);
+std::vector<const GateEntry*> worst_entries_first(const GateReport& report);
 
 }  // namespace streamproof::report

@@ -22,14 +22,14 @@ TEST_CASE("--report writes what --format prints, for every command that reports"
     const Scratch scratch;
     std::vector<std::string> as_json = command;
     as_json.emplace_back("--format=json");
-    const SubprocessResult json = run_streamproof(as_json);
+    const SubprocessResult printed = run_streamproof(as_json);
     for (const std::string format : {"json", "text"}) {
       command.push_back("--report=" + format + "=" + (scratch.path() / format).string());
     }
     const SubprocessResult text = run_streamproof(command);
-    CHECK(text.exit_code == json.exit_code);
-    CHECK(json.out.starts_with("{\n  \"version\": 1,"));
-    CHECK(scratch.read("json") == json.out);
+    CHECK(text.exit_code == printed.exit_code);
+    CHECK(printed.out.starts_with("{\n  \"version\": 1,"));
+    CHECK(scratch.read("json") == printed.out);
     CHECK(scratch.read("text") == text.out);
   }
 }

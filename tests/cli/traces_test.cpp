@@ -4,6 +4,7 @@
 
 #include "tests/helpers/catch.hpp"
 
+using streamproof::SubprocessResult;
 using namespace streamproof::testing;
 
 namespace {

@@ -38,8 +38,8 @@ function nameOfEnd({ bar, row }) {
 
 function barFacts(scene, bar) {
   const facts = bar.details === "" ? [] : bar.details.split("\n");
-  if (bar.fate !== "ends") {
-    facts.unshift(`it ${bar.fate}`);
+  if (bar.completion !== "ends") {
+    facts.unshift(`it ${bar.completion}`);
   } else if (scene.toScale) {
     if (bar.start > bar.begin) facts.unshift(`waits ${formatTime(bar.start - bar.begin)} for peers`);
     const length = formatTime(bar.end - bar.start);

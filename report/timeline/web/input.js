@@ -27,10 +27,10 @@ function listenToPointer(figure, plot) {
     travelled += Math.abs(event.offsetX - last);
     const other = [...pointers].find(([id]) => id !== event.pointerId)?.[1];
     if (other === undefined) {
-      viewport.pan(plot.share(last) - plot.share(event.offsetX));
+      viewport.pan(plot.fraction(last) - plot.fraction(event.offsetX));
     } else {
       const apart = (x) => Math.max(Math.abs(x - other), 10);
-      viewport.zoom(apart(event.offsetX) / apart(last), plot.share(other));
+      viewport.zoom(apart(event.offsetX) / apart(last), plot.fraction(other));
     }
   });
   canvas.addEventListener("pointerup", (event) => {
@@ -44,7 +44,7 @@ function listenToPointer(figure, plot) {
     const pixels = event.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? 1 : 30;
     if (event.ctrlKey || event.metaKey) {
       const factor = Math.exp(-Math.min(Math.max(event.deltaY * pixels, -50), 50) / 100);
-      viewport.zoom(factor, Math.max(plot.share(event.offsetX), 0));
+      viewport.zoom(factor, Math.max(plot.fraction(event.offsetX), 0));
     } else if (event.shiftKey || Math.abs(event.deltaX) > Math.abs(event.deltaY)) {
       viewport.pan(((event.deltaX || event.deltaY) * pixels) / (plot.right - plot.left));
     } else {
@@ -63,7 +63,7 @@ function neighbourOf(plot, bar, across, down) {
   return row ? plot.nearestBar(row, (bar.begin + bar.end) / 2) : bar;
 }
 
-function nextMark(plot, bar) {
+function nextHighlight(plot, bar) {
   const marks = plot.scene.marked.filter((some) => !some.row.memory);
   return marks[(marks.indexOf(bar) + 1) % marks.length] ?? bar;
 }
@@ -76,7 +76,7 @@ function listenToKeys(figure, plot) {
     const go = (next) => figure.goTo(plot, next);
     const sideways = (way) =>
       event.shiftKey ? viewport.pan(way / 4) : go(neighbourOf(plot, bar, way, 0));
-    const pivot = bar ? plot.share(plot.x((bar.begin + bar.end) / 2)) : 0.5;
+    const pivot = bar ? plot.fraction(plot.x((bar.begin + bar.end) / 2)) : 0.5;
     const zoom = (factor) => viewport.zoom(factor, pivot >= 0 && pivot <= 1 ? pivot : 0.5);
     const actions = {
       arrowleft: () => sideways(-1),
@@ -85,7 +85,7 @@ function listenToKeys(figure, plot) {
       arrowdown: () => go(neighbourOf(plot, bar, 0, 1)),
       home: () => go((bar ?? neighbourOf(plot))?.row.bars[0]),
       end: () => go((bar ?? neighbourOf(plot))?.row.bars.at(-1)),
-      m: () => go(nextMark(plot, bar)),
+      m: () => go(nextHighlight(plot, bar)),
       "+": () => zoom(ZOOM_STEP),
       "=": () => zoom(ZOOM_STEP),
       "-": () => zoom(1 / ZOOM_STEP),

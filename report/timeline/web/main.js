@@ -1,4 +1,4 @@
-// Brings each figure to life. On a long page, only those near the screen hold pixels.
+// Makes each figure interactive. On a long page, only those near the screen hold pixels.
 "use strict";
 
 const MOST_ALWAYS_PAINTED = 16;

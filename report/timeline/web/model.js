@@ -1,8 +1,8 @@
-// Reads what page_data.cpp wrote. The lists of kinds follow the enums of picture.hpp.
+// Reads what page_data.cpp wrote. The lists of kinds follow the enums of page.hpp.
 "use strict";
 
 const BAR_KINDS = ["kernel", "communication", "copy", "wait", "call", "read", "write"];
-const FATES = ["ends", "never ends", "never starts"];
+const COMPLETIONS = ["ends", "never ends", "never starts"];
 const ARROW_KINDS = ["wait", "rule", "blamed", "missing", "needs", "behind", "differs"];
 
 function unpack(numbers, size, make) {
@@ -26,13 +26,13 @@ function readScene(page, index) {
   const data = page.scenes[index];
   const rows = data.rows.map((row, place) => ({ ...row, index: place, bars: [] }));
   const bars = unpack(data.bars, 12, (fields) => {
-    const [row, kind, fate, marked, letter, begin, idle, length, name, subtitle, details, source] =
+    const [row, kind, completion, marked, letter, begin, idle, length, name, subtitle, details, source] =
       fields;
     const bar = {
       row: rows[row],
       index: rows[row].bars.length,
       kind: BAR_KINDS[kind],
-      fate: FATES[fate],
+      completion: COMPLETIONS[completion],
       marked: marked === 1,
       letter: letter ? String.fromCharCode(letter) : "",
       begin,

@@ -1,7 +1,7 @@
 // Where the parts of one scene lie on its canvas, and what lies at a point.
 "use strict";
 
-const MOST_ROOMY_ROWS = 16;
+const MOST_FULL_HEIGHT_ROWS = 16;
 const THINNEST_BAR = 2.5;
 
 const goesSideways = (arrow) => arrow.kind === "needs" || arrow.kind === "behind";
@@ -11,12 +11,12 @@ class Plot {
     this.scene = scene;
     this.viewport = viewport;
     this.canvas = canvas;
-    this.compact = scene.rows.length > MOST_ROOMY_ROWS;
+    this.compact = scene.rows.length > MOST_FULL_HEIGHT_ROWS;
     this.shownArrows = [];
     let y = this.compact && scene.toScale ? 16 : 2;
     for (const row of scene.rows) {
-      row.leads = row.index === 0 || row.group !== scene.rows[row.index - 1].group;
-      if (row.leads) y += row.index === 0 || this.compact ? 22 : 30;
+      row.startsGroup = row.index === 0 || row.group !== scene.rows[row.index - 1].group;
+      if (row.startsGroup) y += row.index === 0 || this.compact ? 22 : 30;
       else y += row.memory ? 3 : this.compact ? 12 : 24;
       row.y = y;
       row.height = row.memory || this.compact ? 20 : 34;
@@ -46,12 +46,12 @@ class Plot {
     return this.left + ((time - this.begin) / this.viewport.span) * (this.right - this.left);
   }
 
-  share(x) {
+  fraction(x) {
     return (x - this.left) / (this.right - this.left);
   }
 
   time(x) {
-    return this.begin + this.share(x) * this.viewport.span;
+    return this.begin + this.fraction(x) * this.viewport.span;
   }
 
   // Cut a little outside the plot, so that a name stays in view and an open end looks open.
@@ -62,11 +62,11 @@ class Plot {
   }
 
   ends(arrow) {
-    const spot = (own, other) => {
-      const share = goesSideways(arrow) ? 0.5 : other.row.index > own.row.index ? 1 : 0;
-      return { x: this.x(own.time), y: own.row.y + share * own.row.height };
+    const point = (own, other) => {
+      const fraction = goesSideways(arrow) ? 0.5 : other.row.index > own.row.index ? 1 : 0;
+      return { x: this.x(own.time), y: own.row.y + fraction * own.row.height };
     };
-    return [spot(arrow.from, arrow.to), spot(arrow.to, arrow.from)];
+    return [point(arrow.from, arrow.to), point(arrow.to, arrow.from)];
   }
 
   nearestBar(row, time) {
@@ -85,8 +85,8 @@ class Plot {
       const [from, to] = this.ends(arrow);
       const [dx, dy] = [to.x - from.x, to.y - from.y];
       const along = ((x - from.x) * dx + (y - from.y) * dy) / (dx * dx + dy * dy || 1);
-      const share = Math.min(Math.max(along, 0), 1);
-      return Math.hypot(from.x + share * dx - x, from.y + share * dy - y) <= 6;
+      const fraction = Math.min(Math.max(along, 0), 1);
+      return Math.hypot(from.x + fraction * dx - x, from.y + fraction * dy - y) <= 6;
     });
   }
 }

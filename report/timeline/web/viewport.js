@@ -5,12 +5,12 @@
 class Viewport {
   constructor(scenes, changed) {
     this.changed = changed;
-    this.home = Math.max(...scenes.map((scene) => scene.focusEnd - scene.focusBegin));
+    this.initialSpan = Math.max(...scenes.map((scene) => scene.focusEnd - scene.focusBegin));
     this.least = Math.min(...scenes.map((scene) => scene.begin - scene.focusBegin));
-    this.most = Math.max(this.home, ...scenes.map((scene) => scene.end - scene.focusBegin));
-    this.narrowest = Math.min(this.home, scenes[0].toScale ? 20 : 1000);
+    this.most = Math.max(this.initialSpan, ...scenes.map((scene) => scene.end - scene.focusBegin));
+    this.narrowest = Math.min(this.initialSpan, scenes[0].toScale ? 20 : 1000);
     this.offset = 0;
-    this.span = this.home;
+    this.span = this.initialSpan;
   }
 
   show(offset, span) {
@@ -20,21 +20,21 @@ class Viewport {
   }
 
   reset() {
-    this.show(0, this.home);
+    this.show(0, this.initialSpan);
   }
 
   showAll() {
     this.show(this.least, this.most - this.least);
   }
 
-  pan(share) {
-    this.show(this.offset + share * this.span, this.span);
+  pan(fraction) {
+    this.show(this.offset + fraction * this.span, this.span);
   }
 
-  // What lies at `share` of the width stays in place.
-  zoom(factor, share = 0.5) {
+  // What lies at `fraction` of the width stays in place.
+  zoom(factor, fraction = 0.5) {
     const span = Math.min(Math.max(this.span / factor, this.narrowest), this.most - this.least);
-    this.show(this.offset + share * (this.span - span), span);
+    this.show(this.offset + fraction * (this.span - span), span);
   }
 
   reveal(begin, end) {

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "report/timeline/figures.hpp"
-#include "report/timeline/picture.hpp"
+#include "report/timeline/page.hpp"
 #include "tests/helpers/catch.hpp"
 #include "tests/helpers/random_spec.hpp"
 #include "tests/helpers/specs.hpp"
@@ -19,8 +19,8 @@ struct Pictured {
   CheckResult result;
   PageBuilder page_builder;
 
-  explicit Pictured(std::string_view spec, Medium medium = Medium::Html)
-      : run(testing::schedule_of(spec)), page_builder(medium, "check") {
+  explicit Pictured(std::string_view spec, PageFormat format = PageFormat::Html)
+      : run(testing::schedule_of(spec)), page_builder(format, "check") {
     const CheckReport report = api::check(input(), kPicturesOnly);
     result = report.result;
     page_builder.add(report);
@@ -220,10 +220,10 @@ program:
 
 TEST_CASE("picture: warnings that came first leave an error its share of the bars", "[picture]") {
   const CheckResult result = check(testing::schedule_of(double_buffering(1500)));
-  const Capacity capacity{.page_bars = 5000};
+  const PageLimits limits{.page_bars = 5000};
   Page page;
-  RenderContext render(page, capacity);
-  FigureSelector selector(page, capacity);
+  RenderContext render(page, limits);
+  FigureSelector selector(page, limits);
   for (const Priority priority : {Priority::Warning, Priority::Error}) {
     page.sections.emplace_back();
     render.set_priority(priority);
@@ -249,7 +249,7 @@ TEST_CASE("picture: lanes past the limit are left out, but never a marked one", 
       - kernel("write", writes=x)
   - kernel("read", reads=x)
 )",
-      Medium::Svg);
+      PageFormat::Svg);
   const Scene& scene = pictured.figures().at(0).scenes.at(0);
   CHECK(scene.rows.at(lettered(scene, 'A').row).name == "s39");
   CHECK(scene.omissions == Strings{"not drawn: 17 more lanes, past the limit of 24"});

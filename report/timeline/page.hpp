@@ -14,7 +14,7 @@ using SourceId = std::uint32_t;  // into Page::sources
 using BarId = std::uint32_t;
 using RowId = std::uint32_t;
 
-struct Source {
+struct SourceListing {
   std::string place;  // `zero2.yaml:15`
   std::string text;
   std::uint32_t line = 0;
@@ -137,11 +137,11 @@ struct Page {
   std::vector<Section> sections;
   std::vector<std::string> notes;
   std::vector<std::string> texts{""};
-  std::vector<Source> sources;
+  std::vector<SourceListing> sources;
 };
 
 // How much a page may hold. docs/pictures.md lists these.
-struct Capacity {
+struct PageLimits {
   std::size_t bars = 250'000;       // in one scene
   std::size_t page_bars = 500'000;  // once these are spent, a scene gets kFewBars
   std::size_t rows = 200;

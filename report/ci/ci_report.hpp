@@ -10,10 +10,11 @@
 #include "api/streamproof.hpp"
 #include "checker/fix/text_edit.hpp"
 #include "report/ci/repository.hpp"
+#include "report/words/check_words.hpp"
 
 namespace streamproof::report {
 
-struct Mention {
+struct CiLocation {
   RepositoryFile file;
   std::uint32_t line = 0;  // 0 for the whole file
   std::uint32_t column = 0;
@@ -22,40 +23,39 @@ struct Mention {
 };
 
 struct Annotation {
-  enum class Level : std::uint8_t { Error, Warning, Note };
-  enum class Age : std::uint8_t { Unknown, New, Unchanged };
+  enum class BaselineState : std::uint8_t { Unknown, New, Unchanged };
 
   std::string rule;
-  Level level = Level::Error;
-  std::string headline;
-  std::vector<Mention> mentions;  // it is shown at the first, which is always there
+  AnnotationLevel level = AnnotationLevel::Error;
+  std::string message;
+  std::vector<CiLocation> locations;  // it is shown at the first, which is always there
   std::string fingerprint;
   std::vector<std::string> notes;
   std::string help;
   std::string paragraph;           // a finding as a terminal shows it, in printable lines
-  std::vector<fix::TextEdit> fix;  // of the first mention's file
-  Age age = Age::Unknown;
-  std::optional<std::string> excuse;  // the baseline's reason
+  std::vector<fix::TextEdit> fix;  // of the first location's file
+  BaselineState baseline_state = BaselineState::Unknown;
+  std::optional<std::string> suppression;  // the baseline's reason
 
-  bool is_known() const { return excuse || age == Age::Unchanged; }
+  bool is_known() const { return suppression || baseline_state == BaselineState::Unchanged; }
 };
 
-struct ReviewedResult {
-  enum class Outcome : std::uint8_t { Pass, Incomplete, Fail, Refused };  // in order of weight
+enum class CiOutcome : std::uint8_t { Pass, Incomplete, Fail, Refused };  // in order of weight
 
+struct CiResult {
   Heading heading;
-  Outcome outcome = Outcome::Pass;
+  CiOutcome outcome = CiOutcome::Pass;
   std::vector<Annotation> annotations;
   std::string text;  // the result as a terminal shows it, in printable lines
 };
 
-struct Review {
+struct CiReport {
   std::string command;
   std::string version;
-  std::vector<ReviewedResult> results;
-  std::vector<Annotation> asides;  // of no result: stale baseline entries, deleted specs
+  std::vector<CiResult> results;
+  std::vector<Annotation> general;  // of no result: stale baseline entries, deleted specs
 
-  ReviewedResult::Outcome outcome() const;
+  CiOutcome outcome() const;
 };
 
 // One annotation for all the combinations of a sweep that have it.
@@ -66,10 +66,10 @@ struct SharedAnnotation {
   std::string seen_in() const;  // `seen in a.yaml [ranks=2] and 3 more`, or empty if that is plain
 };
 
-std::vector<SharedAnnotation> distinct_annotations(const Review& review);
+std::vector<SharedAnnotation> distinct_annotations(const CiReport& ci_report);
 
-std::string sarif(const Review& review);
-std::string junit(const Review& review);
-std::string github_commands(const Review& review);
+std::string sarif(const CiReport& ci_report);
+std::string junit(const CiReport& ci_report);
+std::string github_commands(const CiReport& ci_report);
 
 }  // namespace streamproof::report

@@ -1,7 +1,7 @@
 // The symbols of svg_shapes.cpp and shapes.css, for a canvas. Colours come from palette.css.
 "use strict";
 
-const BAR_LOOKS = {
+const BAR_STYLES = {
   kernel: { fill: "kernel", edge: "kernel-edge", radius: 3 },
   communication: { fill: "communication", edge: "communication-edge", radius: 11 },
   copy: { fill: "copy", edge: "copy-edge" },
@@ -13,7 +13,7 @@ const BAR_LOOKS = {
   "never starts": { fill: "paper", edge: "copy-edge", dash: [4, 3] },
 };
 
-const ARROW_LOOKS = {
+const ARROW_STYLES = {
   wait: { colour: "ink", width: 1.3 },
   rule: { colour: "faint", width: 1.3, dash: [2, 3] },
   blamed: { colour: "bad", width: 2.4 },
@@ -23,30 +23,30 @@ const ARROW_LOOKS = {
   differs: { colour: "bad", width: 2.4 },
 };
 
-class Brush {
+class Painter {
   constructor(context) {
     this.context = context;
-    this.style = getComputedStyle(document.documentElement);
+    this.computed = getComputedStyle(document.documentElement);
     this.values = new Map();
   }
 
-  remember(key, make) {
+  memoize(key, make) {
     if (!this.values.has(key)) this.values.set(key, make());
     return this.values.get(key);
   }
 
   value(name) {
-    return this.remember(name, () => this.style.getPropertyValue(`--${name}`));
+    return this.memoize(name, () => this.computed.getPropertyValue(`--${name}`));
   }
 
-  hatch([ground, stripe]) {
-    return this.remember(`${ground} ${stripe}`, () => {
+  hatch([background, stripe]) {
+    return this.memoize(`${background} ${stripe}`, () => {
       const tile = Object.assign(document.createElement("canvas"), { width: 7, height: 7 });
-      const pen = tile.getContext("2d");
-      pen.fillStyle = this.value(ground);
-      pen.fillRect(0, 0, 7, 7);
-      pen.fillStyle = this.value(stripe);
-      pen.fillRect(0, 0, 2, 7);
+      const tileContext = tile.getContext("2d");
+      tileContext.fillStyle = this.value(background);
+      tileContext.fillRect(0, 0, 7, 7);
+      tileContext.fillStyle = this.value(stripe);
+      tileContext.fillRect(0, 0, 2, 7);
       const pattern = this.context.createPattern(tile, "repeat");
       pattern.setTransform(new DOMMatrix().rotate(45));
       return pattern;
@@ -69,18 +69,18 @@ class Brush {
     this.context.font = `${bold ? "700 " : ""}${size}px ${this.value(family)}`;
   }
 
-  widthOf(text, look) {
-    this.font(look);
+  widthOf(text, style) {
+    this.font(style);
     return this.context.measureText(text).width;
   }
 
-  text(text, x, y, look = {}) {
-    const { colour = "ink", align = "left", room = Infinity, halo = false } = look;
+  text(text, x, y, style = {}) {
+    const { colour = "ink", align = "left", maxWidth = Infinity, halo = false } = style;
     const context = this.context;
-    const width = this.widthOf(text, look);
-    if (width > room) {
+    const width = this.widthOf(text, style);
+    if (width > maxWidth) {
       const letters = [...text];
-      const kept = Math.floor((letters.length * room) / width) - 1;
+      const kept = Math.floor((letters.length * maxWidth) / width) - 1;
       if (kept < 2) return;
       // The number at the end is often all that tells a name from the next.
       const digits = text.match(/\d{0,12}$/)[0];
@@ -97,13 +97,13 @@ class Brush {
     context.fillText(text, x, y);
   }
 
-  bar({ kind, fate = "ends", marked = false }, { x, y, width, height }) {
-    const look = BAR_LOOKS[fate === "ends" ? kind : fate];
+  bar({ kind, completion = "ends", marked = false }, { x, y, width, height }) {
+    const style = BAR_STYLES[completion === "ends" ? kind : completion];
     this.context.beginPath();
-    this.context.roundRect(x, y, width, height, Math.min(BAR_LOOKS[kind].radius ?? 0, width / 2));
-    this.context.fillStyle = look.hatch ? this.hatch(look.hatch) : this.value(look.fill);
+    this.context.roundRect(x, y, width, height, Math.min(BAR_STYLES[kind].radius ?? 0, width / 2));
+    this.context.fillStyle = style.hatch ? this.hatch(style.hatch) : this.value(style.fill);
     this.context.fill();
-    this.stroke(marked ? "bad" : look.edge, marked ? 2.5 : 1, look.dash);
+    this.stroke(marked ? "bad" : style.edge, marked ? 2.5 : 1, style.dash);
   }
 
   badge(letter, x, y) {
@@ -112,8 +112,8 @@ class Brush {
     this.context.fillStyle = this.value("bad");
     this.context.fill();
     this.stroke("paper", 1.5);
-    const look = { size: 11, family: "sans", bold: true, colour: "paper", align: "center" };
-    this.text(letter, x, y + 4, look);
+    const style = { size: 11, family: "sans", bold: true, colour: "paper", align: "center" };
+    this.text(letter, x, y + 4, style);
   }
 
   head(tip, towardsX, towardsY, colour) {
@@ -128,7 +128,7 @@ class Brush {
   }
 
   arrow(arrow, [from, to], selected) {
-    const { colour, width, dash } = ARROW_LOOKS[arrow.kind];
+    const { colour, width, dash } = ARROW_STYLES[arrow.kind];
     const [dx, dy] = [to.x - from.x, to.y - from.y];
     const slack = arrow.kind === "wait" && arrow.to.time > arrow.from.time;
     this.context.globalAlpha = slack && !selected ? 0.45 : 1;

@@ -14,14 +14,14 @@ struct RankRows {
   std::vector<StreamId> streams;  // of each point, as the ordering rules place it
   std::vector<RowId> rows;        // of each stream, or kNone
   std::vector<BarId> bars;        // of each call, or kNone
-  std::map<CallId, const Mark*> marks;
+  std::map<CallId, const Highlight*> highlights;
   BarId absence = kNone;
 
   StreamId stream_of(CallId call) const { return streams[point_of(call, Phase::End)]; }
 };
 
-struct Draft {
-  const Script& script;
+struct SceneDraft {
+  const ScenePlan& plan;
   const Schedule& run;
   StringTable& strings;
   Scene scene;
@@ -29,7 +29,7 @@ struct Draft {
 
   // Of any member of a symmetry class; null if that is not drawn.
   const RankRows* rank_rows(RankId rank) const {
-    const SymmetryClasses& symmetry = script.graph->matching().symmetry();
+    const SymmetryClasses& symmetry = plan.graph->matching().symmetry();
     const auto found = rows_by_rank.find(symmetry.representative(symmetry.class_of(rank)));
     return found == rows_by_rank.end() ? nullptr : &found->second;
   }
@@ -39,7 +39,7 @@ struct Draft {
   }
 };
 
-void draw_arrows(Draft& draft);
-void draw_memory(Draft& draft, const Watch& watch);
+void draw_arrows(SceneDraft& draft);
+void draw_memory(SceneDraft& draft, const WatchedRange& watch);
 
 }  // namespace streamproof::report::timeline
