@@ -44,9 +44,9 @@ class DotWriter {
   std::string write(const std::string& title) {
     text_ = fmt::format("digraph {} {{\n  node [shape=box];\n", dot_string({title}));
     const SymmetryClasses& symmetry = graph_.matching().symmetry();
-    for (std::size_t c = 0; c < symmetry.size(); ++c) {
-      add_nodes(symmetry.members(c));
-      add_edges(symmetry.representative(c));
+    for (const RankId rank : symmetry.representatives()) {
+      add_nodes(symmetry.ranks_like(rank));
+      add_edges(rank);
     }
     for (MatchSetId m = 0; m < graph_.matching().match_sets().size(); ++m) add_match_set(m);
     return text_ + "}\n";

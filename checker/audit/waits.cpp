@@ -26,7 +26,6 @@ std::optional<WaitCall> find_wait_call(std::string_view statement) {
        {"wait_event", FixKind::Event},
        {"wait", FixKind::Handle},
        {"record_stream", FixKind::RecordStream}}};
-  if (statement.starts_with("def ")) return std::nullopt;
   for (const auto& [name, kind] : kMethods) {
     const std::optional<fix::CallText> call = fix::find_call(statement, name);
     if (call && !call->receiver.empty()) return WaitCall{*call, kind};
@@ -108,16 +107,18 @@ std::vector<Wait> find_waits(const fix::Editor& editor, const fix::Trial& origin
     const std::string text(run.text(statement.text));
     const auto sighting = sightings.find(id);
     const bool seen = sighting != sightings.end();
-    const std::optional<WaitCall> written = find_wait_call(text);
+    const std::optional<WaitCall> written =
+        editor.outline() != nullptr ? find_wait_call(text) : std::nullopt;
     if (editor.outline() != nullptr ? !written : !seen) continue;
 
     Wait wait{original.revision->site(run, id),
               {std::string(run.text(statement.file)), statement.line},
               text};
-    const bool handle = written && written->kind == FixKind::Handle;
-    wait.kind = !seen || (handle && sighting->second.kind == FixKind::Event)
-                    ? written->kind
-                    : sighting->second.kind;
+    wait.kind = seen ? sighting->second.kind : written->kind;
+    // A run shows a handle's wait as an event's. A recording's Python cannot be parsed here.
+    const bool handle =
+        written ? written->kind == FixKind::Handle : text.find(".wait(") != text.npos;
+    if (handle && wait.kind == FixKind::Event) wait.kind = FixKind::Handle;
     wait.seen = seen;
     wait.orders_nothing = seen && !sighting->second.orders;
     if (editor.outline() == nullptr) {

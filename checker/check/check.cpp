@@ -65,8 +65,9 @@ CheckResult check(const spec::Instance& instance, const CheckOptions& options) {
   return builder.finish(instance.ranks(), exhaustive, {});
 }
 
-CheckResult check(const std::shared_ptr<const Schedule>& schedule, const Limits& limits) {
-  RunReport report = RunChecker(limits).check(schedule);
+CheckResult check(const std::shared_ptr<const Schedule>& schedule, const Limits& limits,
+                  const Poll& poll) {
+  RunReport report = RunChecker(limits, poll).check(schedule);
   std::vector<Caveat> caveats = schedule->caveats;
   if (!report.possible)
     caveats.push_back({"a query in this run has an answer that its own waits rule out", true});
@@ -74,7 +75,7 @@ CheckResult check(const std::shared_ptr<const Schedule>& schedule, const Limits&
   builder.add(*schedule, report);
   CheckResult result = builder.finish(static_cast<RankId>(schedule->ranks.size()), report.decided,
                                       std::move(caveats));
-  const auto find_faults = [&](const auto& bare) { return check(bare, limits).findings; };
+  const auto find_faults = [&](const auto& bare) { return check(bare, limits, poll).findings; };
   judge_incidental_syncs(schedule, result.findings, find_faults);
   return result;
 }

@@ -1,12 +1,12 @@
 // Proves a schedule safe for every interleaving and every choice, or says what is wrong with it.
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "checker/budget.hpp"
 #include "model/finding.hpp"
 #include "model/language/instance.hpp"
 #include "support/limits.hpp"
@@ -24,8 +24,7 @@ struct CheckOptions {
   // A rank's first choices are enumerated plainly, which keeps counts exact. After this many,
   // states that have become equal are merged.
   std::uint64_t merge_after = 512;
-  std::function<void()>
-      poll;  // called now and then during the search, which it may end by throwing
+  Poll poll;
 };
 
 struct CheckResult {
@@ -47,6 +46,7 @@ bool is_complete(const CheckResult& result);
 CheckResult check(const spec::Instance& instance, const CheckOptions& options = {});
 
 // Judges the one run, whatever choices led to it.
-CheckResult check(const std::shared_ptr<const Schedule>& schedule, const Limits& limits = {});
+CheckResult check(const std::shared_ptr<const Schedule>& schedule, const Limits& limits = {},
+                  const Poll& poll = {});
 
 }  // namespace streamproof

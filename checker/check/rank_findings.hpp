@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 #include <map>
 
 #include "checker/check/finding_key.hpp"
@@ -21,7 +22,11 @@ struct RankFinding {
 
 class RankFindings {
  public:
-  explicit RankFindings(const Program& program) : program_(&program) {}
+  // It is told of every pair, and not only of the example that is kept.
+  using Observer = std::function<void(const FindingKey&, const RankFinding&)>;
+
+  explicit RankFindings(const Program& program, Observer observer = {})
+      : program_(&program), observer_(std::move(observer)) {}
 
   // Later calls must come in order. The example kept is the first of them, with its nearest
   // partner.
@@ -29,6 +34,7 @@ class RankFindings {
     const StatementId later = program_->calls[finding.later].statement;
     const StatementId earlier =
         finding.earlier == kNone ? later : program_->calls[finding.earlier].statement;
+    if (observer_) observer_({kind, earlier, later}, finding);
     finding.counted = finding.later;
     const auto [place, fresh] = found_.try_emplace({kind, earlier, later}, finding);
     RankFinding& known = place->second;
@@ -46,6 +52,7 @@ class RankFindings {
 
  private:
   const Program* program_;
+  Observer observer_;
   std::map<FindingKey, RankFinding> found_;
 };
 

@@ -23,10 +23,15 @@ bool depends_on_peers(FindingKind kind) {
 class RunChecker::Judgement {
  public:
   Judgement(RunChecker& checker, const std::shared_ptr<const Schedule>& run)
-      : limits_(checker.limits_), run_(run), schedule_(*run), lockstep_(in_lockstep(*run)) {
+      : limits_(checker.limits_),
+        poll_(checker.poll_),
+        run_(run),
+        schedule_(*run),
+        lockstep_(in_lockstep(*run)) {
     for (const auto& program : schedule_.programs) {
       auto known = checker.reports_.find(program);
       if (known == checker.reports_.end()) {
+        if (poll_) poll_();
         known = checker.reports_.emplace(program, analyse(*program, limits_)).first;
         report_.effort += program->calls.size();
       }
@@ -48,7 +53,7 @@ class RunChecker::Judgement {
                                     [](const Finding& finding) { return is_error(finding.kind); });
     if (clean && report_.possible && report_.decided && has_sum_assertions(schedule_)) {
       add(find_wrong_sums(schedule_, matching()));
-      report_.effort += 2 * representative_calls();
+      report_.effort += 2 * matching_->symmetry().calls(schedule_);
     }
     if (!report_.findings.empty() && !lockstep_) check_false_answers();
     return std::move(report_);
@@ -64,9 +69,10 @@ class RunChecker::Judgement {
           !report_.findings.empty() || !report_.possible || blocks_through_queries();
       add(find_order_inversions(graph()));
     }
-    const SymmetryClasses& symmetry = matching().symmetry();
-    for (std::size_t c = 0; c < symmetry.size(); ++c)
-      judge_rank(symmetry.representative(c), symmetry.members(c).size());
+    for (const RankId rank : matching().symmetry().representatives()) {
+      if (poll_) poll_();
+      judge_rank(rank, symmetry.ranks_like(rank).size());
+    }
   }
 
   void judge_rank(RankId rank, std::size_t like_ranks) {
@@ -99,10 +105,10 @@ class RunChecker::Judgement {
   // exact.
   std::optional<RankReport> clear_nearby(RankId rank) {
     const Program& program = schedule_.program_of(rank);
-    for (const std::size_t symmetry : {4, 16}) {
-      if (matching().symmetry().size() < kWorthANeighbourhood * symmetry) break;
+    for (const std::size_t classes : {4, 16}) {
+      if (matching().symmetry().size() < kWorthANeighbourhood * classes) break;
       if (!near_) near_.emplace(graph());
-      near_->centre_on(rank, symmetry);
+      near_->centre_on(rank, classes);
       RankContext context(graph(), rank);
       context.trace_round_trips(*near_);
       report_.effort += near_->edges().size() * program.streams.size() / 8 + program.calls.size();
@@ -129,9 +135,7 @@ class RunChecker::Judgement {
 
   // True is impossible where the record cannot end before the host goes on.
   void check_true_answers() {
-    const SymmetryClasses& symmetry = matching().symmetry();
-    for (std::size_t c = 0; c < symmetry.size(); ++c) {
-      const RankId rank = symmetry.representative(c);
+    for (const RankId rank : matching().symmetry().representatives()) {
       const std::vector<Call>& calls = schedule_.program_of(rank).calls;
       for (CallId id = 0; id < calls.size(); ++id) {
         if (calls[id].kind == CallKind::Query && graph().starts(rank, id) &&
@@ -151,9 +155,8 @@ class RunChecker::Judgement {
 
   // False is impossible where a round trip has ordered the host after the record.
   void check_false_answers() {
-    const SymmetryClasses& symmetry = matching().symmetry();
-    for (std::size_t c = 0; c < symmetry.size() && report_.possible; ++c) {
-      const RankId rank = symmetry.representative(c);
+    for (const RankId rank : matching().symmetry().representatives()) {
+      if (!report_.possible) return;
       const std::uint32_t program = schedule_.ranks[rank].program;
       const bool chosen = !schedule_.programs[program]->choices.empty();
       if (!chosen || !round_trips_[program] || !own_[program]->has_false_answer) continue;
@@ -188,7 +191,7 @@ class RunChecker::Judgement {
   const Matching& matching() {
     if (!matching_) {
       matching_.emplace(schedule_, SymmetryClasses::of(schedule_));
-      report_.effort += 4 * schedule_.ranks.size() + representative_calls() / 4;
+      report_.effort += 4 * schedule_.ranks.size() + matching_->symmetry().calls(schedule_) / 4;
     }
     return *matching_;
   }
@@ -201,15 +204,8 @@ class RunChecker::Judgement {
     return *graph_;
   }
 
-  std::uint64_t representative_calls() const {
-    const SymmetryClasses& symmetry = matching_->symmetry();
-    std::uint64_t calls = 0;
-    for (std::size_t c = 0; c < symmetry.size(); ++c)
-      calls += schedule_.program_of(symmetry.representative(c)).calls.size();
-    return calls;
-  }
-
   const Limits& limits_;
+  const Poll& poll_;
   const std::shared_ptr<const Schedule>& run_;
   const Schedule& schedule_;
   bool lockstep_;

@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "checker/budget.hpp"
 #include "checker/check/rank_analysis.hpp"
 
 namespace streamproof {
@@ -26,7 +27,7 @@ struct RunReport {
 
 class RunChecker {
  public:
-  explicit RunChecker(const Limits& limits) : limits_(limits) {}
+  RunChecker(const Limits& limits, Poll poll) : limits_(limits), poll_(std::move(poll)) {}
 
   RunReport check(const std::shared_ptr<const Schedule>& run);
 
@@ -34,6 +35,7 @@ class RunChecker {
   class Judgement;
 
   Limits limits_;
+  Poll poll_;
   std::unordered_map<std::shared_ptr<const Program>, RankReport> reports_;
 };
 

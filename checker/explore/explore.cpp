@@ -14,6 +14,7 @@ namespace streamproof {
 namespace {
 
 using explorer::Stopped;
+using explorer::StopReason;
 
 std::uint64_t samples_for_run(const explorer::SearchLimits& budget, bool has_choices) {
   constexpr std::uint64_t kSamples = 10'000;
@@ -25,7 +26,7 @@ std::uint64_t samples_for_run(const explorer::SearchLimits& budget, bool has_cho
 class InputExplorer {
  public:
   InputExplorer(const ExploreOptions& options, const Limits& limits, bool has_choices)
-      : shared_{options, limits, explorer::Budget(options.budget),
+      : shared_{options, limits, Budget(UINT64_MAX, [this] { poll(); }),
                 samples_for_run(options.budget, has_choices)} {
     result_.has_choices = has_choices;
     result_.unit = options.seed     ? ExploreResult::Unit::Sample
@@ -48,31 +49,39 @@ class InputExplorer {
     keep(one.findings());
   }
 
-  void poll() { shared_.budget.look(); }
+  void poll() const {
+    constexpr std::uint64_t kDefaultSteps = 400'000'000;
+    const explorer::SearchLimits& limits = shared_.options.budget;
+    if (shared_.options.choices.poll) shared_.options.choices.poll();
+    if (limits.go_on && !limits.go_on(shared_.visits)) throw Stopped(StopReason::Interrupted);
+    if (limits.time && std::chrono::steady_clock::now() - began_ >= *limits.time)
+      throw Stopped(StopReason::Timeout);
+    if (!limits.time && !limits.visits && shared_.budget.used() >= kDefaultSteps) {
+      throw Stopped(StopReason::DefaultBudget);
+    }
+  }
 
-  ExploreResult finish(explorer::StopReason ending) {
+  ExploreResult finish(StopReason ending) {
     for (auto& [key, finding] : examples_.take()) result_.findings.push_back(std::move(finding));
     group_by_cause(result_.findings);
-    result_.visited = shared_.budget.visits();
+    result_.visited = shared_.visits;
     result_.classes_met = shared_.classes;
     result_.corrupt = shared_.corrupt;
     result_.outcomes = shared_.outcomes.list();
     if (last_) result_.caveats = last_->caveats;
     if (shared_.options.seed &&
-        (ending == explorer::StopReason::Finished || ending == explorer::StopReason::MaxClasses)) {
-      ending = explorer::StopReason::Sampled;
+        (ending == StopReason::Finished || ending == StopReason::MaxClasses)) {
+      ending = StopReason::Sampled;
     }
     result_.ending = ending;
     const bool hangs = std::any_of(result_.findings.begin(), result_.findings.end(),
                                    [](const Finding& finding) { return is_hang(finding.kind); });
-    if (ending == explorer::StopReason::Finished && last_ && !result_.has_choices && !hangs)
-      count();
+    if (ending == StopReason::Finished && last_ && !result_.has_choices && !hangs) count();
 
     const bool blind = any_forbids_safe(result_.caveats);
-    result_.verdict = !result_.findings.empty() ? Verdict::Unsafe
-                      : ending != explorer::StopReason::Finished || blind || !last_
-                          ? Verdict::Incomplete
-                          : Verdict::Safe;
+    result_.verdict = !result_.findings.empty()                           ? Verdict::Unsafe
+                      : ending != StopReason::Finished || blind || !last_ ? Verdict::Incomplete
+                                                                          : Verdict::Safe;
     return std::move(result_);
   }
 
@@ -94,6 +103,7 @@ class InputExplorer {
   ExploreResult result_;
   std::shared_ptr<const Schedule> last_;
   BestExamples examples_;
+  std::chrono::steady_clock::time_point began_ = std::chrono::steady_clock::now();
 };
 
 // The one run of a spec that makes no choice. Its source may still name some.
@@ -119,8 +129,7 @@ ExploreResult explore(const spec::Instance& instance, const ExploreOptions& opti
   try {
     const bool all =
         for_each_run(instance, choices, [&](const auto& run, RunReport&) { explorer.add(run); });
-    return explorer.finish(all ? explorer::StopReason::Finished
-                               : explorer::StopReason::ChoiceBudget);
+    return explorer.finish(all ? StopReason::Finished : StopReason::ChoiceBudget);
   } catch (const Stopped& stopped) {
     return explorer.finish(stopped.ending);
   }
@@ -131,7 +140,7 @@ ExploreResult explore(const std::shared_ptr<const Schedule>& schedule, const Lim
   InputExplorer explorer(options, limits, false);
   try {
     explorer.add(schedule);
-    return explorer.finish(explorer::StopReason::Finished);
+    return explorer.finish(StopReason::Finished);
   } catch (const Stopped& stopped) {
     return explorer.finish(stopped.ending);
   }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "checker/check/check.hpp"
-#include "checker/machine/budget.hpp"
+#include "checker/explore/limits.hpp"
 #include "checker/machine/outcome.hpp"
 
 namespace streamproof {

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "checker/machine/budget.hpp"
+#include "checker/budget.hpp"
 #include "model/schedule/schedule.hpp"
 #include "support/limits.hpp"
 

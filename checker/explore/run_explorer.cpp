@@ -66,7 +66,9 @@ void RunExplorer::search(const Layout& everyone) {
   };
   bool met_reference = false;
   const auto visit = [&](bool counts = true) {
-    shared_.budget.visit();
+    if (shared_.visits == shared_.options.budget.visits) throw Stopped(StopReason::MaxClasses);
+    shared_.budget.spend(1);
+    ++shared_.visits;
     if (!counts) return;
     ++shared_.classes;
     met_reference = met_reference || !walk.corrupt();

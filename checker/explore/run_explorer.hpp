@@ -15,6 +15,7 @@ struct Exploration {
   Budget budget;
   std::uint64_t samples = 0;  // for each run, with a seed
   Outcomes outcomes;
+  std::uint64_t visits = 0;
   std::uint64_t classes = 0;
   std::uint64_t corrupt = 0;
 };

@@ -1,154 +1,113 @@
 #include "checker/fix/code.hpp"
 
 #include <algorithm>
-#include <array>
 
+#include "model/language/syntax/statement_parser.hpp"
+#include "model/language/syntax/words.hpp"
 #include "support/text.hpp"
 
 namespace streamproof::fix {
 namespace {
 
-constexpr std::size_t kNowhere = std::string_view::npos;
+using spec::Expr;
+using spec::Stmt;
 
-bool is_word_byte(char c) {
-  return is_alphanumeric(c) || c == '_' || static_cast<unsigned char>(c) >= 0x80;
+constexpr std::string_view kAsStatement = "return ";  // before an expression
+
+std::string text_of(std::string_view statement, const Expr& expr) {
+  return std::string(statement.substr(expr.begin, expr.end - expr.begin));
 }
 
-std::string stripped(std::string_view text, std::string_view unwanted = " \t\n") {
-  const std::size_t first = text.find_first_not_of(unwanted);
-  if (first == kNowhere) return {};
-  return std::string(text.substr(first, text.find_last_not_of(unwanted) - first + 1));
-}
-
-// The text with the inside of each string blanked, so that brackets and words there do not count.
-std::string without_strings(std::string_view text) {
-  std::string bare(text);
-  char quote = 0;
-  for (std::size_t i = 0; i < bare.size(); ++i) {
-    if (quote == 0) {
-      if (bare[i] == '"' || bare[i] == '\'') quote = bare[i];
-    } else if (bare[i] == quote) {
-      quote = 0;
-    } else {
-      if (bare[i] == '\\' && i + 1 < bare.size()) bare[i++] = ' ';
-      bare[i] = ' ';
-    }
+// The first that `fits`, in the order of the text.
+const Expr* find_expr(const std::vector<Expr>& exprs, const auto& fits) {
+  for (const Expr& expr : exprs) {
+    const Expr* inner = find_expr(expr.operands, fits);
+    if (fits(expr) && (inner == nullptr || inner->end > expr.operands[0].end)) return &expr;
+    if (inner != nullptr) return inner;
   }
-  return bare;
+  return nullptr;
 }
 
-int nesting_step(char c) {
-  return c == '(' || c == '[' ? 1 : c == ')' || c == ']' ? -1 : 0;
+// A call or an index of something that is called `name`.
+auto applies(Expr::Kind kind, std::string_view name) {
+  return [=](const Expr& expr) { return expr.kind == kind && expr.operands[0].text == name; };
 }
 
-// The first of `stops` that lies in no bracket opened at or after `from`.
-std::size_t find_unnested(std::string_view bare, std::string_view stops, std::size_t from) {
-  int depth = 0;
-  for (std::size_t i = from; i < bare.size(); ++i) {
-    if (depth == 0 && stops.find(bare[i]) != kNowhere) return i;
-    depth += nesting_step(bare[i]);
-  }
-  return kNowhere;
-}
-
-// The first whole word `name` that `next` follows, or that anything follows if `next` is 0.
-std::size_t find_word(std::string_view bare, std::string_view name, char next = 0) {
-  for (std::size_t at = bare.find(name); at != kNowhere; at = bare.find(name, at + 1)) {
-    const std::size_t end = at + name.size();
-    if (at > 0 && is_word_byte(bare[at - 1])) continue;
-    if (end < bare.size() && is_word_byte(bare[end])) continue;
-    const std::size_t follower = bare.find_first_not_of(' ', end);
-    if (next == 0 || (follower != kNowhere && bare[follower] == next)) return at;
-  }
-  return kNowhere;
-}
-
-// Where the chain of names, dots and brackets that ends at `end` begins.
-std::size_t primary_begin(std::string_view bare, std::size_t end) {
-  for (int depth = 0; end > 0; --end) {
-    const char c = bare[end - 1];
-    if (depth == 0 && !is_word_byte(c) && c != '.' && nesting_step(c) >= 0) break;
-    depth -= nesting_step(c);
-  }
-  return end;
+std::optional<Stmt> parse_if(std::string_view statement, Stmt::Kind kind) {
+  std::optional<Stmt> parsed = spec::parse_statement(statement);
+  return parsed && parsed->kind == kind ? parsed : std::nullopt;
 }
 
 }  // namespace
 
 bool mentions(std::string_view text, std::string_view name) {
-  return find_word(text, name) != kNowhere;
+  const auto is_word_byte = [&](std::size_t at) {
+    return at < text.size() &&
+           (is_alphanumeric(text[at]) || text[at] == '_' || (text[at] & 0x80) != 0);
+  };
+  for (std::size_t at = text.find(name); at != text.npos; at = text.find(name, at + 1)) {
+    if (!is_word_byte(at - 1) && !is_word_byte(at + name.size())) return true;
+  }
+  return false;
 }
 
 bool is_pure(std::string_view expression) {
-  constexpr std::array<std::string_view, 7> kPure{"len", "min",  "max",           "sum",
-                                                  "abs", "pair", "current_stream"};
-  const std::string bare = without_strings(expression);
-  for (std::size_t open = bare.find('('); open != kNowhere; open = bare.find('(', open + 1)) {
-    const std::string before = stripped(std::string_view(bare).substr(0, open));
-    std::size_t begin = before.size();
-    while (begin > 0 && is_word_byte(before[begin - 1])) --begin;
-    const std::string callee = before.substr(begin);
-    if (callee.empty() && !before.ends_with(']') && !before.ends_with(')')) continue;
-    if (std::find(kPure.begin(), kPure.end(), callee) == kPure.end()) return false;
-  }
-  return true;
+  const auto parsed = spec::parse_statement(std::string(kAsStatement).append(expression));
+  return parsed && !find_expr(parsed->parts, [](const Expr& expr) {
+           return expr.kind == Expr::Kind::Call &&
+                  !spec::is_one_of(expr.operands[0].text,
+                                   {"len", "min", "max", "sum", "abs", "pair", "current_stream"});
+         });
 }
 
 std::optional<std::string> assigned_in(std::string_view statement) {
-  const std::string bare = without_strings(statement);
-  if (bare.starts_with("with ")) {
-    const std::size_t as = find_word(bare, "as");
-    if (as == kNowhere) return std::nullopt;
-    return stripped(statement.substr(as + 2), " :");
-  }
-  const std::size_t equals = find_unnested(bare, "=", 0);
-  if (equals == kNowhere || bare.compare(equals, 2, "==") == 0) return std::nullopt;
-  std::string target = stripped(statement.substr(0, equals));
-  if (target.empty() || primary_begin(bare, target.size()) != 0) return std::nullopt;
-  return target;
+  const std::optional<Stmt> parsed = spec::parse_statement(statement);
+  if (!parsed || parsed->parts.size() < 2) return std::nullopt;
+  if (parsed->kind != Stmt::Kind::Assign && parsed->kind != Stmt::Kind::With) return std::nullopt;
+  const Expr& target = parsed->parts[parsed->kind == Stmt::Kind::With ? 1 : 0];
+  if (target.kind != Expr::Kind::Name && target.kind != Expr::Kind::Index) return std::nullopt;
+  return text_of(statement, target);
 }
 
 std::optional<std::string> stream_entered_by(std::string_view statement) {
-  if (!statement.starts_with("with ") || find_call(statement, "batch")) return std::nullopt;
-  const std::string stream = stripped(statement.substr(5), " :");
-  return primary_begin(without_strings(stream), stream.size()) == 0 ? stream : "(" + stream + ")";
+  const std::optional<Stmt> with = parse_if(statement, Stmt::Kind::With);
+  if (!with || find_expr(with->parts, applies(Expr::Kind::Call, "batch"))) return std::nullopt;
+  const Expr& stream = with->parts[0];
+  const bool needs_parentheses =
+      !stream.operands.empty() && stream.operands.back().end == stream.end;
+  return needs_parentheses ? "(" + text_of(statement, stream) + ")" : text_of(statement, stream);
 }
 
 std::optional<std::string> loop_variable_of(std::string_view statement) {
-  if (!statement.starts_with("for ")) return std::nullopt;
-  const std::string rest = stripped(statement.substr(4), " (");
-  return std::string(rest.begin(), std::find_if_not(rest.begin(), rest.end(), is_word_byte));
+  const std::optional<Stmt> loop = parse_if(statement, Stmt::Kind::For);
+  const auto is_name = [](const Expr& expr) { return expr.kind == Expr::Kind::Name; };
+  const Expr* name = loop ? find_expr(loop->parts, is_name) : nullptr;
+  return name != nullptr ? std::optional(name->text) : std::nullopt;
 }
 
-std::optional<std::string> subscript_of(std::string_view text, std::string_view name) {
-  const std::string bare = without_strings(text);
-  const std::size_t at = find_word(bare, name, '[');
-  if (at == kNowhere) return std::nullopt;
-  const std::size_t begin = bare.find('[', at) + 1;
-  const std::size_t end = find_unnested(bare, "]:", begin);
-  if (end == kNowhere || bare[end] == ':') return std::nullopt;
-  return stripped(text.substr(begin, end - begin));
+std::optional<std::string> subscript_of(std::string_view statement, std::string_view name) {
+  const auto parsed = mentions(statement, name) ? spec::parse_statement(statement) : std::nullopt;
+  const Expr* index = parsed ? find_expr(parsed->parts, applies(Expr::Kind::Index, name)) : nullptr;
+  return index != nullptr ? std::optional(text_of(statement, index->operands[1])) : std::nullopt;
 }
 
-std::optional<CallText> find_call(std::string_view text, std::string_view name) {
-  const std::string bare = without_strings(text);
-  const std::size_t at = find_word(bare, name, '(');
-  if (at == kNowhere) return std::nullopt;
-  const std::size_t inside = bare.find('(', at) + 1;
-  const std::size_t close = find_unnested(bare, ")", inside);
-  if (close == kNowhere) return std::nullopt;
-  CallText call{primary_begin(bare, at), close + 1};
-  if (call.begin < at) call.receiver = text.substr(call.begin, at - 1 - call.begin);
-  call.argument = stripped(text.substr(inside, find_unnested(bare, ",)", inside) - inside));
-  return call;
+std::optional<CallText> find_call(std::string_view statement, std::string_view name) {
+  const auto parsed = mentions(statement, name) ? spec::parse_statement(statement) : std::nullopt;
+  const Expr* call = parsed ? find_expr(parsed->parts, applies(Expr::Kind::Call, name)) : nullptr;
+  if (call == nullptr) return std::nullopt;
+  const Expr& callee = call->operands[0];
+  return CallText{call->begin, call->end,
+                  callee.operands.empty() ? "" : text_of(statement, callee.operands[0]),
+                  call->operands.size() < 2 ? "" : text_of(statement, call->operands[1])};
 }
 
 std::optional<std::string> peek(std::string_view expression) {
-  std::string value(expression);
+  std::string value = std::string(kAsStatement).append(expression);
   if (const std::optional<CallText> pop = find_call(value, "pop")) {
     const std::string index = pop->argument.empty() ? "-1" : pop->argument;
     value.replace(pop->begin, pop->end - pop->begin, pop->receiver + "[" + index + "]");
   }
+  value.erase(0, kAsStatement.size());
   if (value.empty() || !is_pure(value)) return std::nullopt;
   return value;
 }

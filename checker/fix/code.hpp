@@ -1,5 +1,5 @@
-// Picks expressions out of a statement's text, to be used again in a new statement. These are
-// guesses: whatever is built from them is parsed and checked before anybody sees it.
+// Picks expressions out of a spec's statement, to be used again in a new one. Whatever is built
+// from them is parsed and checked before anybody sees it.
 #pragma once
 
 #include <optional>
@@ -21,7 +21,7 @@ std::optional<std::string> stream_entered_by(std::string_view statement);
 std::optional<std::string> loop_variable_of(std::string_view statement);
 
 // `i` of the first `name[i]`.
-std::optional<std::string> subscript_of(std::string_view text, std::string_view name);
+std::optional<std::string> subscript_of(std::string_view statement, std::string_view name);
 
 struct CallText {
   std::size_t begin = 0;  // of the whole call, in the text
@@ -31,7 +31,7 @@ struct CallText {
 };
 
 // The first call of this function or method.
-std::optional<CallText> find_call(std::string_view text, std::string_view name);
+std::optional<CallText> find_call(std::string_view statement, std::string_view name);
 
 // A pure expression for the value that this one is about to give: `xs[0]` for `xs.pop(0)`.
 std::optional<std::string> peek(std::string_view expression);

@@ -155,8 +155,8 @@ class ScheduleRevision final : public Revision {
   ScheduleRevision(std::shared_ptr<const Schedule> schedule, const Limits& limits)
       : schedule_(std::move(schedule)), limits_(&limits) {}
 
-  Examination examine(std::size_t, const CheckOptions&) const override {
-    return {check(schedule_, *limits_), {schedule_}};
+  Examination examine(std::size_t, const CheckOptions& options) const override {
+    return {check(schedule_, *limits_, options.poll), {schedule_}};
   }
   SiteId site(const Schedule&, StatementId statement) const override { return statement; }
   Trail trail(const Schedule&, const Program& program, CallId call) const override {

@@ -71,9 +71,9 @@ std::uint64_t work_of_parsing(std::string_view text) {
 }
 
 Judge::Judge(const Editor& editor, const CheckOptions& options)
-    : editor_(&editor), options_(options) {
+    : editor_(&editor), options_(options), work_(UINT64_MAX, options.poll) {
   original_ = run({}, nullptr, options_).value();
-  trial_cost_ = spent_;
+  trial_cost_ = spent();
 }
 
 std::uint64_t Judge::budget(std::optional<std::uint64_t> wanted, std::uint64_t trials) const {
@@ -90,7 +90,7 @@ std::optional<Trial> Judge::attempt(std::vector<Change> changes, const Fault* ta
     return run(std::move(changes), target, options);
   } catch (const InputError&) {
     // Such as a name that has no value where the change uses it.
-    spent_ += trial_cost_ / editor_->combinations() / 4;
+    work_.spend(trial_cost_ / editor_->combinations() / 4);
     return std::nullopt;
   }
 }
@@ -98,7 +98,7 @@ std::optional<Trial> Judge::attempt(std::vector<Change> changes, const Fault* ta
 std::optional<Trial> Judge::run(std::vector<Change> changes, const Fault* target,
                                 const CheckOptions& options) {
   Trial trial;
-  spent_ += work_of_parsing(editor_->text());
+  work_.spend(work_of_parsing(editor_->text()));
   trial.revision = editor_->revise(edits_of(changes));
   if (!trial.revision) return std::nullopt;
   trial.changes = std::move(changes);
@@ -125,7 +125,7 @@ std::vector<Fault> Judge::examine(Trial& trial, std::size_t combination,
                                   const CheckOptions& options) {
   trial.examinations[combination] = trial.revision->examine(combination, options);
   const CheckResult& check = trial.examinations[combination].check;
-  spent_ += work_of(check);
+  work_.spend(work_of(check));
   trial.exhaustive = trial.exhaustive && check.exhaustive;
   std::vector<Fault> errors;
   for (const Finding& finding : check.findings) {
@@ -141,7 +141,7 @@ void Judge::time(Trial& trial, std::size_t combination) {
   for (const std::shared_ptr<const Schedule>& run : runs) {
     const Simulator simulator(*run, false, editor_->limits());
     const Timeline timeline = simulator.run();
-    spent_ += kSetUpWork + 2 * simulator.calls() + run->ranks.size();
+    work_.spend(kSetUpWork + 2 * simulator.calls() + run->ranks.size());
     const bool ended = timeline.ending != Ending::Hung;
     if (&run == runs.data()) {
       trial.usages.push_back(ended ? std::optional(usage_of(*run, timeline).overall)

@@ -47,7 +47,7 @@ struct Trial {
   bool is_safe() const { return exhaustive && errors.empty() && !has_caveat_against_safety(); }
 };
 
-// Work is counted in calls examined, and not in time, so that results are the same everywhere.
+// In the units of a Budget.
 std::uint64_t work_of(const CheckResult& check);
 std::uint64_t work_of_parsing(std::string_view text);
 
@@ -69,7 +69,7 @@ class Judge {
 
   // `wanted`, or if that is none, a few seconds' worth and at least `trials` attempts.
   std::uint64_t budget(std::optional<std::uint64_t> wanted, std::uint64_t trials) const;
-  std::uint64_t spent() const { return spent_; }
+  std::uint64_t spent() const { return work_.used(); }
   std::uint64_t trial_cost() const { return trial_cost_; }  // of the original
 
  private:
@@ -80,7 +80,7 @@ class Judge {
 
   const Editor* editor_;
   CheckOptions options_;
-  std::uint64_t spent_ = 0;
+  Budget work_;  // with no end, since each search sets its own
   std::uint64_t trial_cost_ = 0;
   Trial original_;
 };

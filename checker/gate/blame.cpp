@@ -76,7 +76,7 @@ class WaitBisector {
     constexpr std::uint64_t kLeastTrials = 12;
     std::uint64_t calls = 1;
     for (const auto& program : schedule.programs) calls += program->calls.size();
-    trials_left_ = std::max(kCallsToTry / calls, kLeastTrials);
+    trials_.cut_to(std::max(kCallsToTry / calls, kLeastTrials));
   }
 
   Blame among(const std::vector<CandidateWait>& candidates) {
@@ -103,7 +103,7 @@ class WaitBisector {
     if (candidates.size() == 1) return true;
     for (const auto half :
          {candidates.first(candidates.size() / 2), candidates.subspan(candidates.size() / 2)}) {
-      if (trials_left_ == 0) return false;
+      if (trials_.spent()) return false;
       mark(half, false);
       if (trial()) continue;
       mark(half, true);
@@ -113,8 +113,8 @@ class WaitBisector {
   }
 
   bool trial() {
-    if (trials_left_ == 0) return false;
-    --trials_left_;
+    if (trials_.spent()) return false;
+    trials_.spend(1);
     return fixed_(stripped());
   }
 
@@ -131,7 +131,7 @@ class WaitBisector {
   const Schedule& schedule_;
   const std::function<bool(const Schedule&)>& fixed_;
   std::vector<bool> removed_;  // for each statement
-  std::uint64_t trials_left_ = 0;
+  Budget trials_;
 };
 
 }  // namespace

@@ -50,11 +50,13 @@ void compare_speed(Judgement& judgement, const Revision& before, const GateOptio
   Blame blamed;
   if (judgement.lost_overlap) {
     blamed = blame(*before.run, *after.run, Suspicion::AllWaits, [&](const Schedule& schedule) {
+      if (options.poll) options.poll();
       return !has_lost_overlap(before, schedule, options.limits);
     });
   } else if (judgement.slower) {
     // Dropping an old wait would also make up for work that has only become slower.
     blamed = blame(*before.run, *after.run, Suspicion::NewWaits, [&](const Schedule& schedule) {
+      if (options.poll) options.poll();
       const std::optional<Nanoseconds> step = step_time(schedule, {}, options.limits);
       return step && !beyond_bound(old_step, *step, options);
     });

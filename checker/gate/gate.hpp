@@ -17,6 +17,7 @@ struct GateOptions {
   std::int64_t max_slowdown = kMillion / 20;  // in millionths
   bool timing_only = false;                   // profiles may pass, though they can show no race
   Limits limits;
+  Poll poll;
 };
 
 // One side of a change.

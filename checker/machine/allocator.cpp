@@ -28,8 +28,8 @@ std::vector<Allocator::Block> blocks_of(const Queues& queues, RankId rank) {
 }  // namespace
 
 Allocator::Allocator(const Queues& queues) : queues_(&queues) {
-  for (std::size_t c = 0; c < queues.symmetry().size(); ++c) {
-    blocks_.push_back(blocks_of(queues, queues.symmetry().representative(c)));
+  for (const RankId rank : queues.symmetry().representatives()) {
+    blocks_.push_back(blocks_of(queues, rank));
   }
 }
 

@@ -24,13 +24,12 @@ std::vector<Finding> failed_assertions(const std::shared_ptr<const Schedule>& ru
                                        const Machine& finished) {
   const SymmetryClasses& symmetry = finished.queues().symmetry();
   std::vector<Finding> findings;
-  for (std::size_t c = 0; c < symmetry.size(); ++c) {
-    const RankId rank = symmetry.representative(c);
+  for (const RankId rank : symmetry.representatives()) {
     const std::vector<Call>& calls = run->program_of(rank).calls;
     const auto last = static_cast<CallId>(calls.size() - 1);
     if (calls.empty() || calls[last].kind != CallKind::Abort) continue;
     if (!finished.host_reached(rank, last)) continue;
-    const auto ranks = static_cast<std::uint32_t>(symmetry.members(c).size());
+    const auto ranks = static_cast<std::uint32_t>(symmetry.ranks_like(rank).size());
     findings.push_back({FindingKind::Assertion, run, {{rank, last}}, rank, ranks});
   }
   return fold_repeats(*run, std::move(findings));

@@ -46,8 +46,7 @@ Exchanges::Exchanges(const Queues& queues) : queues_(&queues) {
   std::map<std::pair<CommunicatorId, RankId>, Line> collectives;
   std::map<std::tuple<CommunicatorId, RankId, RankId>, std::array<Line, 2>> channels;
   std::vector<bool> has_collectives(schedule.communicators.size());
-  for (std::size_t c = 0; c < symmetry.size(); ++c) {
-    const RankId r = symmetry.representative(c);
+  for (const RankId r : symmetry.representatives()) {
     const Rank& rank = schedule.ranks[r];
     first_party_.push_back(static_cast<std::uint32_t>(parties_.size()));
     for (GroupId g = 0; g < rank.earlier_collectives.size(); ++g) {

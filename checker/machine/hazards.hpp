@@ -6,8 +6,8 @@
 #include <set>
 #include <tuple>
 
+#include "checker/budget.hpp"
 #include "checker/machine/allocator.hpp"
-#include "checker/machine/budget.hpp"
 #include "model/finding.hpp"
 
 namespace streamproof::explorer {

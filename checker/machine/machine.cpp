@@ -17,8 +17,7 @@ Machine::Machine(const Layout& layout, MachineOptions options)
     if (party.gives || options.rendezvous) ++words_[awaited_at_ + party.exchange];
   }
   const SymmetryClasses& symmetry = queues().symmetry();
-  for (std::size_t c = 0; c < symmetry.size(); ++c)
-    unsettled_.push_back(symmetry.representative(c));
+  unsettled_ = symmetry.representatives();
   settle();
   trail_.clear();
 }

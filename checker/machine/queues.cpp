@@ -112,15 +112,15 @@ class QueueFiller {
 Queues::Queues(const Schedule& schedule, SymmetryClasses symmetry, const Limit& operations)
     : schedule_(&schedule), symmetry_(std::move(symmetry)) {
   std::uint64_t size = 0;
-  for (std::size_t c = 0; c < symmetry_.size(); ++c) {
-    const Program& program = schedule.program_of(symmetry_.representative(c));
+  for (const RankId rank : symmetry_.representatives()) {
+    const Program& program = schedule.program_of(rank);
     size += std::max(program.calls.size(), program.streams.size());
   }
   if (size > operations.value) operations.refuse({});
 
-  for (std::size_t c = 0; c < symmetry_.size(); ++c) {
+  for (const RankId rank : symmetry_.representatives()) {
     first_lane_.push_back(static_cast<LaneId>(lanes_.size()));
-    add_rank(symmetry_.representative(c));
+    add_rank(rank);
   }
   first_lane_.push_back(static_cast<LaneId>(lanes_.size()));
 }

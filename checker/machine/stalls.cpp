@@ -53,8 +53,7 @@ const std::vector<RankId>& ranks_like(const Machine& machine, RankId representat
 std::vector<RankBehaviour> stuck_hosts(const Machine& machine) {
   const Queues& queues = machine.queues();
   BehaviourGroups groups;
-  for (std::size_t c = 0; c < queues.symmetry().size(); ++c) {
-    const RankId rank = queues.symmetry().representative(c);
+  for (const RankId rank : queues.symmetry().representatives()) {
     const std::vector<Call>& calls = queues.schedule().program_of(rank).calls;
     if (queues.schedule().ranks[rank].absent) continue;
     CallId call = kNone;

@@ -1,7 +1,7 @@
 // Hangs, found by running the machine until nothing moves and asking what each queue waits for.
 #pragma once
 
-#include "checker/machine/budget.hpp"
+#include "checker/budget.hpp"
 #include "checker/machine/machine.hpp"
 #include "model/finding.hpp"
 

@@ -4,7 +4,7 @@
 #include <memory>
 #include <unordered_map>
 
-#include "checker/machine/budget.hpp"
+#include "checker/budget.hpp"
 #include "checker/machine/exchanges.hpp"
 #include "checker/machine/stamps.hpp"
 #include "checker/machine/terms.hpp"

@@ -1,7 +1,7 @@
 // A run in progress on the machine, with its memory, which a search extends and takes back.
 #pragma once
 
-#include "checker/machine/budget.hpp"
+#include "checker/budget.hpp"
 #include "checker/machine/machine.hpp"
 #include "checker/machine/stamps.hpp"
 

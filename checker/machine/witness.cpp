@@ -36,7 +36,7 @@ bool machine_sees_wrong_sum(const Finding& finding) {
   if (calls > kMostCalls) return true;
   const Layout layout(run, SymmetryClasses::singletons(run), widest_limits());
   const explorer::Stamps stamps = explorer::reference_run(layout, run, {});
-  explorer::Budget budget;
+  Budget budget;
   explorer::Values values(layout.exchanges, stamps, budget);
   return wrong_sum(finding.run, values, {finding.rank, finding.ops[0].call}).has_value();
 }

@@ -12,14 +12,11 @@ PointId last_point(const Schedule& schedule, const Timeline& timeline) {
   const PointIndex& point_index = *timeline.point_index;
   PointId last = Timeline::Cause::kNothing;
   Nanoseconds latest = 0;
-  for (std::size_t class_id = 0; class_id < point_index.symmetry.size(); ++class_id) {
-    const std::vector<Call>& calls =
-        schedule.program_of(point_index.symmetry.representative(class_id)).calls;
+  for (const RankId rank : point_index.symmetry.representatives()) {
+    const std::vector<Call>& calls = schedule.program_of(rank).calls;
     for (CallId c = 0; c < calls.size(); ++c) {
-      const PointId end = point_index.first_point[class_id] + point_of(c, Phase::End);
-      if (timeline.times[end] <= latest ||
-          !counts_in_step(schedule, point_index.symmetry.representative(class_id), calls[c]))
-        continue;
+      const PointId end = point_index.of(rank, c, Phase::End);
+      if (timeline.times[end] <= latest || !counts_in_step(schedule, rank, calls[c])) continue;
       latest = timeline.times[end];
       last = end;
     }
@@ -36,9 +33,8 @@ CriticalPath critical_path_of(const Schedule& schedule, const Timeline& timeline
   std::map<std::pair<StatementId, NameId>, PathShare> shares;
   for (PointId point = last_point(schedule, timeline); point != Timeline::Cause::kNothing;
        point = timeline.causes[point].point) {
-    const std::size_t class_id = point_index.class_at(point);
-    const CallRef at{point_index.symmetry.representative(class_id),
-                     call_of(point - point_index.first_point[class_id])};
+    const Point where = point_index.at(point);
+    const CallRef at{where.rank, where.call};
     const Call& call = schedule.program_of(at.rank).calls[at.call];
     const bool worked = call.is_work() && phase_of(point) == Phase::End;
     if (!worked && !timeline.causes[point].asked) continue;

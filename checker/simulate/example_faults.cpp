@@ -1,31 +1,16 @@
 #include "checker/simulate/example_faults.hpp"
 
-#include <set>
+#include "model/order/reuse.hpp"
 
 namespace streamproof::example {
 namespace {
 
-// The allocator hands a block on only once each stream that it is marked for has passed its
-// release.
 void hold_reuse(const ExampleScheduler& scheduler, const Pair& pair, std::vector<Hold>& holds) {
-  const Program& program = scheduler.schedule().program_of(pair.rank);
-  const CallId release = release_of(program, pair.freed);
-  if (release == kNone) return;
-  std::set<StreamId> marked;
-  for (CallId c = 0; c < release; ++c) {
-    const Call& call = program.calls[c];
-    if (call.kind == CallKind::RecordStream && call.block() == pair.freed)
-      marked.insert(call.stream);
-  }
-  marked.erase(program.calls[program.buffers[pair.freed].allocation].stream);  // its owner
+  auto guards = reuse_guards(scheduler.schedule().program_of(pair.rank));
   const Vertex use = scheduler.vertex({pair.rank, pair.later}, Phase::Start);
-  for (CallId c = release; c-- > 0 && !marked.empty();) {
-    const Call& call = program.calls[c];
-    const bool queued = call.kind <= CallKind::WaitEvent;  // work, a record or a wait
-    const Vertex end = scheduler.vertex({pair.rank, c}, Phase::End);
-    if (queued && marked.erase(call.stream) > 0 && scheduler.graph().reached(end)) {
-      holds.push_back({end, use});
-    }
+  for (const CallId guard : guards[pair.freed]) {
+    const Vertex end = scheduler.vertex({pair.rank, guard}, Phase::End);
+    if (scheduler.graph().reached(end)) holds.push_back({end, use});
   }
 }
 
@@ -38,13 +23,6 @@ void try_holds(const ExampleScheduler& scheduler, const std::vector<Hold>& holds
 }
 
 }  // namespace
-
-CallId release_of(const Program& program, BufferId block) {
-  for (CallId c = 0; c < program.calls.size(); ++c) {
-    if (program.calls[c].releases() && program.calls[c].block() == block) return c;
-  }
-  return kNone;
-}
 
 std::optional<Run> whole_run(const ExampleScheduler& scheduler, Constraints constraints) {
   for (const bool rendezvous : {true, false}) {

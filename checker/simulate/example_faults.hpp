@@ -19,9 +19,6 @@ struct Pair {
   BufferId reused_by = kNone;
 };
 
-// The call at which a block goes back to its pool, or kNone.
-CallId release_of(const Program& program, BufferId block);
-
 // A whole run that follows `constraints`: with rendezvous if it can, and otherwise without.
 std::optional<Run> whole_run(const ExampleScheduler& scheduler, Constraints constraints);
 

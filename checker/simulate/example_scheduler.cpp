@@ -22,10 +22,8 @@ Nanoseconds median_duration(const Schedule& schedule) {
 std::vector<Nanoseconds> lengths_before_ends(const HappensBefore& graph,
                                              const std::vector<MinDuration>& min_durations) {
   const auto median = static_cast<double>(median_duration(graph.schedule()));
-  const SymmetryClasses& symmetry = graph.matching().symmetry();
   std::vector<Nanoseconds> lengths(graph.size());
-  for (std::size_t c = 0; c < symmetry.size(); ++c) {
-    const RankId rank = symmetry.representative(c);
+  for (const RankId rank : graph.matching().symmetry().representatives()) {
     const std::vector<Call>& calls = graph.schedule().program_of(rank).calls;
     for (CallId id = 0; id < calls.size(); ++id) {
       if (!calls[id].is_work()) continue;

@@ -1,7 +1,5 @@
 #include "checker/simulate/lanes.hpp"
 
-#include "model/order/points.hpp"
-
 namespace streamproof {
 
 std::vector<Lane> lanes_of(const Program& program) {

@@ -3,22 +3,9 @@
 
 #include <vector>
 
-#include "model/order/ordering.hpp"
+#include "model/order/points.hpp"
 
 namespace streamproof {
-
-// A phase of a call, numbered in issue order.
-using PointId = std::uint32_t;
-
-constexpr PointId point_of(CallId call, Phase phase) {
-  return 3 * call + static_cast<PointId>(phase);
-}
-constexpr CallId call_of(PointId point) {
-  return point / 3;
-}
-constexpr Phase phase_of(PointId point) {
-  return static_cast<Phase>(point % 3);
-}
 
 // A point that waits for several others takes one step for each.
 struct LaneStep {

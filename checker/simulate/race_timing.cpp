@@ -10,15 +10,6 @@ namespace {
 
 constexpr std::uint64_t kRunsOfThresholdSearch = 40;  // about one for each bit of a duration
 
-std::uint64_t calls_of_all_ranks(const Schedule& schedule) {
-  const SymmetryClasses symmetry = SymmetryClasses::of(schedule);
-  std::uint64_t calls = 0;
-  for (std::size_t c = 0; c < symmetry.size(); ++c) {
-    calls += schedule.program_of(symmetry.representative(c)).calls.size();
-  }
-  return calls;
-}
-
 }  // namespace
 
 RaceTimer::RaceTimer(const Simulator& simulator, std::span<const Finding> findings,
@@ -26,16 +17,15 @@ RaceTimer::RaceTimer(const Simulator& simulator, std::span<const Finding> findin
     : simulator_(&simulator), findings_(findings.size()), work_(simulator.calls() + findings_) {
   const Schedule& schedule = simulator.schedule();
   pairs_ = racing_pairs(schedule, findings, limits);
-  for (std::size_t c = 0; c < simulator.symmetry().size(); ++c) {
-    work_ += pairs_[schedule.ranks[simulator.symmetry().representative(c)].program].size();
+  for (const RankId rank : simulator.symmetry().representatives()) {
+    work_ += pairs_[schedule.ranks[rank].program].size();
   }
 }
 
 std::vector<std::optional<NearestPair>> RaceTimer::nearest(const Timeline& timeline) const {
   const Schedule& schedule = simulator_->schedule();
   std::vector<std::optional<NearestPair>> nearest(findings_);
-  for (std::size_t c = 0; c < simulator_->symmetry().size(); ++c) {
-    const RankId rank = simulator_->symmetry().representative(c);
+  for (const RankId rank : simulator_->symmetry().representatives()) {
     for (const RacingPair& pair : pairs_[schedule.ranks[rank].program]) {
       const NearestPair timed{rank, pair.earlier, pair.later,
                               timeline.of(schedule, rank, pair.later).start -
@@ -50,9 +40,9 @@ std::vector<std::optional<NearestPair>> RaceTimer::nearest(const Timeline& timel
 }
 
 std::optional<Nanoseconds> RaceTimer::threshold(std::size_t finding, const NearestPair& pair,
-                                                Timings timings, std::uint64_t& budget) const {
-  if (pair.after_free() || work_ * kRunsOfThresholdSearch > budget) return std::nullopt;
-  budget -= work_ * kRunsOfThresholdSearch;
+                                                Timings timings, Budget& budget) const {
+  if (pair.after_free() || work_ * kRunsOfThresholdSearch > budget.left()) return std::nullopt;
+  budget.spend(work_ * kRunsOfThresholdSearch);
 
   const Call& earlier = simulator_->schedule().program_of(pair.rank).calls[pair.earlier];
   // Anything that the later call waits for ends within the step, unless it is the earlier's doing.
@@ -81,9 +71,9 @@ std::optional<Nanoseconds> RaceTimer::threshold(std::size_t finding, const Neare
 }
 
 std::vector<std::optional<Nanoseconds>> firing_thresholds(const std::vector<Finding>& findings) {
-  std::uint64_t budget = 400'000;
+  Budget budget(400'000);
   // Finding a cause's pairs takes a run too, even where no search follows.
-  std::uint64_t budget_for_pairs = 1'000'000;
+  Budget budget_for_pairs(1'000'000);
   std::map<const Schedule*, std::uint64_t> calls_of_run;
   std::vector<std::optional<Nanoseconds>> thresholds(findings.size());
   for (std::size_t f = 0; f < findings.size(); ++f) {
@@ -91,11 +81,11 @@ std::vector<std::optional<Nanoseconds>> firing_thresholds(const std::vector<Find
     if (f > 0 && findings[f - 1].cause == finding.cause) continue;
     if (!is_memory_fault(finding.kind) || finding.run->has_nominal_durations()) continue;
     const auto [known, fresh] = calls_of_run.try_emplace(finding.run.get());
-    if (fresh) known->second = calls_of_all_ranks(*finding.run);
+    if (fresh) known->second = SymmetryClasses::of(*finding.run).calls(*finding.run);
     const std::uint64_t calls = known->second;
-    if (calls * kRunsOfThresholdSearch > budget || calls > budget_for_pairs) break;
+    if (calls * kRunsOfThresholdSearch > budget.left() || calls > budget_for_pairs.left()) break;
     if (finding.ops.front() == finding.ops.back()) continue;  // work after a free is never in time
-    budget_for_pairs -= calls;
+    budget_for_pairs.spend(calls);
     try {
       const Simulator simulator(*finding.run);
       const Timeline timeline = simulator.run();

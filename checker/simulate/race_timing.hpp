@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "checker/budget.hpp"
 #include "checker/simulate/racing_pairs.hpp"
 #include "checker/simulate/simulator.hpp"
 
@@ -31,9 +32,9 @@ class RaceTimer {
   std::vector<std::optional<NearestPair>> nearest(const Timeline& timeline) const;
 
   // The finding fires when the statement of `pair.earlier` takes longer than this; 0 if it always
-  // does. None if it never does, or if the search could take more than `budget`, which it lowers.
+  // does. None if it never does, or if the search could take more than is left of `budget`.
   std::optional<Nanoseconds> threshold(std::size_t finding, const NearestPair& pair,
-                                       Timings timings, std::uint64_t& budget) const;
+                                       Timings timings, Budget& budget) const;
 
  private:
   const Simulator* simulator_;

@@ -6,12 +6,11 @@ namespace {
 std::vector<Stuck> stuck_calls(const Schedule& schedule, const Timeline& timeline) {
   const SymmetryClasses& symmetry = timeline.point_index->symmetry;
   std::vector<Stuck> stuck;
-  for (std::size_t class_id = 0; class_id < symmetry.size(); ++class_id) {
-    const RankId rank = symmetry.representative(class_id);
+  for (const RankId rank : symmetry.representatives()) {
     const std::size_t calls = schedule.program_of(rank).calls.size();
     CallId c = 0;
     while (c < calls && timeline.at(rank, c, Phase::End) >= 0) ++c;
-    if (c < calls) stuck.push_back({symmetry.members(class_id), c});
+    if (c < calls) stuck.push_back({symmetry.ranks_like(rank), c});
   }
   return stuck;
 }

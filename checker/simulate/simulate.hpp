@@ -18,15 +18,15 @@ std::optional<Nanoseconds> step_time(const Simulator& simulator, const Timings& 
 
 struct SimulateOptions {
   Timings timings;
-  // How many calls may be simulated again to cost the waits. It counts work and not time, so that
-  // the answer is the same on every machine.
+  // How many calls may be simulated again to cost the waits.
   std::optional<std::uint64_t> budget;
   bool keep_timeline = false;
+  Poll poll;
 
   // By default a fixed number of runs, so that the time stays linear, with a floor and a ceiling.
-  std::uint64_t budget_for(const Simulator& simulator) const {
-    return budget.value_or(
-        std::clamp<std::uint64_t>(64 * simulator.calls(), 1'000'000, 20'000'000));
+  Budget budget_for(const Simulator& simulator) const {
+    const auto usual = std::clamp<std::uint64_t>(64 * simulator.calls(), 1'000'000, 20'000'000);
+    return Budget(budget.value_or(usual), poll);
   }
 };
 

@@ -46,7 +46,7 @@ void time_races(SimulationReport& timing, const PreparedRun& run, const Timeline
   const Timings& timings = timing.options.simulate.timings;
   const std::vector<Finding>& findings = timing.check.findings;
   const auto nearest = tally(timing, run, timeline, timings.seed);
-  std::uint64_t budget = timing.options.simulate.budget_for(run.simulator);
+  Budget budget = timing.options.simulate.budget_for(run.simulator);
   const Timings steady{timings.scale};
   for (RaceTiming& race : timing.races) {
     const std::size_t f = race.finding;
@@ -111,6 +111,7 @@ SimulationReport report_simulation(const RunSource& source, CheckResult check,
   Timings timings = options.simulate.timings;
   std::optional<PreparedRun> run;
   for (std::uint64_t r = 0; r < options.runs; ++r, ++timings.seed) {
+    if (options.simulate.poll) options.simulate.poll();
     if (!run || chooses) {
       run.emplace(source(chooses ? seeded_chooser(timings.seed) : spec::Chooser()), result);
     }

@@ -14,24 +14,6 @@ enum class Peers : std::uint8_t {
   None,
 };
 
-std::shared_ptr<const PointIndex> index_points(const Schedule& schedule, bool each_rank,
-                                               const Limit& operations) {
-  constexpr std::uint64_t kMostCalls = kNone / 16;  // so that a point fits a LaneStep
-  const bool alone = each_rank || schedule.has_measured_times();
-  PointIndex point_index{
-      alone ? SymmetryClasses::singletons(schedule) : SymmetryClasses::of(schedule), {0}, {0}};
-  std::uint64_t calls = 0;
-  for (std::size_t c = 0; c < point_index.symmetry.size(); ++c) {
-    const Program& program = schedule.program_of(point_index.symmetry.representative(c));
-    calls += program.calls.size();
-    if (calls > std::min(operations.value, kMostCalls)) operations.refuse({});
-    point_index.first_point.push_back(static_cast<PointId>(3 * calls));
-    point_index.first_transfer.push_back(point_index.first_transfer.back() +
-                                         program.transfers.size());
-  }
-  return std::make_shared<const PointIndex>(std::move(point_index));
-}
-
 }  // namespace
 
 class Simulator::Run {
@@ -43,18 +25,17 @@ class Simulator::Run {
         peers_(peers) {
     const PointIndex& point_index = *simulator.point_index_;
     timeline_.point_index = simulator.point_index_;
-    timeline_.times.assign(point_index.first_point.back(), kUnknown);
-    timeline_.starts.assign(point_index.first_transfer.back(), CallTimes::kNever);
+    timeline_.times.assign(point_index.size(), kUnknown);
     if (detail == Detail::Traced) {
       timeline_.causes.resize(timeline_.times.size());
       timeline_.stalls.resize(schedule_.symbols->statement_count());
     }
-    for (std::size_t c = 0; c < point_index.symmetry.size(); ++c) {
-      const RankId rank = point_index.symmetry.representative(c);
+    for (const RankId rank : point_index.symmetry.representatives()) {
+      timeline_.starts.emplace_back(schedule_.program_of(rank).transfers.size(), CallTimes::kNever);
       for (const Lane& lane : simulator.lanes_[schedule_.ranks[rank].program]) {
         if (lane.empty()) continue;
         cursors_.push_back({lane.data(), lane.data() + lane.size(), &schedule_.program_of(rank),
-                            rank, static_cast<std::uint32_t>(c), point_index.first_point[c]});
+                            rank, point_index.symmetry.class_of(rank), point_index.first(rank)});
       }
     }
     convene();
@@ -242,7 +223,11 @@ class Simulator::Run {
 
 Simulator::Simulator(const Schedule& schedule, bool each_rank, const Limits& limits)
     : schedule_(&schedule),
-      point_index_(index_points(schedule, each_rank, limits.operations)),
+      point_index_(std::make_shared<const PointIndex>(schedule,
+                                                      each_rank || schedule.has_measured_times()
+                                                          ? SymmetryClasses::singletons(schedule)
+                                                          : SymmetryClasses::of(schedule),
+                                                      limits.operations)),
       matching_(schedule, point_index_->symmetry) {
   lanes_.reserve(schedule.programs.size());
   for (const auto& program : schedule.programs) lanes_.push_back(lanes_of(*program));

@@ -20,7 +20,7 @@ class Simulator {
 
   const Schedule& schedule() const { return *schedule_; }
   const SymmetryClasses& symmetry() const { return point_index_->symmetry; }
-  std::uint64_t calls() const { return point_index_->first_point.back() / 3; }  // in one run
+  std::uint64_t calls() const { return call_of(point_index_->size()); }  // in one run
 
   enum class Detail : std::uint8_t { Times, Traced };
   Timeline run(const Timings& timings = {}, Detail detail = Detail::Times) const;

@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "checker/simulate/lanes.hpp"
-#include "model/order/symmetry.hpp"
 
 namespace streamproof {
 
@@ -24,15 +23,6 @@ struct CallTimes {
   Nanoseconds end = kNever;
 };
 
-// The ranks that are simulated, and where their points lie in a Timeline.
-struct PointIndex {
-  SymmetryClasses symmetry;
-  std::vector<PointId> first_point;  // for each symmetry class, and then the number of points
-  std::vector<std::size_t> first_transfer;
-
-  std::size_t class_at(PointId point) const;
-};
-
 struct Timeline {
   // The point that kept another from being any earlier.
   struct Cause {
@@ -44,15 +34,14 @@ struct Timeline {
 
   std::shared_ptr<const PointIndex> point_index;
   Ending ending = Ending::Finished;
-  std::vector<Nanoseconds> times;   // for each point; negative if it is never reached
-  std::vector<Nanoseconds> starts;  // of each communication call, by its first transfer
+  std::vector<Nanoseconds> times;                // for each point; negative if it is never reached
+  std::vector<std::vector<Nanoseconds>> starts;  // by class, and a communication's first transfer
   // These two are empty unless the run was traced.
   std::vector<Cause> causes;   // for each point
   std::vector<double> stalls;  // for each statement: how long its waits held, over all ranks
 
   Nanoseconds at(RankId rank, CallId call, Phase phase) const {
-    return times[point_index->first_point[point_index->symmetry.class_of(rank)] +
-                 point_of(call, phase)];
+    return times[point_index->of(rank, call, phase)];
   }
   CallTimes of(const Schedule& schedule, RankId rank, CallId call) const;
 };

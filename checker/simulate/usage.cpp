@@ -88,10 +88,9 @@ bool counts_in_step(const Schedule& schedule, RankId rank, const Call& call) {
 }
 
 Nanoseconds step_of(const Schedule& schedule, const Timeline& timeline) {
-  const SymmetryClasses& symmetry = timeline.point_index->symmetry;
   TimeSpan span;
-  for (std::size_t c = 0; c < symmetry.size(); ++c) {
-    span.cover(step_span(schedule, timeline, symmetry.representative(c)));
+  for (const RankId rank : timeline.point_index->symmetry.representatives()) {
+    span.cover(step_span(schedule, timeline, rank));
   }
   return span.length();
 }
@@ -100,8 +99,8 @@ JobUsage usage_of(const Schedule& schedule, const Timeline& timeline) {
   const SymmetryClasses& symmetry = timeline.point_index->symmetry;
   std::vector<Usage> of_class;
   of_class.reserve(symmetry.size());
-  for (std::size_t c = 0; c < symmetry.size(); ++c) {
-    of_class.push_back(rank_usage(schedule, timeline, symmetry.representative(c)));
+  for (const RankId rank : symmetry.representatives()) {
+    of_class.push_back(rank_usage(schedule, timeline, rank));
   }
   JobUsage job;
   for (RankId r = 0; r < schedule.ranks.size(); ++r) {

@@ -10,13 +10,11 @@ namespace streamproof {
 namespace {
 
 std::vector<WaitCost> stated_waits(const Schedule& schedule, const Timeline& traced) {
-  const SymmetryClasses& symmetry = traced.point_index->symmetry;
   const auto ranks = static_cast<double>(std::count_if(
       schedule.ranks.begin(), schedule.ranks.end(), [](const Rank& rank) { return !rank.absent; }));
   std::vector<WaitCost> waits;
   std::vector<std::uint32_t> place(traced.stalls.size(), kNone);
-  for (std::size_t class_id = 0; class_id < symmetry.size(); ++class_id) {
-    const RankId rank = symmetry.representative(class_id);
+  for (const RankId rank : traced.point_index->symmetry.representatives()) {
     const std::vector<Call>& calls = schedule.program_of(rank).calls;
     for (CallId c = 0; c < calls.size(); ++c) {
       if (!is_stated_wait(calls[c])) continue;
@@ -39,8 +37,7 @@ bool is_stated_wait(const Call& call) {
 }
 
 std::vector<WaitCost> wait_costs(const Simulator& simulator, const Timings& timings,
-                                 const Timeline& traced, const CriticalPath& path,
-                                 std::uint64_t budget) {
+                                 const Timeline& traced, const CriticalPath& path, Budget budget) {
   const Schedule& schedule = simulator.schedule();
   const auto call_at = [&](CallRef at) { return schedule.program_of(at.rank).calls[at.call]; };
   std::vector<bool> critical(traced.stalls.size());
@@ -52,14 +49,13 @@ std::vector<WaitCost> wait_costs(const Simulator& simulator, const Timings& timi
   std::stable_sort(waits.begin(), waits.end(),
                    [](const WaitCost& a, const WaitCost& b) { return a.stall > b.stall; });
   const Nanoseconds step = step_of(schedule, traced);
-  std::uint64_t spent = 0;
   for (WaitCost& wait : waits) {
     Timings without = timings;
     without.without = call_at(wait.first).statement;
     if (!critical[without.without]) {
       wait.cost = 0;
-    } else if (spent < budget) {
-      spent += simulator.calls();
+    } else if (!budget.spent()) {
+      budget.spend(simulator.calls());
       wait.cost = step - step_of(schedule, simulator.run(without));
     }
   }

@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "checker/budget.hpp"
 #include "checker/simulate/critical_path.hpp"
 #include "checker/simulate/simulator.hpp"
 
@@ -21,9 +22,8 @@ struct WaitCost {
 bool is_stated_wait(const Call& call);
 
 // The dearest first. A wait off the critical path costs nothing. Each other takes one more run, and
-// those that stall longest go first, until `budget` calls have been simulated.
+// those that stall longest go first, until the budget is spent.
 std::vector<WaitCost> wait_costs(const Simulator& simulator, const Timings& timings,
-                                 const Timeline& traced, const CriticalPath& path,
-                                 std::uint64_t budget);
+                                 const Timeline& traced, const CriticalPath& path, Budget budget);
 
 }  // namespace streamproof

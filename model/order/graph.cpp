@@ -6,8 +6,6 @@
 #include <boost/graph/filtered_graph.hpp>
 #include <boost/graph/strong_components.hpp>
 
-#include "model/order/points.hpp"
-
 namespace streamproof {
 namespace {
 
@@ -71,39 +69,25 @@ struct HappensBefore::Storage {
 
 HappensBefore::HappensBefore(const Schedule& schedule, const Matching& matching,
                              const Limit& operations)
-    : schedule_(&schedule), matching_(&matching) {
-  const SymmetryClasses& symmetry = matching.symmetry();
-  constexpr std::uint64_t kMostCalls = kNone / 16;  // so that vertices and edges fit their ids
-  std::uint64_t calls = 0;
-  for (std::size_t c = 0; c < symmetry.size(); ++c) {
-    first_vertex_.push_back(static_cast<Vertex>(3 * calls));
-    calls += schedule.program_of(symmetry.representative(c)).calls.size();
-    if (calls > std::min(operations.value, kMostCalls)) operations.refuse({});
-  }
-  first_vertex_.push_back(static_cast<Vertex>(3 * calls));
-
+    : schedule_(&schedule),
+      matching_(&matching),
+      points_(schedule, matching.symmetry(), operations) {
+  const std::uint64_t calls = matching.symmetry().calls(schedule);
   EdgeList list;
   list.ends.reserve(5 * calls);
   list.edges.reserve(5 * calls);
-  for (std::size_t c = 0; c < symmetry.size(); ++c) {
-    add_program(schedule.program_of(symmetry.representative(c)), first_vertex_[c], list);
+  for (const RankId rank : matching.symmetry().representatives()) {
+    add_program(schedule.program_of(rank), points_.first(rank), list);
   }
   for (MatchSetId m = 0; m < matching.match_sets().size(); ++m) add_match_set(*this, m, list);
 
-  reached_.resize(first_vertex_.back() + matching.match_sets().size());
+  reached_.resize(points_.size() + matching.match_sets().size());
   storage_ = std::make_unique<Storage>(list, static_cast<Vertex>(size()));
   list = {};
   sort_topologically();
 }
 
 HappensBefore::~HappensBefore() = default;
-
-Point HappensBefore::point(Vertex vertex) const {
-  const auto after = std::upper_bound(first_vertex_.begin(), first_vertex_.end(), vertex);
-  const Vertex offset = vertex - after[-1];
-  return {matching_->symmetry().representative(after - first_vertex_.begin() - 1), offset / 3,
-          static_cast<Phase>(offset % 3)};
-}
 
 std::span<const Edge> HappensBefore::successors(Vertex vertex) const {
   const Graph& graph = storage_->graph;
@@ -129,8 +113,8 @@ void HappensBefore::sort_topologically() {
       awaited[edge.target] += edge.reason != Reason::Rendezvous ? 1 : 0;
   }
   const SymmetryClasses& symmetry = matching_->symmetry();
-  for (std::size_t c = 0; c < symmetry.size() && !matching_->all_matched(); ++c) {
-    const RankId rank = symmetry.representative(c);
+  for (const RankId rank : symmetry.representatives()) {
+    if (matching_->all_matched()) break;
     const std::vector<Transfer>& transfers = schedule_->program_of(rank).transfers;
     for (TransferId t = 0; t < transfers.size(); ++t) {
       const MatchSetId m = matching_->match_set_of(rank, t);

@@ -10,8 +10,7 @@
 #include <vector>
 
 #include "model/order/matching.hpp"
-#include "model/order/ordering.hpp"
-#include "support/limits.hpp"
+#include "model/order/points.hpp"
 
 namespace streamproof {
 
@@ -20,12 +19,6 @@ using Vertex = std::uint32_t;
 struct Edge {
   Vertex target = 0;
   Reason reason = Reason::Sequence;
-};
-
-struct Point {
-  RankId rank = 0;
-  CallId call = 0;
-  Phase phase = Phase::Issue;
 };
 
 // The schedule and the matching must outlive it.
@@ -43,15 +36,12 @@ class HappensBefore {
   std::size_t size() const { return reached_.size(); }
   // Any member of a symmetry class gives its representative's vertex.
   Vertex vertex(RankId rank, CallId call, Phase phase) const {
-    return first_vertex_[matching_->symmetry().class_of(rank)] + 3 * call +
-           static_cast<Vertex>(phase);
+    return points_.of(rank, call, phase);
   }
-  Vertex vertex_of_match_set(MatchSetId match_set) const {
-    return first_vertex_.back() + match_set;
-  }
-  bool is_match_set(Vertex vertex) const { return vertex >= first_vertex_.back(); }
-  MatchSetId match_set(Vertex vertex) const { return vertex - first_vertex_.back(); }
-  Point point(Vertex vertex) const;  // of one that is no match set
+  Vertex vertex_of_match_set(MatchSetId match_set) const { return points_.size() + match_set; }
+  bool is_match_set(Vertex vertex) const { return vertex >= points_.size(); }
+  MatchSetId match_set(Vertex vertex) const { return vertex - points_.size(); }
+  Point point(Vertex vertex) const { return points_.at(vertex); }  // of one that is no match set
 
   // Rendezvous edges are among these, though they order nothing.
   std::span<const Edge> successors(Vertex vertex) const;
@@ -73,7 +63,7 @@ class HappensBefore {
 
   const Schedule* schedule_;
   const Matching* matching_;
-  std::vector<Vertex> first_vertex_;  // for each symmetry class, and then for the match sets
+  PointIndex points_;
   std::unique_ptr<Storage> storage_;
   std::vector<Vertex> order_;
   std::vector<bool> reached_;

@@ -94,8 +94,7 @@ Matching::Matching(const Schedule& schedule, SymmetryClasses symmetry)
   std::map<std::tuple<CommunicatorId, RankId, RankId>, std::array<Queue, 2>> channels;
   std::vector<bool> used(schedule.communicators.size());
   std::size_t transfers = 0;
-  for (std::size_t c = 0; c < symmetry_.size(); ++c) {
-    const RankId r = symmetry_.representative(c);
+  for (const RankId r : symmetry_.representatives()) {
     const Rank& rank = schedule.ranks[r];
     const Queues& own = queues[queues_of[rank.program]];
     const Transfer* table = own.source->transfers.data();
@@ -128,7 +127,7 @@ Matching::Matching(const Schedule& schedule, SymmetryClasses symmetry)
     for (const RankId r : schedule.communicators[c].members) {
       // Members of one symmetry class may lie in different communicators that none of them ever
       // names.
-      const auto found = collectives.find({c, symmetry_.representative(symmetry_.class_of(r))});
+      const auto found = collectives.find({c, symmetry_.representative_of(r)});
       if (found == collectives.end()) {
         members.push_back({r});
       } else if (symmetry_.is_representative(r)) {

@@ -4,8 +4,47 @@
 #include <vector>
 
 #include "model/order/ordering.hpp"
+#include "model/order/symmetry.hpp"
+#include "support/limits.hpp"
 
 namespace streamproof {
+
+// A phase of a call, numbered in issue order.
+using PointId = std::uint32_t;
+
+constexpr PointId point_of(CallId call, Phase phase) {
+  return 3 * call + static_cast<PointId>(phase);
+}
+constexpr CallId call_of(PointId point) {
+  return point / 3;
+}
+constexpr Phase phase_of(PointId point) {
+  return static_cast<Phase>(point % 3);
+}
+
+struct Point {
+  RankId rank = 0;
+  CallId call = 0;
+  Phase phase = Phase::Issue;
+};
+
+// Numbers the points of all the representatives in a row. Any member of a class gives its own.
+class PointIndex {
+ public:
+  PointIndex(const Schedule& schedule, SymmetryClasses classes, const Limit& operations);
+
+  const SymmetryClasses symmetry;
+
+  PointId size() const { return first_.back(); }
+  PointId first(RankId rank) const { return first_[symmetry.class_of(rank)]; }
+  PointId of(RankId rank, CallId call, Phase phase) const {
+    return first(rank) + point_of(call, phase);
+  }
+  Point at(PointId point) const;
+
+ private:
+  std::vector<PointId> first_{0};  // for each class, and then the number of points
+};
 
 template <class Link, class Reach>
 class PointSink {
@@ -49,8 +88,8 @@ class PointSink {
   std::vector<std::uint32_t> events_;
 };
 
-// Numbers the three phases of each call from 0, in issue order. For each point it calls
-// `link(stream, point, earlier, reason)` with all that it follows, and then `reach(stream, point)`.
+// For each point of the program it calls `link(stream, point, earlier, reason)` with all that the
+// point follows, and then `reach(stream, point)`.
 template <class Link, class Reach>
 void for_each_point(const Program& program, Link link, Reach reach) {
   const Ordering ordering(program);

@@ -36,8 +36,15 @@ SymmetryClasses SymmetryClasses::singletons(const Schedule& schedule) {
   return symmetry;
 }
 
+std::uint64_t SymmetryClasses::calls(const Schedule& schedule) const {
+  std::uint64_t calls = 0;
+  for (const RankId rank : representatives_) calls += schedule.program_of(rank).calls.size();
+  return calls;
+}
+
 void SymmetryClasses::place(RankId rank, std::size_t class_id) {
-  if (class_id == members_.size()) members_.emplace_back();
+  if (class_id == size()) representatives_.push_back(rank);
+  members_.resize(representatives_.size());
   members_[class_id].push_back(rank);
   class_of_.push_back(static_cast<std::uint32_t>(class_id));
 }

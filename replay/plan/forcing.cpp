@@ -5,6 +5,8 @@
 
 #include <fmt/core.h>
 
+#include "model/order/reuse.hpp"
+
 namespace streamproof::replay {
 namespace {
 
@@ -30,8 +32,7 @@ bool may_reuse(const Program& program, BufferId freed, BufferId later) {
   const CallId second = program.buffers[later].allocation;
   if (first == kNone || second == kNone || first >= second) return false;
   if (program.calls[first].stream != program.calls[second].stream) return false;
-  return std::any_of(program.calls.begin() + first, program.calls.begin() + second,
-                     [&](const Call& call) { return call.releases() && call.block() == freed; });
+  return release_of(program, freed) < second;
 }
 
 // Blocks split and merge, so any offset may occur. This one makes the two accesses meet.

@@ -1,8 +1,7 @@
 #include "replay/plan/precheck.hpp"
 
-#include <set>
-
 #include "model/order/graph.hpp"
+#include "model/order/reuse.hpp"
 
 namespace streamproof::replay {
 namespace {
@@ -26,20 +25,11 @@ std::vector<bool> reachable_from(const HappensBefore& graph, Vertex source, bool
 // Whether record_stream keeps the freed block from reuse until something in `behind` has ended.
 bool holds_back_reuse(const HappensBefore& graph, const Forcing& forcing,
                       const std::vector<bool>& behind) {
-  const Program& program = forcing.run->program_of(forcing.rank);
-  const BufferId block = forcing.placement->freed;
-  const StreamId owner = program.calls[program.buffers[block].allocation].stream;
-  std::set<StreamId> marked;
-  std::set<StreamId> held;
-  for (CallId c = 0; c < program.calls.size(); ++c) {
-    const Call& call = program.calls[c];
-    if (call.releases() && call.block() == block) break;
-    if (call.kind == CallKind::RecordStream && call.block() == block) marked.insert(call.stream);
-    if (behind[graph.vertex(forcing.rank, c, Phase::End)]) held.insert(call.stream);
-  }
-  marked.erase(owner);
-  held.merge(marked);
-  return !marked.empty();  // what is left was in both
+  const std::vector<CallId> guards =
+      reuse_guards(forcing.run->program_of(forcing.rank))[forcing.placement->freed];
+  return std::any_of(guards.begin(), guards.end(), [&](CallId guard) {
+    return behind[graph.vertex(forcing.rank, guard, Phase::End)];
+  });
 }
 
 }  // namespace

@@ -60,9 +60,7 @@ class WitnessTable {
   static constexpr std::size_t kNumberWidth = 6;
   static constexpr std::string_view kRule = " | ";
 
-  RankId representative(RankId rank) const {
-    return symmetry_.representative(symmetry_.class_of(rank));
-  }
+  RankId representative(RankId rank) const { return symmetry_.representative_of(rank); }
 
   // Those that the finding names come first. The rest share one column.
   void choose_ranks() {

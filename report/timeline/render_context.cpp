@@ -25,8 +25,8 @@ const example::ExampleScheduler* RenderContext::scheduler(
 const example::ExampleScheduler* RenderContext::scheduler(
     const std::shared_ptr<const Schedule>& run, const SymmetryClasses& symmetry, Figure& figure) {
   std::uint64_t calls = 0;
-  for (std::size_t c = 0; c < symmetry.size(); ++c) {
-    calls += run->program_of(symmetry.representative(c)).calls.size();
+  for (const RankId rank : symmetry.representatives()) {
+    calls += run->program_of(rank).calls.size();
   }
   if (calls > PageLimits::kCalls) {
     figure.notes.push_back(fmt::format("not drawn: this run has {} calls, and the limit is {}",

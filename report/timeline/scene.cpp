@@ -50,7 +50,7 @@ class SceneDrawer {
 
  private:
   RankRows& add_rank(RankId member) {
-    const RankId rank = symmetry_.representative(symmetry_.class_of(member));
+    const RankId rank = symmetry_.representative_of(member);
     const auto [place, fresh] = draft_.rows_by_rank.try_emplace(rank);
     RankRows& rank_rows = place->second;
     if (!fresh) return rank_rows;

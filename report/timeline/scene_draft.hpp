@@ -30,7 +30,7 @@ struct SceneDraft {
   // Of any member of a symmetry class; null if that is not drawn.
   const RankRows* rank_rows(RankId rank) const {
     const SymmetryClasses& symmetry = plan.graph->matching().symmetry();
-    const auto found = rows_by_rank.find(symmetry.representative(symmetry.class_of(rank)));
+    const auto found = rows_by_rank.find(symmetry.representative_of(rank));
     return found == rows_by_rank.end() ? nullptr : &found->second;
   }
   BarId bar_of(CallRef call) const {

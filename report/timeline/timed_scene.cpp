@@ -55,9 +55,7 @@ std::optional<NearestPair> first_overlap(const TimedRun& timed, RankId rank,
 NearestPair pair_to_mark(const TimedRun& timed) try {
   if (timed.firing->after_free() || run_at_once(timed, *timed.firing)) return *timed.firing;
   const auto pairs = racing_pairs(*timed.run, timed.findings, {});
-  const SymmetryClasses& symmetry = timed.timeline->point_index->symmetry;
-  for (std::size_t c = 0; c < symmetry.size(); ++c) {
-    const RankId rank = symmetry.representative(c);
+  for (const RankId rank : timed.timeline->point_index->symmetry.representatives()) {
     if (const auto met = first_overlap(timed, rank, pairs[timed.run->ranks[rank].program])) {
       return *met;
     }
@@ -102,11 +100,11 @@ void draw_timed_run(const TimedRun& timed, RenderContext& render, Figure& figure
                  [&](RankId rank, CallId call) { return timed.timeline->of(run, rank, call); },
                  true};
   std::size_t left_out = 0;
-  for (std::size_t c = 0; c < symmetry.size(); ++c) {
+  for (const RankId rank : symmetry.representatives()) {
     if (plan.ranks.size() < render.limits().rows) {
-      plan.ranks.push_back(symmetry.representative(c));
+      plan.ranks.push_back(rank);
     } else {
-      left_out += symmetry.members(c).size();
+      left_out += symmetry.ranks_like(rank).size();
     }
   }
   if (timed.firing) mark_firing(timed, plan, render, figure);

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "checker/check/choices/budget.hpp"
+#include "checker/budget.hpp"
 #include "checker/check/choices/digest.hpp"
 #include "model/language/instance.hpp"
 #include "model/schedule/program_pool.hpp"

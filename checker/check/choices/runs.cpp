@@ -17,7 +17,7 @@ class RunSearch {
       : instance_(instance),
         options_(options),
         observe_(observe),
-        checker_(instance.limits()),
+        checker_(instance.limits(), options.poll),
         budget_(options.budget, options.poll) {}
 
   bool run() {

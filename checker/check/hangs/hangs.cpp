@@ -35,10 +35,9 @@ std::vector<bool> stuck_vertices(const HappensBefore& graph, const std::vector<F
 CallId where_host_stops(const HappensBefore& graph, RankId rank, const std::vector<bool>& stuck) {
   const std::vector<Call>& calls = graph.schedule().program_of(rank).calls;
   for (CallId c = 0; c < calls.size(); ++c) {
-    const CallKind kind = calls[c].kind;
-    const bool blocks =
-        kind == CallKind::StreamSync || kind == CallKind::EventSync || kind == CallKind::DeviceSync;
-    if (kind == CallKind::Abort || (blocks && stuck[graph.vertex(rank, c, Phase::End)])) return c;
+    if (calls[c].kind == CallKind::Abort ||
+        (calls[c].blocks_host() && stuck[graph.vertex(rank, c, Phase::End)]))
+      return c;
   }
   return kNone;
 }
@@ -48,8 +47,7 @@ std::vector<RankBehaviour> where_hosts_stop(const HappensBefore& graph,
   const SymmetryClasses& symmetry = graph.matching().symmetry();
   std::vector<RankBehaviour> hosts;
   std::map<StatementId, std::size_t> places;
-  for (std::size_t c = 0; c < symmetry.size(); ++c) {
-    const RankId rank = symmetry.representative(c);
+  for (const RankId rank : symmetry.representatives()) {
     if (graph.schedule().ranks[rank].absent) continue;
     const CallId call = where_host_stops(graph, rank, stuck);
     const StatementId statement =
@@ -57,7 +55,7 @@ std::vector<RankBehaviour> where_hosts_stop(const HappensBefore& graph,
     const auto [place, fresh] = places.try_emplace(statement, hosts.size());
     if (fresh) hosts.push_back({{}, call});
     std::vector<RankId>& ranks = hosts[place->second].ranks;
-    ranks.insert(ranks.end(), symmetry.members(c).begin(), symmetry.members(c).end());
+    ranks.insert(ranks.end(), symmetry.ranks_like(rank).begin(), symmetry.ranks_like(rank).end());
   }
   for (RankBehaviour& host : hosts) std::sort(host.ranks.begin(), host.ranks.end());
   return hosts;

@@ -9,8 +9,7 @@ namespace {
 // If every rank comes to its match sets in the order of their numbers, the lowest can always be
 // held.
 bool meets_in_numbered_order(const Schedule& schedule, const Matching& matching) {
-  for (std::size_t c = 0; c < matching.symmetry().size(); ++c) {
-    const RankId rank = matching.symmetry().representative(c);
+  for (const RankId rank : matching.symmetry().representatives()) {
     const std::size_t transfers = schedule.program_of(rank).transfers.size();
     for (TransferId t = 1; t < transfers; ++t) {
       if (matching.match_set_of(rank, t - 1) >= matching.match_set_of(rank, t)) return false;

@@ -15,8 +15,7 @@ std::set<std::pair<RankId, RankId>> pairs_to_compare(const HappensBefore& graph)
   const SymmetryClasses& symmetry = graph.matching().symmetry();
   std::set<std::pair<RankId, RankId>> pairs;
   std::map<std::pair<CommunicatorId, CommunicatorId>, RankId> first_user;
-  for (std::size_t c = 0; c < symmetry.size(); ++c) {
-    const RankId rank = symmetry.representative(c);
+  for (const RankId rank : symmetry.representatives()) {
     const Program& program = graph.schedule().program_of(rank);
     std::set<CommunicatorId> used;
     for (const Transfer& transfer : program.transfers) {

@@ -5,23 +5,22 @@ namespace streamproof {
 void Allocator::visit_work(CallId call, Clock clock) {
   if (freed_by_.empty()) return;  // nothing has been allocated
   for (const Access& access : program_->accesses_of(call)) {
-    if (!touches_block(access)) continue;
-    for_each_reuse(access.buffer, clock, [&](const PendingUse& left, StatementId) {
-      findings_->add(FindingKind::UseAfterFree,
-                     {left.use, call, range_of(left.access), left.release, access.buffer});
-    });
-    if (!is_freed(access.buffer)) continue;
-    const MemoryRange range{access.buffer, access.begin, access.end};
-    findings_->add(FindingKind::UseAfterFree, {call, call, range, freed_by_[access.buffer]});
-  }
-  note_work(call);
-}
-
-void Allocator::note_work(CallId call) {
-  for (const Access& access : program_->accesses_of(call)) {
-    if (!touches_block(access) || is_freed(access.buffer)) continue;
+    if (program_->buffers[access.buffer].allocation == kNone) continue;
+    // Any pending use of the pool may lie under the block, because blocks split and merge.
+    const CallId allocation = program_->buffers[access.buffer].allocation;
+    for (auto& [stream, some] : pool_of(access.buffer).streams) {
+      some.for_each_latest(allocation, clock[stream], [&](const PendingUse& left) {
+        findings_->add(FindingKind::UseAfterFree,
+                       {left.use, call, range_of(left.access), left.release, access.buffer});
+      });
+    }
     const auto index = static_cast<std::uint32_t>(&access - program_->accesses.data());
-    live_[access.buffer].uses.push_back({call, index});
+    if (is_freed(access.buffer)) {
+      findings_->add(FindingKind::UseAfterFree,
+                     {call, call, range_of(index), freed_by_[access.buffer]});
+    } else {
+      live_[access.buffer].uses.push_back({call, index});
+    }
   }
 }
 
@@ -108,10 +107,6 @@ void Allocator::release(CallId call, const Clocks& clocks) {
     pool.streams[work.stream].add(left, work.statement);
     pool.unjudged.push_back(left);
   }
-}
-
-bool Allocator::touches_block(const Access& access) const {
-  return program_->buffers[access.buffer].allocation != kNone;
 }
 
 MemoryRange Allocator::range_of(std::uint32_t access) const {

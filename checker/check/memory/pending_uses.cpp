@@ -11,7 +11,7 @@ void PendingUses::add(const PendingUse& pending_use, StatementId statement) {
     last->second = place;
   }
   pending_uses_.push_back(pending_use);
-  notes_.push_back({statement, std::max(pending_use.use, place == 0 ? 0 : notes_.back().latest)});
+  latest_.push_back(std::max(pending_use.use, place == 0 ? 0 : latest_.back()));
   Bound bound{pending_use.use, kNone};
   for (std::size_t level = 0;; ++level) {
     if (level == bounds_.size()) bounds_.emplace_back();

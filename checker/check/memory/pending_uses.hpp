@@ -28,17 +28,13 @@ class PendingUses {
   void for_each_latest(CallId allocation, CallId since, Visit visit) {
     const std::size_t end = released_before(allocation);
     std::size_t level = 0;
-    for (std::size_t runs = end; runs > 0 && notes_[(runs << level) - 1].latest >= since;
+    for (std::size_t runs = end; runs > 0 && latest_[(runs << level) - 1] >= since;
          runs /= 2, ++level) {
       if (runs % 2 == 1) search(level, runs - 1, end, since, visit);
     }
   }
 
  private:
-  struct Note {
-    StatementId statement;
-    CallId latest;  // of all the uses up to here
-  };
   // Upper bounds for a run of pending uses, whose length is a power of two.
   struct Bound {
     CallId use;
@@ -56,14 +52,14 @@ class PendingUses {
   void search(std::size_t level, std::size_t at, std::size_t end, CallId since, Visit& visit) {
     Bound& bound = bounds_[level][at];
     if (bound.use < since || bound.successor < end) return;
-    if (level == 0) return visit(pending_uses_[at], notes_[at].statement);
+    if (level == 0) return visit(pending_uses_[at]);
     search(level - 1, 2 * at, end, since, visit);
     search(level - 1, 2 * at + 1, end, since, visit);
     bound = join(bounds_[level - 1][2 * at], bounds_[level - 1][2 * at + 1]);
   }
 
   std::vector<PendingUse> pending_uses_;
-  std::vector<Note> notes_;
+  std::vector<CallId> latest_;              // for each place, of all the uses up to there
   std::vector<std::vector<Bound>> bounds_;  // for each level, its whole runs
   std::unordered_map<StatementId, std::uint32_t> last_;
 };

@@ -33,6 +33,8 @@ struct RaceDetector::Candidate {
   std::uint32_t access;  // among those of the later call
   Shadow* shadow;
   CallId ordered;
+
+  auto group() const { return std::tuple(statement, kind, shadow->stream); }
 };
 
 struct RaceDetector::Workspace {
@@ -81,20 +83,18 @@ void RaceDetector::gather(std::uint32_t place, const Access& access, Shadow& sha
   }
 }
 
-// A finding is for a pair of statements and a kind, and names the latest call that makes it.
+// A finding is for a pair of statements and a kind. Each stream gives its latest call for it.
 void RaceDetector::report(CallId later) {
   std::vector<Candidate>& candidates = workspace_->candidates;
   Conflicts& conflicts = workspace_->tools.conflicts;
   std::sort(candidates.begin(), candidates.end(), [](const Candidate& a, const Candidate& b) {
-    return std::tie(a.statement, a.kind, b.earlier) < std::tie(b.statement, b.kind, a.earlier);
+    return std::pair(a.group(), b.earlier) < std::pair(b.group(), a.earlier);
   });
   for (auto next = candidates.begin(); next != candidates.end();) {
     const Candidate& first = *next;
     Conflict conflict{};
     CallId tick = 0;  // one more than the call
-    for (;
-         next != candidates.end() && next->statement == first.statement && next->kind == first.kind;
-         ++next) {
+    for (; next != candidates.end() && next->group() == first.group(); ++next) {
       if (next->earlier < tick) continue;
       CallId earlier = next->earlier;
       Conflict found = conflicts.between(earlier, later).value();

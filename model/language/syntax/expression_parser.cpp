@@ -111,6 +111,11 @@ bool ExpressionParser::at_expression() const {
   return is_one_of(token.text, {"(", "[", "-", "+", "not", "True", "False", "None"});
 }
 
+void ExpressionParser::set_span(Expr& expr, const Token& first) const {
+  expr.begin = first.index - (first.kind == Token::Kind::FormatString ? 1 : 0);
+  expr.end = tokens_[next_ - 1].index + tokens_[next_ - 1].text.size();
+}
+
 Expr ExpressionParser::tuple_of(Rule element) {
   Expr first = (this->*element)();
   if (!at(",")) return first;
@@ -150,13 +155,16 @@ Expr ExpressionParser::name() {
 Expr ExpressionParser::expression() {
   Level level(*this);
   level.deepen();
+  const Token& first = peek();
   Expr value = disjunction();
-  if (!accept("if")) return value;
-  Expr conditional = wrap(ExprKind::Conditional, std::move(value));
-  conditional.operands.push_back(disjunction());
-  expect("else");
-  conditional.operands.push_back(expression());
-  return conditional;
+  if (accept("if")) {
+    value = wrap(ExprKind::Conditional, std::move(value));
+    value.operands.push_back(disjunction());
+    expect("else");
+    value.operands.push_back(expression());
+  }
+  set_span(value, first);
+  return value;
 }
 
 Expr ExpressionParser::logical(ExprKind kind, std::string_view keyword, Rule operand) {
@@ -233,9 +241,11 @@ Expr ExpressionParser::sign() {
 }
 
 Expr ExpressionParser::postfix() {
+  const Token& first = peek();
   Expr value = atom();
   Level level(*this);
   while (true) {
+    set_span(value, first);
     if (accept("(")) {
       value = call(std::move(value));
     } else if (accept("[")) {

@@ -39,6 +39,7 @@ class ExpressionParser {
   // For the field of an f-string.
   ExpressionParser(const ExpressionParser& outer, std::size_t begin, std::size_t end);
 
+  void set_span(Expr& expr, const Token& first) const;  // up to the last token that was read
   Expr tuple_of(Rule element);
   Expr logical(Expr::Kind kind, std::string_view keyword, Rule operand);
   Expr chain(Expr::Kind kind, Operator first, Operator last, Rule operand);

@@ -36,8 +36,8 @@ bool has_effect(const Expr& expr) {
 // Parses the text of one item, or of one key.
 class StatementParser {
  public:
-  StatementParser(const Source& source, const Limits& limits, const Node& scalar)
-      : source_(source), parser_(source, limits, scalar.scalar) {}
+  StatementParser(const Source& source, const Limits& limits, const Excerpt& text)
+      : source_(source), parser_(source, limits, text) {}
 
   Stmt statement() {
     if (!is_block_keyword(parser_.peek().text)) return simple();
@@ -241,7 +241,7 @@ class BlockParser {
     if (node.kind == Node::Kind::Sequence) {
       for (const Node* item : node.items) add(*item, block);
     } else if (node.kind == Node::Kind::Scalar) {
-      append(StatementParser(source_, limits_, node).statement(), block);
+      append(StatementParser(source_, limits_, node.scalar).statement(), block);
     } else if (node.entries.empty() || node.entries[0].key->kind != Node::Kind::Scalar) {
       source_.fail(node.offset, "expected a statement here", "to do nothing, write `pass`");
     } else {
@@ -252,7 +252,7 @@ class BlockParser {
  private:
   Stmt compound(const Node& mapping) const {
     const Node::Entry& entry = mapping.entries[0];
-    Stmt stmt = StatementParser(source_, limits_, *entry.key).key();
+    Stmt stmt = StatementParser(source_, limits_, entry.key->scalar).key();
     if (mapping.entries.size() > 1) {
       source_.fail(mapping.entries[1].key->offset, "this block shares an item with the one before",
                    "make each block an item of the list, with a dash of its own");
@@ -292,6 +292,20 @@ Block parse_program(const Source& source, const Limits& limits, const Node& prog
   Block block;
   BlockParser(source, limits).add(program, block);
   return block;
+}
+
+std::optional<Stmt> parse_statement(std::string_view text) {
+  Limits limits;
+  limits.nesting.value = limits.nesting.ceiling;
+  Excerpt excerpt;
+  for (Offset at = 0; at < text.size(); ++at) excerpt.push(text[at], at);
+  try {
+    const Source source(text, {});
+    StatementParser parser(source, limits, excerpt);
+    return text.ends_with(':') ? parser.key() : parser.statement();
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
 }
 
 }  // namespace streamproof::spec

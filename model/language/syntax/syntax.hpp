@@ -44,6 +44,10 @@ struct Expr {
   std::vector<Expr> operands;
   std::vector<Joint> joints;
   Value constant = Value::none();
+  // Its place in the statement's text, with any parentheses. Only whole expressions and the links
+  // of a chain such as `a.b(c)[d]` have one.
+  std::uint32_t begin = 0;
+  std::uint32_t end = 0;
 };
 
 struct Stmt {
