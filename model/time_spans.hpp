@@ -1,4 +1,4 @@
-// Stretches of time, so that measured and simulated overlap are worked out alike.
+// Spans of time, so that measured and simulated overlap are worked out alike.
 #pragma once
 
 #include <algorithm>

@@ -58,7 +58,7 @@ enum class Forceability : std::uint8_t {
 
 class Backend {
  public:
-  using Sink = std::function<void(const Plan& plan, Trace trace)>;
+  using Sink = std::function<void(const Plan& plan, RunLogs trace)>;
 
   virtual ~Backend() = default;
   virtual Platform platform() const = 0;

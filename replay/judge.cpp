@@ -7,7 +7,7 @@
 namespace streamproof::replay {
 namespace {
 
-CallId call_of(const Script& script, const Sighting& seen) {
+CallId call_of(const Script& script, const LogSlot& seen) {
   return script.kernels[seen.kernel].call;
 }
 
@@ -16,7 +16,7 @@ std::map<PieceId, bool> common_pieces(const Forcing& forcing, const Script& scri
   std::map<PieceId, bool> earlier;
   std::map<PieceId, bool> common;
   if (script.rank != forcing.rank || forcing.aim != Forcing::Aim::Invert) return common;
-  for (const Sighting& seen : script.sightings) {
+  for (const LogSlot& seen : script.slots) {
     if (seen.piece == kNone) continue;
     if (call_of(script, seen) == forcing.earlier) {
       earlier[seen.piece] |= seen.writes;
@@ -38,14 +38,14 @@ class LogComparison {
         common_(common_pieces(forcing, script)) {}
 
   bool differs(std::size_t slot) const {
-    const Sighting& seen = script_.sightings[slot];
+    const LogSlot& seen = script_.slots[slot];
     if (seen.piece == kNone || reference_[slot] == trial_[slot]) return false;
     const std::uint32_t ended = script_.kernels[seen.kernel].slot;
     return reference_[ended] != 0 && trial_[ended] != 0;
   }
 
   bool forced(std::size_t slot) const {
-    const Sighting& seen = script_.sightings[slot];
+    const LogSlot& seen = script_.slots[slot];
     const CallId call = call_of(script_, seen);
     if (script_.rank != forcing_.rank || call == kNone) return false;
     if (forcing_.aim == Forcing::Aim::AfterFree) {
@@ -59,16 +59,16 @@ class LogComparison {
   // Lowest for the origin of the damage. Further on, the right work has written wrong data.
   auto remoteness(std::size_t slot) const {
     return std::tuple(!forced(slot), writer_of(reference_[slot]) == writer_of(trial_[slot]),
-                      call_of(script_, script_.sightings[slot]));
+                      call_of(script_, script_.slots[slot]));
   }
 
   // With the pieces after it that are wrong in the same way.
   WrongRange range_from(std::size_t slot) const {
-    const Sighting& seen = script_.sightings[slot];
+    const LogSlot& seen = script_.slots[slot];
     WrongRange wrong{script_.rank, call_of(script_, seen), seen.reads,
                      seen.range,   reference_[slot],       trial_[slot]};
     for (++slot; slot < trial_.size() && differs(slot); ++slot) {
-      const MemoryRange& next = script_.sightings[slot].range;
+      const MemoryRange& next = script_.slots[slot].range;
       if (next.buffer != wrong.range.buffer || next.begin != wrong.range.end) break;
       if (reference_[slot] != wrong.expected || trial_[slot] != wrong.found) break;
       wrong.range.end = next.end;
@@ -98,14 +98,14 @@ std::vector<CallId> pending_calls(const Script& script, const Log& log) {
 
 }  // namespace
 
-std::optional<Damage> find_damage(const Forcing& forcing, const Plan& plan, const Trace& reference,
-                                  const Trace& trial) {
+std::optional<Damage> find_damage(const Forcing& forcing, const Plan& plan,
+                                  const RunLogs& reference, const RunLogs& trial) {
   Damage damage;
   std::optional<std::tuple<bool, bool, CallId>> nearest;
   for (std::size_t s = 0; s < plan.scripts.size(); ++s) {
     const Script& script = plan.scripts[s];
     const LogComparison logs(forcing, script, reference[s], trial[s]);
-    for (std::size_t slot = kControlSlots; slot < script.sightings.size(); ++slot) {
+    for (std::size_t slot = kControlSlots; slot < script.slots.size(); ++slot) {
       if (!logs.differs(slot)) continue;
       if (damage.ranks.empty() || damage.ranks.back() != script.rank) {
         damage.ranks.push_back(script.rank);
@@ -115,7 +115,7 @@ std::optional<Damage> find_damage(const Forcing& forcing, const Plan& plan, cons
         damage.first = logs.range_from(slot);
         damage.forced = logs.forced(slot);
       }
-      if (!damage.lasting && call_of(script, script.sightings[slot]) == kNone) {
+      if (!damage.lasting && call_of(script, script.slots[slot]) == kNone) {
         damage.lasting = logs.range_from(slot);
       }
     }
@@ -124,30 +124,30 @@ std::optional<Damage> find_damage(const Forcing& forcing, const Plan& plan, cons
   return damage;
 }
 
-Contact contact_of(const Forcing& forcing, const Plan& plan) {
-  Contact contact = Contact::Apart;
+Overlap contact_of(const Forcing& forcing, const Plan& plan) {
+  Overlap contact = Overlap::Apart;
   for (const Script& script : plan.scripts) {
     for (const auto& piece : common_pieces(forcing, script)) {
-      contact = std::max(contact, piece.second ? Contact::Conflict : Contact::BothRead);
+      contact = std::max(contact, piece.second ? Overlap::Conflict : Overlap::BothRead);
     }
   }
   return contact;
 }
 
-DelayState delay_state(const Trace& trace) {
+DelayState delay_state(const RunLogs& trace) {
   for (const Log& log : trace) {
     if (log[kDelaySlot] != 0) return static_cast<DelayState>(log[kDelaySlot]);
   }
   return DelayState::NotReached;
 }
 
-bool finished(const Trace& trace) {
+bool finished(const RunLogs& trace) {
   return std::all_of(trace.begin(), trace.end(),
                      [](const Log& log) { return log[kFinishedSlot] != 0; });
 }
 
 std::vector<Standstill> find_standstills(const Schedule& run, const Plan& plan,
-                                         const Trace& trace) {
+                                         const RunLogs& trace) {
   std::vector<Standstill> standstills;
   std::map<std::tuple<std::uint32_t, bool, CallId, std::vector<CallId>>, std::size_t> known;
   for (std::size_t s = 0; s < plan.scripts.size(); ++s) {

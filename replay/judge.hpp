@@ -26,15 +26,15 @@ struct Damage {
 };
 
 // Compares all that both runs got to see.
-std::optional<Damage> find_damage(const Forcing& forcing, const Plan& plan, const Trace& reference,
-                                  const Trace& trial);
+std::optional<Damage> find_damage(const Forcing& forcing, const Plan& plan,
+                                  const RunLogs& reference, const RunLogs& trial);
 
 // How the memory of the two forced operations lies.
-enum class Contact : std::uint8_t { Apart, BothRead, Conflict };
-Contact contact_of(const Forcing& forcing, const Plan& plan);
+enum class Overlap : std::uint8_t { Apart, BothRead, Conflict };
+Overlap contact_of(const Forcing& forcing, const Plan& plan);
 
-DelayState delay_state(const Trace& trace);
-bool finished(const Trace& trace);
+DelayState delay_state(const RunLogs& trace);
+bool finished(const RunLogs& trace);
 
 // Ranks that stopped at the same calls of one program.
 struct Standstill {
@@ -44,6 +44,7 @@ struct Standstill {
   std::vector<CallId> pending;  // communication that started and did not end
 };
 
-std::vector<Standstill> find_standstills(const Schedule& run, const Plan& plan, const Trace& trace);
+std::vector<Standstill> find_standstills(const Schedule& run, const Plan& plan,
+                                         const RunLogs& trace);
 
 }  // namespace streamproof::replay

@@ -76,12 +76,12 @@ class Replayer {
   std::optional<ReplayOutcome> run(const Plan* reference, const Plan& trial) {
     std::vector<const Plan*> plans(options_.repeat, &trial);
     if (reference) plans.insert(plans.begin(), reference);
-    Trace expected;
+    RunLogs expected;
     ReplayOutcome gravest;
     std::uint64_t runs = 0;
     std::uint64_t confirmations = 0;
     const std::optional<RankPlacement> placement =
-        backend_.run(plans, [&](const Plan& plan, Trace trace) {
+        backend_.run(plans, [&](const Plan& plan, RunLogs trace) {
           if (&plan == reference) {
             expected = std::move(trace);
             return;
@@ -99,7 +99,7 @@ class Replayer {
 
   bool lacks_peers() const { return plan_options_.alone && forcing_.run->ranks.size() > 1; }
 
-  ReplayOutcome judge(const Plan& plan, const Trace& reference, const Trace& trial) const {
+  ReplayOutcome judge(const Plan& plan, const RunLogs& reference, const RunLogs& trial) const {
     ReplayOutcome outcome{forcing_};
     outcome.delay = plan_options_.delay;
     outcome.delay_state = delay_state(trial);
@@ -119,7 +119,7 @@ class Replayer {
     return outcome;
   }
 
-  VerdictReason reason_for_hang(const Plan& plan, const Trace& trial) const {
+  VerdictReason reason_for_hang(const Plan& plan, const RunLogs& trial) const {
     if (!finished(trial))
       return plan.rendezvous ? VerdictReason::HungInRendezvous : VerdictReason::Hung;
     // NCCL may buffer a message or miss a mismatch, so there a run that ends refutes nothing.
@@ -143,9 +143,9 @@ class Replayer {
 
   VerdictReason reason_for_right_data(const Plan& plan, DelayState delay) const {
     if (forcing_.aim != Aim::Invert) return VerdictReason::RanClean;
-    const Contact contact = contact_of(forcing_, plan);
+    const Overlap contact = contact_of(forcing_, plan);
     const bool hazard =
-        contact == Contact::Conflict || (contact == Contact::BothRead && forcing_.placement);
+        contact == Overlap::Conflict || (contact == Overlap::BothRead && forcing_.placement);
     if (delay > DelayState::Expired)
       return hazard ? VerdictReason::InvertedUnseen : VerdictReason::Harmless;
     const bool held = backend_.sees_standstill() || expected_ == Forceability::Ordered;

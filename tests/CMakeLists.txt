@@ -38,5 +38,10 @@ add_test(NAME report_only_renders COMMAND "${CMAKE_NM}" --demangle --undefined-o
 set_tests_properties(report_only_renders PROPERTIES FAIL_REGULAR_EXPRESSION
                      "streamproof::(api::|Simulator::|(check|explore|simulate|judge|diagnose)\\()")
 
+foreach(layer checker traces)
+  add_test(NAME ${layer}_samples COMMAND ${layer}_tests [samples])
+  set_tests_properties(${layer}_samples PROPERTIES SKIP_REGULAR_EXPRESSION "skipped: there is no")
+endforeach()
+
 add_subdirectory(replay)
 add_subdirectory(fuzz)

@@ -31,7 +31,7 @@ std::map<fix::FaultKey, const Finding*> hidden_faults(const Trial& trial) {
       if (finding.kind != FindingKind::IncidentalSync) continue;
       const auto site = [&](const Operation& op) {
         const Schedule& run = *finding.run;
-        return trial.revision->site(run, run.program_of(op.rank).calls[op.call].statement);
+        return trial.revision->site(run, run.call(op).statement);
       };
       hidden[{c, finding.kind, site(finding.ops[0]), site(finding.ops[1])}] = &finding;
     }
@@ -51,14 +51,14 @@ bool gains_overlap(const fix::Usages& before, const fix::Usages& after) {
 class Auditor {
  public:
   Auditor(const fix::Editor& editor, const fix::SearchOptions& options)
-      : judge_(editor, options.check),
-        original_(judge_.original()),
-        end_(judge_.spent() + judge_.budget(options.budget, kLeastTrials)),
+      : runner_(editor, options.check),
+        original_(runner_.original()),
+        end_(runner_.spent() + runner_.budget(options.budget, kLeastTrials)),
         result_{original_.checks(), original_.usages} {}
 
   AuditResult run() {
     result_.has_errors = !original_.errors.empty();
-    for (Wait& wait : find_waits(judge_.editor(), original_)) {
+    for (Wait& wait : find_waits(runner_.editor(), original_)) {
       result_.entries.push_back({std::move(wait)});
       if (original_.exhaustive && left() > 0) judge_need(result_.entries.size() - 1);
     }
@@ -83,14 +83,14 @@ class Auditor {
   }
 
  private:
-  struct Plan {
+  struct Replacement {
     std::vector<Change> changes;  // the first takes the wait out
     Nanoseconds time = 0;
   };
 
-  std::uint64_t left() const { return end_ - std::min(end_, judge_.spent()); }
+  std::uint64_t left() const { return end_ - std::min(end_, runner_.spent()); }
 
-  // Advice must not leave a schedule safe only by the luck of a print or a timer.
+  // Advice must not leave a schedule safe only because of a print or a timer.
   bool is_safe(const std::optional<Trial>& trial) const {
     return trial && trial->is_safe() && new_faults(*trial).empty();
   }
@@ -98,7 +98,7 @@ class Auditor {
   // The runs that were looked at are not all that the choices allow; a failing assertion finds any.
   bool never_runs(const Wait& wait) {
     if (wait.seen) return false;
-    const std::optional<Trial> probe = judge_.attempt({replace(wait, "assert False")});
+    const std::optional<Trial> probe = runner_.attempt({replace(wait, "assert False")});
     return probe && probe->exhaustive &&
            std::none_of(probe->errors.begin(), probe->errors.end(), [&](const fix::Fault& fault) {
              return fault.key.kind == FindingKind::Assertion && fault.key.later == wait.site;
@@ -113,7 +113,7 @@ class Auditor {
       return;
     }
     const std::optional<Trial> trial =
-        wait.remainder ? judge_.attempt({replace(wait, *wait.remainder)}) : std::nullopt;
+        wait.remainder ? runner_.attempt({replace(wait, *wait.remainder)}) : std::nullopt;
     if (!trial) {
       entry.need = Need::FlowStyle;
       return;
@@ -149,11 +149,11 @@ class Auditor {
   void weaken(std::size_t index, std::uint64_t budget) {
     const Wait& wait = result_.entries[index].wait;
     if (result_.entries[index].need != Need::Needed || wait.kind == FixKind::RecordStream) return;
-    const std::optional<Trial> start = judge_.attempt({replace(wait, wait.remainder.value())});
+    const std::optional<Trial> start = runner_.attempt({replace(wait, wait.remainder.value())});
     if (!start) return;
-    budget = std::min(budget / 2, kTrialsForEachSearch * judge_.trial_cost());
+    budget = std::min(budget / 2, kTrialsForEachSearch * runner_.trial_cost());
     const auto search = [&](FixKind strongest, const std::optional<fix::Place>& only_at) {
-      return fix::search(judge_, *start, {{}, strongest, only_at, false, budget}).best;
+      return fix::search(runner_, *start, {{}, strongest, only_at, false, budget}).best;
     };
 
     Nanoseconds time = original_.time;
@@ -166,7 +166,7 @@ class Auditor {
       }
     }
     const Nanoseconds notable = time - time / kNotableShare;
-    const bool still_stalls = fix::stalls_host(wait.kind) && !plans_.contains(index);
+    const bool still_stalls = fix::stalls_host(wait.kind) && !replacements_.contains(index);
     if (start->time >= notable && !still_stalls) return;
     const std::optional<Trial> best =
         search(std::max(wait.kind, FixKind::WaitStream), std::nullopt);
@@ -187,15 +187,15 @@ class Auditor {
   }
 
   void suggest(std::size_t index, const Trial& trial, bool in_place) {
-    plans_[index] = {trial.changes, trial.time};
+    replacements_[index] = {trial.changes, trial.time};
     const std::vector<Change> added(trial.changes.begin() + 1, trial.changes.end());
-    Suggestion suggestion{instructions_for(added, judge_.editor()), in_place, {}, trial.usages};
+    Suggestion suggestion{instructions_for(added, runner_.editor()), in_place, {}, trial.usages};
     for (std::size_t i = 0; added.size() > 1 && i < added.size(); ++i) {
       std::vector<Change> others = trial.changes;
       others.erase(others.begin() + static_cast<std::ptrdiff_t>(i) + 1);
-      const std::optional<Trial> lacking = judge_.attempt(std::move(others));
+      const std::optional<Trial> lacking = runner_.attempt(std::move(others));
       if (!lacking || lacking->errors.empty()) continue;
-      suggestion.reasons.emplace_back(instructions_for({added[i]}, judge_.editor()).back(),
+      suggestion.reasons.emplace_back(instructions_for({added[i]}, runner_.editor()).back(),
                                       lacking->errors.front().finding);
     }
     result_.entries[index].suggestion = std::move(suggestion);
@@ -204,17 +204,17 @@ class Auditor {
   std::optional<Trial> attempt_together(const std::vector<std::size_t>& indices) {
     std::vector<Change> changes;
     for (const std::size_t index : indices) {
-      const std::vector<Change>& own = plans_.at(index).changes;
+      const std::vector<Change>& own = replacements_.at(index).changes;
       changes.insert(changes.end(), own.begin(), own.end());
     }
-    return judge_.attempt(std::move(changes));
+    return runner_.attempt(std::move(changes));
   }
 
   void combine() {
     std::vector<std::size_t> order;
-    for (const auto& [index, plan] : plans_) order.push_back(index);
+    for (const auto& [index, plan] : replacements_) order.push_back(index);
     std::stable_sort(order.begin(), order.end(), [&](std::size_t a, std::size_t b) {
-      return plans_.at(a).time < plans_.at(b).time;
+      return replacements_.at(a).time < replacements_.at(b).time;
     });
     for (const std::size_t index : order) {
       if (left() == 0) break;
@@ -231,16 +231,18 @@ class Auditor {
 
   // Of waits that can all go at once, any two can.
   bool goes_with_the_rest(std::size_t index) const {
-    const auto only_removes = [&](std::size_t i) { return plans_.at(i).changes.size() == 1; };
+    const auto only_removes = [&](std::size_t i) {
+      return replacements_.at(i).changes.size() == 1;
+    };
     const std::vector<std::size_t>& together = result_.together;
     return std::binary_search(together.begin(), together.end(), index) &&
            std::all_of(together.begin(), together.end(), only_removes);
   }
 
   void find_exclusions() {
-    for (auto a = plans_.begin(); a != plans_.end(); ++a) {
+    for (auto a = replacements_.begin(); a != replacements_.end(); ++a) {
       const bool settled = goes_with_the_rest(a->first);
-      for (auto b = std::next(a); b != plans_.end(); ++b) {
+      for (auto b = std::next(a); b != replacements_.end(); ++b) {
         if (settled && goes_with_the_rest(b->first)) continue;
         if (left() == 0) {
           result_.complete = false;
@@ -253,11 +255,11 @@ class Auditor {
     }
   }
 
-  fix::Judge judge_;
+  fix::TrialRunner runner_;
   const Trial& original_;
   std::uint64_t end_;
   AuditResult result_;
-  std::map<std::size_t, Plan> plans_;  // by entry
+  std::map<std::size_t, Replacement> replacements_;  // by entry
 };
 
 }  // namespace

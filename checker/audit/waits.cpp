@@ -65,48 +65,48 @@ std::optional<FixKind> kind_of(const Call& call) {
   }
 }
 
-struct Sighting {
+struct WaitUse {
   FixKind kind = FixKind::RecordStream;  // the strongest
   bool orders = false;
 };
 
-std::map<StatementId, Sighting> sightings_in(const fix::Trial& original) {
-  std::map<StatementId, Sighting> sightings;
+std::map<StatementId, WaitUse> wait_uses_in(const fix::Trial& original) {
+  std::map<StatementId, WaitUse> uses;
   for (const fix::Examination& examination : original.examinations) {
     std::set<StatementId> redundant;
     for (const Finding& finding : examination.check.findings) {
       if (finding.kind != FindingKind::RedundantSync) continue;
       const Operation& op = finding.ops.front();
-      const Call& call = finding.run->program_of(op.rank).calls[op.call];
+      const Call& call = finding.run->call(op);
       redundant.insert(call.statement);
-      if (const auto kind = kind_of(call)) sightings.try_emplace(call.statement, Sighting{*kind});
+      if (const auto kind = kind_of(call)) uses.try_emplace(call.statement, WaitUse{*kind});
     }
     for (const auto& run : examination.runs) {
       for (const auto& program : run->programs) {
         for (const Call& call : program->calls) {
           const std::optional<FixKind> kind = kind_of(call);
           if (!kind) continue;
-          Sighting& sighting = sightings[call.statement];
-          sighting.kind = std::max(sighting.kind, *kind);
-          sighting.orders = sighting.orders || !redundant.contains(call.statement);
+          WaitUse& use = uses[call.statement];
+          use.kind = std::max(use.kind, *kind);
+          use.orders = use.orders || !redundant.contains(call.statement);
         }
       }
     }
   }
-  return sightings;
+  return uses;
 }
 
 }  // namespace
 
 std::vector<Wait> find_waits(const fix::Editor& editor, const fix::Trial& original) {
   const Schedule& run = *original.examinations.front().runs.front();
-  const std::map<StatementId, Sighting> sightings = sightings_in(original);
+  const std::map<StatementId, WaitUse> uses = wait_uses_in(original);
   std::vector<Wait> waits;
   for (StatementId id = 0; id < run.symbols->statement_count(); ++id) {
     const Statement& statement = run.symbols->statement(id);
     const std::string text(run.text(statement.text));
-    const auto sighting = sightings.find(id);
-    const bool seen = sighting != sightings.end();
+    const auto use = uses.find(id);
+    const bool seen = use != uses.end();
     const std::optional<WaitCall> written =
         editor.outline() != nullptr ? find_wait_call(text) : std::nullopt;
     if (editor.outline() != nullptr ? !written : !seen) continue;
@@ -114,13 +114,13 @@ std::vector<Wait> find_waits(const fix::Editor& editor, const fix::Trial& origin
     Wait wait{original.revision->site(run, id),
               {std::string(run.text(statement.file)), statement.line},
               text};
-    wait.kind = seen ? sighting->second.kind : written->kind;
+    wait.kind = seen ? use->second.kind : written->kind;
     // A run shows a handle's wait as an event's. A recording's Python cannot be parsed here.
     const bool handle =
         written ? written->kind == FixKind::Handle : text.find(".wait(") != text.npos;
     if (handle && wait.kind == FixKind::Event) wait.kind = FixKind::Handle;
     wait.seen = seen;
-    wait.orders_nothing = seen && !sighting->second.orders;
+    wait.orders_nothing = seen && !use->second.orders;
     if (editor.outline() == nullptr) {
       wait.remainder = "pass";
     } else if (const fix::Item* item = editor.outline()->item_at(statement.line)) {

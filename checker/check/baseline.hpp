@@ -45,7 +45,7 @@ class BaselineLedger {
   Baseline rewritten(const std::function<bool(const std::string&)>& exists) const;
 
  private:
-  struct Account {
+  struct EntryUse {
     BaselineEntry entry;
     std::string owner;       // one of the inputs, or empty while it has none
     std::uint64_t seen = 0;  // the most that one result used
@@ -54,12 +54,12 @@ class BaselineLedger {
   };
 
   void lend(const std::string& input, const std::string& key);
-  bool judged(const Account& account) const;
+  bool judged(const EntryUse& use) const;
   // For each finding, the account that excuses it, or none.
-  std::vector<Account*> assign(const std::string& input, const std::vector<Finding>& findings);
+  std::vector<EntryUse*> assign(const std::string& input, const std::vector<Finding>& findings);
 
-  std::multimap<std::string, Account> accounts_;  // by fingerprint
-  std::set<std::string> unfinished_;              // inputs of which findings may be missing
+  std::multimap<std::string, EntryUse> uses_;  // by fingerprint
+  std::set<std::string> unfinished_;           // inputs of which findings may be missing
 };
 
 inline constexpr std::string_view kUnreviewedReason = "not reviewed yet";

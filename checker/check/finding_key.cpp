@@ -31,16 +31,16 @@ std::vector<Finding> fold_repeats(const Schedule& run, std::vector<Finding> find
   };
   std::stable_sort(findings.begin(), findings.end(),
                    [&](const Finding& a, const Finding& b) { return position(a) < position(b); });
-  struct Seen {
+  struct FirstOfKey {
     std::size_t index;
     RankId last_rank;
     CallId last_call;
   };
-  std::map<FindingKey, Seen> seen;
+  std::map<FindingKey, FirstOfKey> seen;
   std::vector<Finding> folded;
   for (Finding& finding : findings) {
     const auto [place, fresh] = seen.try_emplace(
-        key_of(run, finding), Seen{folded.size(), finding.rank, finding.ops[0].call});
+        key_of(run, finding), FirstOfKey{folded.size(), finding.rank, finding.ops[0].call});
     if (fresh) {
       folded.push_back(std::move(finding));
       continue;

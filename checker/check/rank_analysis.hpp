@@ -3,8 +3,8 @@
 
 #include <set>
 
-#include "checker/check/memory/allocator.hpp"
 #include "checker/check/memory/races.hpp"
+#include "checker/check/memory/use_after_free.hpp"
 #include "checker/check/rank_context.hpp"
 
 namespace streamproof {
@@ -32,7 +32,7 @@ class RankAnalysis {
   RankReport finish();
 
   const Clocks& clocks() const { return clocks_; }
-  const Allocator& allocator() const { return allocator_; }
+  const UseAfterFreeDetector& allocator() const { return allocator_; }
   const RankReport& report() const { return report_; }
 
  private:
@@ -45,7 +45,7 @@ class RankAnalysis {
   RankReport report_;
   Clocks clocks_;
   RaceDetector races_;
-  Allocator allocator_;
+  UseAfterFreeDetector allocator_;
 };
 
 RankReport analyse(const Program& program, const Limits& limits,

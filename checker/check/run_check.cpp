@@ -71,7 +71,7 @@ class RunChecker::Judgement {
     }
     for (const RankId rank : matching().symmetry().representatives()) {
       if (poll_) poll_();
-      judge_rank(rank, symmetry.ranks_like(rank).size());
+      judge_rank(rank, matching().symmetry().ranks_like(rank).size());
     }
   }
 

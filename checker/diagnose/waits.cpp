@@ -24,12 +24,12 @@ std::vector<PendingCall> pending_calls(const WaitGraph& graph, RankId rank,
   const Schedule& schedule = *graph.job.schedule;
   const Program& program = schedule.program_of(rank);
   std::vector<PendingCall> pending;
-  using Queue = std::tuple<GroupId, RankId, bool>;
-  std::map<Queue, MatchSetId> latest;
-  std::set<Queue> blocked;
+  using QueueKey = std::tuple<GroupId, RankId, bool>;
+  std::map<QueueKey, MatchSetId> latest;
+  std::set<QueueKey> blocked;
   for (TransferId t = 0; t < program.transfers.size(); ++t) {
     const Transfer& transfer = program.transfers[t];
-    const Queue queue{transfer.group, transfer.peer, transfer.kind == TransferKind::Send};
+    const QueueKey queue{transfer.group, transfer.peer, transfer.kind == TransferKind::Send};
     MatchSetId match_set = graph.matching.match_set_of(rank, t);
     if (match_set == kNone) {
       match_set = transfer.point_to_point()

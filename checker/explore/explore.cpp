@@ -93,7 +93,7 @@ class InputExplorer {
   void count() {
     result_.classes = std::to_string(shared_.classes);
     try {
-      result_.interleavings = count_interleavings(*last_, shared_.limits, shared_.budget);
+      result_.interleavings = explorer::count_interleavings(*last_, shared_.limits, shared_.budget);
     } catch (const Stopped&) {
       result_.interleavings = std::nullopt;  // the search itself is complete
     }

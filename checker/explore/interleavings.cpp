@@ -15,7 +15,7 @@ namespace {
 
 using BigCount = boost::multiprecision::number<boost::multiprecision::cpp_int_backend<>,
                                                boost::multiprecision::et_off>;
-using Progress = std::vector<std::uint32_t>;  // how much of each chain's work is done
+using Cut = std::vector<std::uint32_t>;  // how much of each chain's work is done
 
 constexpr std::uint64_t kMostClockWords = 1U << 26;
 constexpr std::uint64_t kMostCountingWords = 1U << 28;
@@ -82,12 +82,12 @@ class WorkOrder {
   std::vector<std::uint32_t> clocks_;
 };
 
-struct ChainStretch {
+struct ChainSegment {
   std::size_t chain = 0;
   std::uint32_t begin = 0;
   std::uint32_t end = 0;
 };
-using WorkPart = std::vector<ChainStretch>;  // none is empty; in the order of the chains
+using WorkPart = std::vector<ChainSegment>;  // none is empty; in the order of the chains
 
 // Takes the order apart where it is in series or in parallel, and counts what is left by dynamic
 // programming over its prefixes.
@@ -132,7 +132,7 @@ class OrderCounter {
 
   std::vector<WorkPart> split_in_parallel(const WorkPart& part) {
     spend(part.size() * part.size());
-    const auto follows = [&](const ChainStretch& a, const ChainStretch& b) {
+    const auto follows = [&](const ChainSegment& a, const ChainSegment& b) {
       return order_.needs(a.chain, a.end - 1, b.chain) > b.begin;
     };
     std::vector<WorkPart> groups;
@@ -141,7 +141,7 @@ class OrderCounter {
       WorkPart& group = groups.emplace_back(1, left.back());
       left.pop_back();
       for (std::size_t i = 0; i < group.size(); ++i) {
-        const auto tied = std::partition(left.begin(), left.end(), [&](const ChainStretch& other) {
+        const auto tied = std::partition(left.begin(), left.end(), [&](const ChainSegment& other) {
           return !follows(group[i], other) && !follows(other, group[i]);
         });
         group.insert(group.end(), tied, left.end());
@@ -168,27 +168,27 @@ class OrderCounter {
 
   static std::uint64_t size_of(const WorkPart& part) {
     std::uint64_t size = 0;
-    for (const ChainStretch& stretch : part) size += stretch.end - stretch.begin;
+    for (const ChainSegment& segment : part) size += segment.end - segment.begin;
     return size;
   }
 
-  static Progress start_of(const WorkPart& part) {
-    Progress done;
-    for (const ChainStretch& stretch : part) done.push_back(stretch.begin);
+  static Cut start_of(const WorkPart& part) {
+    Cut done;
+    for (const ChainSegment& segment : part) done.push_back(segment.begin);
     return done;
   }
 
-  // Whether the next piece of the i-th stretch exists, and `test(needed, done)` holds for the
+  // Whether the next piece of the i-th segment exists, and `test(needed, done)` holds for the
   // others.
   template <class Test>
-  bool next_piece_is(const WorkPart& part, const Progress& done, std::size_t i, Test test) const {
+  bool next_piece_is(const WorkPart& part, const Cut& done, std::size_t i, Test test) const {
     if (done[i] == part[i].end) return false;
     for (std::size_t j = 0; j < part.size(); ++j) {
       if (j != i && !test(order_.needs(part[i].chain, done[i], part[j].chain), j)) return false;
     }
     return true;
   }
-  bool may_take(const WorkPart& part, const Progress& done, std::size_t i) const {
+  bool may_take(const WorkPart& part, const Cut& done, std::size_t i) const {
     return next_piece_is(part, done, i, [&](std::uint32_t needed, std::size_t j) {
       return std::min(needed, part[j].end) <= done[j];
     });
@@ -197,8 +197,8 @@ class OrderCounter {
   // Every order passes through a cut, so one walk meets them all.
   std::vector<WorkPart> split_in_series(const WorkPart& part) {
     std::vector<WorkPart> stages;
-    Progress cut = start_of(part);
-    Progress done = cut;
+    Cut cut = start_of(part);
+    Cut done = cut;
     const auto follows_all_done = [&](std::uint32_t needed, std::size_t j) {
       return done[j] == part[j].begin || needed >= done[j];
     };
@@ -221,7 +221,7 @@ class OrderCounter {
     return stages;
   }
 
-  // Ranks of one symmetry class that have the same stretches in the part: where each begins in it.
+  // Ranks of one symmetry class that have the same segments in the part: where each begins in it.
   struct LikeRanks {
     std::size_t width = 0;
     std::vector<std::size_t> firsts;
@@ -250,7 +250,7 @@ class OrderCounter {
 
   // Prefixes that differ only in which of like ranks is ahead go on alike, and are counted
   // together.
-  static void sort_like_ranks(Progress& done, const LikeRanks& like) {
+  static void sort_like_ranks(Cut& done, const LikeRanks& like) {
     for (std::size_t i = 1; i < like.firsts.size(); ++i) {
       for (std::size_t j = i; j > 0; --j) {
         std::uint32_t* a = done.data() + like.firsts[j - 1];
@@ -262,17 +262,17 @@ class OrderCounter {
   }
 
   BigCount count_by_prefixes(const WorkPart& part) {
-    using Level = std::unordered_map<Progress, BigCount, boost::hash<Progress>>;
+    using CutCounts = std::unordered_map<Cut, BigCount, boost::hash<Cut>>;
     constexpr std::uint64_t kWordsForEntry = 24;
     const std::vector<LikeRanks> symmetries = like_ranks(part);
-    Level level{{start_of(part), 1}};
+    CutCounts level{{start_of(part), 1}};
     for (std::uint64_t left = size_of(part); left > 0; --left) {
-      Level longer;
+      CutCounts longer;
       for (const auto& [done, ways] : level) {
         const std::uint64_t words = kWordsForEntry + part.size() + 2 * ways.backend().size();
         for (std::size_t i = 0; i < part.size(); ++i) {
           if (!may_take(part, done, i)) continue;
-          Progress next = done;
+          Cut next = done;
           ++next[i];
           for (const LikeRanks& like : symmetries) sort_like_ranks(next, like);
           longer[std::move(next)] += ways;

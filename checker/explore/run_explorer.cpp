@@ -50,19 +50,19 @@ void RunExplorer::explore() {
   for (Finding& finding : failed_assertions(run_, finished_)) others_.push_back(std::move(finding));
   if (shared_.options.reduce) hazards_.probe();
   if (layout_.queues.symmetry().size() == run_->ranks.size()) return search(layout_);
-  search(Layout(*run_, SymmetryClasses::singletons(*run_), shared_.limits));
+  search(MachineLayout(*run_, SymmetryClasses::singletons(*run_), shared_.limits));
 }
 
-void RunExplorer::search(const Layout& everyone) {
+void RunExplorer::search(const MachineLayout& everyone) {
   Walk walk(everyone, *run_, shared_.limits, shared_.budget);
   RunData reference(everyone.exchanges, walk.reference(), shared_.budget);
   // Which block lies where is no part of a class. Every class but that of the reference run is
-  // corrupt as it is, and that one is if the allocator can spoil one of its runs.
-  bool spoiled = false;
+  // corrupt as it is, and that one is if the allocator can corrupt one of its runs.
+  bool corruptible = false;
   const auto draw_conclusions = [&] {
     if (findings().empty()) sums_ = wrong_sums(run_, reference.values);
     show_frees(everyone);
-    spoiled = hazards_.frees_early_in_issue_order();
+    corruptible = hazards_.frees_early_in_issue_order();
   };
   bool met_reference = false;
   const auto visit = [&](bool counts = true) {
@@ -72,7 +72,7 @@ void RunExplorer::search(const Layout& everyone) {
     if (!counts) return;
     ++shared_.classes;
     met_reference = met_reference || !walk.corrupt();
-    if (walk.corrupt() || spoiled) ++shared_.corrupt;
+    if (walk.corrupt() || corruptible) ++shared_.corrupt;
     if (!walk.corrupt() || shared_.outcomes.full()) return;
     RunData corrupt(everyone.exchanges, walk.stamps(), shared_.budget);
     shared_.outcomes.add(run_, corrupt, reference);
@@ -81,7 +81,7 @@ void RunExplorer::search(const Layout& everyone) {
   if (!shared_.options.reduce) {
     visit_interleavings(walk, hazards_, visit);
     draw_conclusions();
-    if (met_reference && spoiled) ++shared_.corrupt;
+    if (met_reference && corruptible) ++shared_.corrupt;
     return;
   }
   draw_conclusions();
@@ -93,7 +93,7 @@ void RunExplorer::search(const Layout& everyone) {
   }
 }
 
-void RunExplorer::show_frees(const Layout& everyone) {
+void RunExplorer::show_frees(const MachineLayout& everyone) {
   for (const Finding& finding : hazards_.findings(run_)) {
     if (finding.kind != FindingKind::UseAfterFree || shared_.outcomes.full()) continue;
     if (finding.reused_by == kNone) {
@@ -105,7 +105,7 @@ void RunExplorer::show_frees(const Layout& everyone) {
 }
 
 // The run that keeps to issue order, but holds the earlier operation until the later one is done.
-void RunExplorer::show_reuse(const Layout& everyone, const Finding& finding) {
+void RunExplorer::show_reuse(const MachineLayout& everyone, const Finding& finding) {
   const Schedule overlaid = with_overlay(finding);
   const TaskId earlier = everyone.queues.task_of(finding.rank, finding.ops[0].call);
   const TaskId later = everyone.queues.task_of(finding.rank, finding.ops[1].call);

@@ -33,16 +33,16 @@ class RunExplorer {
   std::vector<Finding> findings() const;
 
  private:
-  void show_frees(const Layout& everyone);
-  void show_reuse(const Layout& everyone, const Finding& finding);
-  void search(const Layout& everyone);
+  void show_frees(const MachineLayout& everyone);
+  void show_reuse(const MachineLayout& everyone, const Finding& finding);
+  void search(const MachineLayout& everyone);
 
   std::shared_ptr<const Schedule> run_;
   Exploration& shared_;
-  Layout layout_;  // without reduction, of every rank; otherwise of the symmetry classes'
-                   // representatives
+  MachineLayout layout_;  // without reduction, of every rank; otherwise of the symmetry classes'
+                          // representatives
   Machine finished_;
-  Hazards hazards_;
+  HazardFinder hazards_;
   std::vector<Finding> others_;  // hangs and assertions
   std::vector<Finding> sums_;
 };

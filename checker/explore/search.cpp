@@ -34,9 +34,9 @@ class SleepSet {
 // sleeper unwoken, all ways do, and a branch without a class costs one descent and not a subtree.
 class ClassSearch {
  public:
-  ClassSearch(Walk& walk, const Hazards& probed, const Queues& representatives)
+  ClassSearch(Walk& walk, const HazardFinder& probed, const Queues& representatives)
       : walk_(walk), queues_(walk.machine().queues()), probed_(probed) {
-    for (const Lane& lane : queues_.lanes()) {
+    for (const StreamQueue& lane : queues_.lanes()) {
       const TaskId own = queues_.lanes()[queues_.first_lane(lane.rank)].begin;
       past_representative_.push_back(
           own - representatives.lanes()[representatives.first_lane(lane.rank)].begin);
@@ -97,14 +97,14 @@ class ClassSearch {
 
   bool has_rival_to_come(TaskId task) const {
     const TaskId shift = past_representative_[queues_.tasks()[task].lane];
-    const std::vector<TaskId>& rivals = probed_.rivals(task - shift);
-    return std::any_of(rivals.begin(), rivals.end(),
-                       [&](TaskId rival) { return !walk_.machine().performed(rival + shift); });
+    const std::vector<TaskId>& racers = probed_.racers(task - shift);
+    return std::any_of(racers.begin(), racers.end(),
+                       [&](TaskId racer) { return !walk_.machine().performed(racer + shift); });
   }
 
   Walk& walk_;
   const Queues& queues_;
-  const Hazards& probed_;
+  const HazardFinder& probed_;
   std::vector<TaskId>
       past_representative_;  // for each lane: its tasks' numbers less those of the representative
   SleepSet asleep_;
@@ -114,21 +114,22 @@ class ClassSearch {
 
 }  // namespace
 
-void visit_classes(Walk& walk, const Hazards& probed, const Queues& representatives,
+void visit_classes(Walk& walk, const HazardFinder& probed, const Queues& representatives,
                    const std::function<void()>& visit) {
   ClassSearch(walk, probed, representatives).run(visit);
 }
 
 // The sleep sets cut nothing off here. They only tell which run is the first of its class.
-void visit_interleavings(Walk& walk, Hazards& hazards, const std::function<void(bool)>& visit) {
-  struct State {
+void visit_interleavings(Walk& walk, HazardFinder& hazards,
+                         const std::function<void(bool)>& visit) {
+  struct SearchFrame {
     TaskId tried = kNone;  // the highest open task that has had its turn
     SleepSet asleep;
     bool first_of_class = true;
   };
-  std::vector<State> states(1);
+  std::vector<SearchFrame> states(1);
   while (true) {
-    State& state = states[walk.length()];
+    SearchFrame& state = states[walk.length()];
     TaskId task = kNone;
     walk.for_each_open([&](TaskId open) {
       if (state.tried == kNone || open > state.tried) task = std::min(task, open);
@@ -139,7 +140,7 @@ void visit_interleavings(Walk& walk, Hazards& hazards, const std::function<void(
       walk.back_to(walk.length() - 1);
       continue;
     }
-    State next{kNone, state.asleep, state.first_of_class && !state.asleep.holds(task)};
+    SearchFrame next{kNone, state.asleep, state.first_of_class && !state.asleep.holds(task)};
     next.asleep.wake(walk.machine().queues(), task);
     if (!next.first_of_class) next.asleep = {};
     state.tried = task;

@@ -12,11 +12,11 @@ namespace streamproof::explorer {
 
 // One run of each class. `probed` may be that of the symmetry classes' representatives, whose
 // queues are `representatives`.
-void visit_classes(Walk& walk, const Hazards& probed, const Queues& representatives,
+void visit_classes(Walk& walk, const HazardFinder& probed, const Queues& representatives,
                    const std::function<void()>& visit);
 
 // Every run, with every step shown to `hazards`. Exactly one run of each class is `first_of_class`.
-void visit_interleavings(Walk& walk, Hazards& hazards,
+void visit_interleavings(Walk& walk, HazardFinder& hazards,
                          const std::function<void(bool first_of_class)>& visit);
 
 // Takes the walk through one random run.

@@ -32,7 +32,7 @@ class Proposer {
     }
     add_stream_waits();
     add_event_waits();
-    for (const Span& span : hazard_.spans) add_event_pairs(span);
+    for (const EventPair& span : hazard_.spans) add_event_pairs(span);
     add_host_waits();
     return std::move(changes_);
   }
@@ -71,7 +71,7 @@ class Proposer {
   // For a handle that is dropped, or overwritten before it is needed.
   void add_kept_handles() {
     if (hazard_.spans.empty()) return;
-    const Span& span = hazard_.spans.front();
+    const EventPair& span = hazard_.spans.front();
     const StreamId stream = hazard_.program->calls[hazard_.earlier].stream;
     const std::string list = words_.fresh_name("handles");
     const Effect record{CallKind::Record, hazard_.program->streams[stream].name, 0, list};
@@ -129,7 +129,7 @@ class Proposer {
   }
 
   void add_event_waits() {
-    for (const Signal& record : hazard_.records) {
+    for (const Waitable& record : hazard_.records) {
       for (const TokenWord& event : words_.tokens(record)) {
         for (const Place& place : hazard_.waits) add_with_event_wait({}, place, event);
       }
@@ -137,7 +137,7 @@ class Proposer {
   }
 
   // An event that is made at the top is recorded there too, so that no wait finds it unrecorded.
-  void add_event_pairs(const Span& span) {
+  void add_event_pairs(const EventPair& span) {
     const std::string name = words_.fresh_name("done");
     for (const StreamWord& source : sources_) {
       const std::string& own_name = sources_.front().code;

@@ -13,15 +13,15 @@
 namespace streamproof::fix {
 
 // One execution of a statement.
-struct Visit {
+struct Execution {
   SiteId site = kNone;
   FrameId frame = kNone;
 
-  bool operator==(const Visit&) const = default;
+  bool operator==(const Execution&) const = default;
 };
 
 // A call's statement, then the blocks and the callers around it, from the inside out.
-using Trail = std::vector<Visit>;
+using Trail = std::vector<Execution>;
 
 struct Examination {
   CheckResult check;
@@ -30,9 +30,9 @@ struct Examination {
 };
 
 // The input with some edits made. It must not outlive its editor.
-class Revision {
+class EditedInput {
  public:
-  virtual ~Revision() = default;
+  virtual ~EditedInput() = default;
 
   virtual Examination examine(std::size_t combination, const CheckOptions& options) const = 0;
 
@@ -53,7 +53,7 @@ class Editor {
   virtual Instruction describe(const Edit& edit) const = 0;  // all but its code
 
   // Null if the layout does not allow the edits. Throws an InputError if they break the spec.
-  virtual std::shared_ptr<const Revision> revise(const std::vector<Edit>& edits) const = 0;
+  virtual std::shared_ptr<const EditedInput> revise(const std::vector<Edit>& edits) const = 0;
 };
 
 std::vector<Edit> edits_of(const std::vector<Change>& changes);

@@ -13,7 +13,7 @@ constexpr std::uint64_t kLeastTrials = 30;
 constexpr std::uint64_t kTrialsForAlternatives = 200;
 constexpr std::uint64_t kLeastQuickTrials = 6;
 
-bool is_curable(const Finding& finding) {
+bool is_fixable(const Finding& finding) {
   return is_memory_fault(finding.kind) && !is_work_after_free(finding);
 }
 
@@ -21,7 +21,7 @@ bool is_curable(const Finding& finding) {
 bool is_in_flow_style(const Finding& finding, const Editor& editor) {
   if (editor.outline() == nullptr) return false;
   return std::any_of(finding.ops.begin(), finding.ops.end(), [&](const Operation& op) {
-    const Call& call = finding.run->program_of(op.rank).calls[op.call];
+    const Call& call = finding.run->call(op);
     const Item* item =
         editor.outline()->item_at(finding.run->symbols->statement(call.statement).line);
     return item == nullptr || (item->has_body && !call.batch);
@@ -37,18 +37,18 @@ Obstacle obstacle(const Fault& fault, const Editor& editor) {
   return {why, fault};
 }
 
-void add_cure(FixResult& result, const Judge& judge, SearchResult& found) {
-  const Editor& editor = judge.editor();
+void add_fix(FixResult& result, const TrialRunner& runner, SearchResult& found) {
+  const Editor& editor = runner.editor();
   const Trial& best = *found.best;
   result.fix = {instructions_for(best.changes, editor), best.usages};
   if (editor.outline() != nullptr) {
     result.text_edits = editor.outline()->text_edits(edits_of(best.changes)).value();
   }
-  for (const Fault& fault : judge.original().errors) {
-    if (is_curable(fault.finding)) result.fixed.push_back(fault);
+  for (const Fault& fault : runner.original().errors) {
+    if (is_fixable(fault.finding)) result.fixed.push_back(fault);
   }
   for (const Fault& fault : best.errors) {
-    if (judge.original().find(fault.key) != nullptr) continue;
+    if (runner.original().find(fault.key) != nullptr) continue;
     result.obstacles.push_back({Obstacle::Why::NoMemoryFault, fault, true});
   }
   std::stable_sort(found.alternatives.begin(), found.alternatives.end(),
@@ -62,21 +62,21 @@ void add_cure(FixResult& result, const Judge& judge, SearchResult& found) {
 }  // namespace
 
 FixResult find_fix(const Editor& editor, const SearchOptions& options) {
-  Judge judge(editor, options.check);
-  const Trial& original = judge.original();
+  TrialRunner runner(editor, options.check);
+  const Trial& original = runner.original();
   FixResult result{Status::Incomplete, original.checks(), original.usages};
-  Goal goal{.budget = judge.budget(options.budget, kLeastTrials)};
-  goal.alternatives = goal.budget / judge.trial_cost() >= kTrialsForAlternatives;
+  SearchGoal goal{.budget = runner.budget(options.budget, kLeastTrials)};
+  goal.alternatives = goal.budget / runner.trial_cost() >= kTrialsForAlternatives;
   for (const Fault& fault : original.errors) {
-    if (is_curable(fault.finding)) continue;
+    if (is_fixable(fault.finding)) continue;
     result.obstacles.push_back(obstacle(fault, editor));
     goal.tolerated.insert(fault.key);
   }
 
   if (result.obstacles.size() < original.errors.size()) {
-    SearchResult found = search(judge, original, goal);
+    SearchResult found = search(runner, original, goal);
     if (found.best) {
-      add_cure(result, judge, found);
+      add_fix(result, runner, found);
     } else if (found.cut_short || !original.exhaustive) {
       result.search_ran_out = true;
     } else {
@@ -99,27 +99,28 @@ bool is_worth_a_quick_search(const CheckResult& check, std::string_view text,
   // An attempt times the run as well as checking it.
   const std::uint64_t attempt = work_of_parsing(text) + 2 * work_of(check);
   return check.exhaustive && attempt <= allowance / kLeastQuickTrials &&
-         std::any_of(check.findings.begin(), check.findings.end(), is_curable);
+         std::any_of(check.findings.begin(), check.findings.end(), is_fixable);
 }
 
 QuickFixes find_quick_fixes(const Editor& editor, std::uint64_t& allowance) {
-  Judge judge(editor, {});
-  const Trial& original = judge.original();
+  TrialRunner runner(editor, {});
+  const Trial& original = runner.original();
   QuickFixes fixes{original.usages};
   std::set<std::uint32_t> causes;
   for (const Fault& fault : original.errors) {
-    if (is_curable(fault.finding)) causes.insert(fault.finding.cause);
+    if (is_fixable(fault.finding)) causes.insert(fault.finding.cause);
   }
   std::size_t left = causes.size();
   for (const std::uint32_t cause : causes) {
-    if (judge.spent() >= allowance) break;
-    Goal goal{.budget = std::max((allowance - judge.spent()) / left--, 2 * judge.trial_cost())};
+    if (runner.spent() >= allowance) break;
+    SearchGoal goal{.budget =
+                        std::max((allowance - runner.spent()) / left--, 2 * runner.trial_cost())};
     for (const Fault& fault : original.errors) {
-      if (fault.finding.cause != cause || !is_curable(fault.finding)) {
+      if (fault.finding.cause != cause || !is_fixable(fault.finding)) {
         goal.tolerated.insert(fault.key);
       }
     }
-    const std::optional<Trial> best = search(judge, original, goal).best;
+    const std::optional<Trial> best = search(runner, original, goal).best;
     if (best && !best->changes.empty()) {
       fixes.by_cause[cause] = {instructions_for(best->changes, editor), best->usages};
       if (editor.outline() != nullptr) {
@@ -127,7 +128,7 @@ QuickFixes find_quick_fixes(const Editor& editor, std::uint64_t& allowance) {
       }
     }
   }
-  allowance -= std::min(allowance, judge.spent());
+  allowance -= std::min(allowance, runner.spent());
   return fixes;
 }
 

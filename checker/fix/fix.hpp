@@ -12,7 +12,7 @@ namespace streamproof::fix {
 enum class Status : std::uint8_t {
   NotNeeded,
   Fixed,
-  Partial,  // memory faults are mended, and errors remain that no wait can fix
+  Partial,  // memory faults are fixed, and errors remain that no wait can fix
   NoFix,
   Incomplete,  // a budget ran out, or the input cannot be shown to be safe
 };

@@ -7,12 +7,12 @@
 namespace streamproof::fix {
 namespace {
 
-constexpr CallId kCallsAtEachEnd = 4096;  // of a longer stretch, the middle is skipped
+constexpr CallId kCallsAtEachEnd = 4096;  // of a longer part, the middle is skipped
 constexpr std::size_t kMostGaps = 16;
 constexpr std::size_t kMostLevels = 4;
 constexpr std::size_t kMostRecords = 2;
 
-bool on_trail(const Trail& trail, const Visit& visit) {
+bool on_trail(const Trail& trail, const Execution& visit) {
   return std::find(trail.begin(), trail.end(), visit) != trail.end();
 }
 
@@ -47,7 +47,7 @@ void thin_out(std::vector<Level>& levels) {
 // Walks from the earlier operation to the later, and notes each statement that it leaves or enters.
 class HazardWalk {
  public:
-  HazardWalk(Hazard& hazard, const Revision& revision) : hazard_(hazard), revision_(revision) {}
+  HazardWalk(Hazard& hazard, const EditedInput& revision) : hazard_(hazard), revision_(revision) {}
 
   void walk() {
     Trail previous = hazard_.earlier_trail;
@@ -65,7 +65,7 @@ class HazardWalk {
   }
 
  private:
-  struct Crossing {
+  struct Boundary {
     CallId next = 0;  // the call that follows
     // The work that a stream wait here would wait for without need, less that which it would not
     // hold up. Only differences between these mean anything.
@@ -77,7 +77,7 @@ class HazardWalk {
   void cross(const Trail& trail, const Trail& other, Placement placement, CallId next) {
     for (std::size_t i = 0; i < trail.size(); ++i) {
       if (on_trail(other, trail[i])) continue;
-      crossings_[{trail[i].site, placement}].push_back({next, excess_, trail.size() - i});
+      boundaries_[{trail[i].site, placement}].push_back({next, excess_, trail.size() - i});
     }
   }
 
@@ -90,7 +90,7 @@ class HazardWalk {
       if (call.statement == earlier.statement) ++hazard_.repeats;
     }
     if (call.kind != CallKind::Record || call.implicit || call.stream != earlier.stream) return;
-    for (Signal& record : hazard_.records) {
+    for (Waitable& record : hazard_.records) {
       if (record.trail.front().site != trail.front().site) continue;
       ++record.lag;
       return;
@@ -101,8 +101,8 @@ class HazardWalk {
   // The places at the levels of one operation's trail that the other operation is outside of.
   std::vector<Place> levels(const Trail& trail, Placement placement) const {
     std::vector<Place> places;
-    for (const Visit& visit : trail) {
-      if (crossings_.contains({visit.site, placement})) places.push_back({placement, visit.site});
+    for (const Execution& visit : trail) {
+      if (boundaries_.contains({visit.site, placement})) places.push_back({placement, visit.site});
     }
     thin_out(places);
     return places;
@@ -111,11 +111,11 @@ class HazardWalk {
   void choose_spans() {
     hazard_.waits = levels(hazard_.later_trail, Placement::Before);
     for (const Place& record : levels(hazard_.earlier_trail, Placement::After)) {
-      const std::vector<Crossing>& passes = crossings_[{record.site, record.placement}];
+      const std::vector<Boundary>& passes = boundaries_[{record.site, record.placement}];
       for (const Place& wait : hazard_.waits) {
-        const CallId last = crossings_[{wait.site, wait.placement}].back().next;
+        const CallId last = boundaries_[{wait.site, wait.placement}].back().next;
         const auto lag = std::count_if(passes.begin(), passes.end(),
-                                       [&](const Crossing& each) { return each.next <= last; });
+                                       [&](const Boundary& each) { return each.next <= last; });
         if (lag > 0) hazard_.spans.push_back({record, wait, static_cast<std::uint32_t>(lag)});
       }
     }
@@ -123,11 +123,11 @@ class HazardWalk {
 
   void choose_gaps() {
     // Of gaps that are as good, a shallow and late one reads best.
-    const auto merit = [](const Crossing& c) { return std::tuple(c.excess, c.depth, ~c.next); };
+    const auto merit = [](const Boundary& c) { return std::tuple(c.excess, c.depth, ~c.next); };
     std::vector<std::pair<decltype(merit({})), PlaceKey>> ranked;
-    for (const auto& [place, crossings] : crossings_) {
-      auto best = merit(crossings.front());
-      for (const Crossing& crossing : crossings) best = std::min(best, merit(crossing));
+    for (const auto& [place, boundaries] : boundaries_) {
+      auto best = merit(boundaries.front());
+      for (const Boundary& boundary : boundaries) best = std::min(best, merit(boundary));
       ranked.emplace_back(best, place);
     }
     std::sort(ranked.begin(), ranked.end());
@@ -136,12 +136,12 @@ class HazardWalk {
     for (const auto& [unused, place] : ranked) gaps.push_back({place.second, place.first});
     // A wait just before the later statement is sure to work, so it is tried early.
     if (!hazard_.waits.empty()) gaps.insert(gaps.begin() + 1, hazard_.waits.front());
-    for (const Span& span : hazard_.spans) gaps.insert(gaps.end(), {span.wait, span.record});
+    for (const EventPair& span : hazard_.spans) gaps.insert(gaps.end(), {span.wait, span.record});
   }
 
   Hazard& hazard_;
-  const Revision& revision_;
-  std::map<PlaceKey, std::vector<Crossing>> crossings_;
+  const EditedInput& revision_;
+  std::map<PlaceKey, std::vector<Boundary>> boundaries_;
   Nanoseconds excess_ = 0;
 };
 
@@ -152,7 +152,7 @@ bool is_work_after_free(const Finding& finding) {
          finding.ops.front().call == finding.ops.back().call;
 }
 
-Hazard find_hazard(const Finding& finding, const Revision& revision) {
+Hazard find_hazard(const Finding& finding, const EditedInput& revision) {
   const Schedule& run = *finding.run;
   const Program& program = run.program_of(finding.ops.front().rank);
   Hazard hazard{&run, &program, last_conflict(program, finding), finding.ops.back().call,

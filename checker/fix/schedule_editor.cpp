@@ -67,15 +67,15 @@ class ProgramEditor {
   // of sight while it still runs. In doubt nothing is added: a wait that the real code would not
   // have must never pass for a fix.
   bool parts_with(SiteId site, CallId call, const Trail& trail, const Trail& other) const {
-    const auto found = std::find(trail.begin(), trail.end(), Visit{site});
-    if (found == trail.end() || std::count(other.begin(), other.end(), Visit{site}) != 0) {
+    const auto found = std::find(trail.begin(), trail.end(), Execution{site});
+    if (found == trail.end() || std::count(other.begin(), other.end(), Execution{site}) != 0) {
       return false;
     }
     if (found == trail.begin() && old_.calls[call].is_wait() && !old_.calls[call].implicit) {
       return true;
     }
     if (!other.empty() && symbols_.statement(other.front().site).line == 0) return false;
-    const auto same_function = [&](const Visit& a, const Visit& b) {
+    const auto same_function = [&](const Execution& a, const Execution& b) {
       const Statement& first = symbols_.statement(a.site);
       const Statement& second = symbols_.statement(b.site);
       return first.file == second.file && first.function == second.function;
@@ -150,9 +150,9 @@ class ProgramEditor {
   std::map<std::string, std::vector<EventId>> records_;
 };
 
-class ScheduleRevision final : public Revision {
+class EditedSchedule final : public EditedInput {
  public:
-  ScheduleRevision(std::shared_ptr<const Schedule> schedule, const Limits& limits)
+  EditedSchedule(std::shared_ptr<const Schedule> schedule, const Limits& limits)
       : schedule_(std::move(schedule)), limits_(&limits) {}
 
   Examination examine(std::size_t, const CheckOptions& options) const override {
@@ -189,12 +189,12 @@ class ScheduleEditor final : public Editor {
             locate(edit.effect.allocation)};
   }
 
-  std::shared_ptr<const Revision> revise(const std::vector<Edit>& edits) const override {
-    if (edits.empty()) return std::make_shared<ScheduleRevision>(schedule_, limits_);
+  std::shared_ptr<const EditedInput> revise(const std::vector<Edit>& edits) const override {
+    if (edits.empty()) return std::make_shared<EditedSchedule>(schedule_, limits_);
     const auto edit = [&](ProgramRewriter& rewriter) {
       ProgramEditor(rewriter, *schedule_->symbols, edits).apply();
     };
-    return std::make_shared<ScheduleRevision>(
+    return std::make_shared<EditedSchedule>(
         std::make_shared<const Schedule>(rewrite(*schedule_, edit)), limits_);
   }
 

@@ -21,10 +21,10 @@ struct Score {
   auto operator<=>(const Score&) const = default;
 };
 
-class Search {
+class FixSearch {
  public:
-  Search(Judge& judge, const Trial& start, const Goal& goal)
-      : judge_(judge), start_(start), goal_(goal), end_(judge.spent() + goal.budget) {}
+  FixSearch(TrialRunner& runner, const Trial& start, const SearchGoal& goal)
+      : runner_(runner), start_(start), goal_(goal), end_(runner.spent() + goal.budget) {}
 
   SearchResult run() {
     if (open_faults(start_).empty()) return {start_};
@@ -34,7 +34,7 @@ class Search {
       const auto next = runners_up_.extract(runners_up_.begin());
       if (!beats_best(next.key())) break;
       const Score before = best_score_;
-      if (const std::optional<Trial> trial = judge_.attempt(next.mapped())) dive(*trial);
+      if (const std::optional<Trial> trial = runner_.attempt(next.mapped())) dive(*trial);
       if (best_score_ != before) polish();
     }
     for (auto& [fix_kind, alternative] : alternatives_) {
@@ -46,16 +46,16 @@ class Search {
  private:
   // A change that made progress and left faults. One that fixes its target beats one that only
   // thins it out, however fast.
-  struct Step {
+  struct StepScore {
     bool target_stays = false;
     Nanoseconds time = 0;
     std::size_t faults = 0;
     Score score;
 
-    auto operator<=>(const Step&) const = default;
+    auto operator<=>(const StepScore&) const = default;
   };
 
-  bool affordable() const { return judge_.spent() < end_; }
+  bool affordable() const { return runner_.spent() < end_; }
   bool beats_best(const Score& score) const { return !result_.best || score < best_score_; }
 
   Score score_of(const Trial& trial, std::uint32_t more_weight = 0) const {
@@ -85,7 +85,7 @@ class Search {
     }
     return std::all_of(trial.errors.begin(), trial.errors.end(), [&](const Fault& fault) {
       return is_memory_fault(fault.key.kind) || fault.key.kind == FindingKind::WrongSum ||
-             judge_.original().find(fault.key) != nullptr;
+             runner_.original().find(fault.key) != nullptr;
     });
   }
 
@@ -105,7 +105,8 @@ class Search {
   // Whether these very changes have not been the start of a step before.
   bool is_new(const Trial& trial) {
     std::set<std::string> identities;
-    for (const Change& change : trial.changes) identities.insert(identity(change, judge_.editor()));
+    for (const Change& change : trial.changes)
+      identities.insert(identity(change, runner_.editor()));
     return visited_.insert(std::move(identities)).second;
   }
 
@@ -134,8 +135,8 @@ class Search {
     for (const Fault* fault : open) {
       if (fault->key.combination == target.key.combination) causes.insert(fault->finding.cause);
     }
-    const std::uint64_t left = affordable() ? end_ - judge_.spent() : 0;
-    return judge_.spent() + left * 2 / (2 * causes.size() + 1);
+    const std::uint64_t left = affordable() ? end_ - runner_.spent() : 0;
+    return runner_.spent() + left * 2 / (2 * causes.size() + 1);
   }
 
   // Tries the candidates for one fault. Gives the best of those that leave other faults.
@@ -144,21 +145,21 @@ class Search {
     const Fault& target = choose_target(open);
     const std::uint64_t share = share_ends(open, target);
     const bool thorough = goal_.alternatives && from.changes.empty();
-    std::map<Step, std::vector<Change>> steps;
+    std::map<StepScore, std::vector<Change>> steps;
     std::optional<Trial> next;
     bool fixed = false;
     for (Change& change : candidates(from, target)) {
       if (!affordable()) result_.cut_short = true;
-      if (!affordable() || (fixed && judge_.spent() >= share)) break;
+      if (!affordable() || (fixed && runner_.spent() >= share)) break;
       if (change.fix_kind > goal_.strongest) continue;
       if (!thorough && !beats_best(score_of(from, change.weight()))) continue;
       std::vector<Change> changes = from.changes;
       changes.push_back(std::move(change));
-      std::optional<Trial> trial = judge_.attempt(std::move(changes), &target);
+      std::optional<Trial> trial = runner_.attempt(std::move(changes), &target);
       if (!trial || !is_admissible(*trial)) continue;
 
-      const Step made{trial->find(target.key) != nullptr, trial->time, open_faults(*trial).size(),
-                      score_of(*trial)};
+      const StepScore made{trial->find(target.key) != nullptr, trial->time,
+                           open_faults(*trial).size(), score_of(*trial)};
       fixed = fixed || !made.target_stays;
       if (made.faults == 0) {
         accept(*trial);
@@ -173,12 +174,12 @@ class Search {
 
   std::vector<Change> candidates(const Trial& from, const Fault& target) const {
     if (is_work_after_free(target.finding)) return {};
-    return propose(find_hazard(target.finding, *from.revision), judge_.editor(), from.changes,
+    return propose(find_hazard(target.finding, *from.revision), runner_.editor(), from.changes,
                    goal_.only_at);
   }
 
   // Steps that differ only in weight are most often one wait at neighbouring places.
-  void keep_runners_up(std::map<Step, std::vector<Change>>& steps) {
+  void keep_runners_up(std::map<StepScore, std::vector<Change>>& steps) {
     std::set<std::tuple<bool, Nanoseconds, std::size_t>> outcomes;
     for (auto& [made, changes] : steps) {
       if (!outcomes.emplace(made.target_stays, made.time, made.faults).second) continue;
@@ -195,7 +196,7 @@ class Search {
         const Score before = best_score_;
         std::vector<Change> changes = result_.best->changes;
         changes.erase(changes.begin() + static_cast<std::ptrdiff_t>(i));
-        const std::optional<Trial> trial = judge_.attempt(std::move(changes));
+        const std::optional<Trial> trial = runner_.attempt(std::move(changes));
         if (trial && is_admissible(*trial)) {
           if (open_faults(*trial).empty()) {
             accept(*trial);
@@ -213,9 +214,9 @@ class Search {
     return index < changes && changes > start_.changes.size() + 1;
   }
 
-  Judge& judge_;
+  TrialRunner& runner_;
   const Trial& start_;
-  const Goal& goal_;
+  const SearchGoal& goal_;
   std::uint64_t end_;
   SearchResult result_;
   Score best_score_;
@@ -226,8 +227,8 @@ class Search {
 
 }  // namespace
 
-SearchResult search(Judge& judge, const Trial& start, const Goal& goal) {
-  return Search(judge, start, goal).run();
+SearchResult search(TrialRunner& runner, const Trial& start, const SearchGoal& goal) {
+  return FixSearch(runner, start, goal).run();
 }
 
 }  // namespace streamproof::fix

@@ -1,7 +1,7 @@
 // Looks for the changes that remove every memory fault at the least cost in step time.
 //
 // It takes one fault, tries each candidate for it, and goes on from the best until none is left.
-// Then it drops each change in turn and mends what comes back, and tries the runners-up. A wait
+// Then it drops each change in turn and fixes what comes back, and tries the runners-up. A wait
 // never makes a run faster, so whatever is already slower than the best fix is left alone.
 #pragma once
 
@@ -13,7 +13,7 @@
 
 namespace streamproof::fix {
 
-struct Goal {
+struct SearchGoal {
   std::set<FaultKey> tolerated;  // memory faults that may stay
   FixKind strongest = FixKind::DeviceSync;
   std::optional<Place> only_at;
@@ -34,6 +34,6 @@ struct SearchResult {
   bool cut_short = false;      // by the budget, or by a check that was incomplete
 };
 
-SearchResult search(Judge& judge, const Trial& start, const Goal& goal);
+SearchResult search(TrialRunner& runner, const Trial& start, const SearchGoal& goal);
 
 }  // namespace streamproof::fix

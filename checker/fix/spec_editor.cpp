@@ -21,10 +21,10 @@ std::vector<std::uint32_t> line_origins(std::size_t lines,
   return origins;
 }
 
-class SpecRevision final : public Revision {
+class EditedSpec final : public EditedInput {
  public:
-  SpecRevision(spec::Spec spec, const std::vector<spec::Settings>& combinations,
-               const Outline& outline, std::vector<std::uint32_t> origins)
+  EditedSpec(spec::Spec spec, const std::vector<spec::Settings>& combinations,
+             const Outline& outline, std::vector<std::uint32_t> origins)
       : spec_(std::move(spec)),
         combinations_(&combinations),
         outline_(&outline),
@@ -122,14 +122,14 @@ class SpecEditor final : public Editor {
     return at(Placement::After, place.site, true);
   }
 
-  std::shared_ptr<const Revision> revise(const std::vector<Edit>& edits) const override {
+  std::shared_ptr<const EditedInput> revise(const std::vector<Edit>& edits) const override {
     const std::optional<std::vector<TextEdit>> text_edits = outline_.text_edits(edits);
     if (!text_edits) return nullptr;
     spec::Spec edited = edits.empty() ? spec_
                                       : spec::Spec::parse(apply_text_edits(text(), *text_edits),
                                                           spec_.path(), limits_);
-    return std::make_shared<SpecRevision>(std::move(edited), combinations_, outline_,
-                                          line_origins(outline_.lines(), *text_edits));
+    return std::make_shared<EditedSpec>(std::move(edited), combinations_, outline_,
+                                        line_origins(outline_.lines(), *text_edits));
   }
 
  private:

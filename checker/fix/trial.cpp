@@ -14,7 +14,7 @@ constexpr std::uint64_t kSetUpWork = 200;
 constexpr std::uint64_t kMostGrowth = 256;
 constexpr std::uint64_t kUsualBudget = 10'000'000;
 
-std::uint64_t witness_of(const Finding& finding) {
+std::uint64_t example_hash(const Finding& finding) {
   Hash hash;
   hash.add(finding.count).add(finding.rank);
   for (const Operation& op : finding.ops) {
@@ -34,10 +34,10 @@ std::uint64_t witness_of(const Finding& finding) {
   return hash.value();
 }
 
-FaultKey key_of(const Finding& finding, std::size_t combination, const Revision& revision) {
+FaultKey key_of(const Finding& finding, std::size_t combination, const EditedInput& revision) {
   if (finding.ops.empty()) return {combination, finding.kind};
   const auto site = [&](const Operation& op) {
-    return revision.site(*finding.run, finding.run->program_of(op.rank).calls[op.call].statement);
+    return revision.site(*finding.run, finding.run->call(op).statement);
   };
   return {combination, finding.kind, site(finding.ops.front()), site(finding.ops.back())};
 }
@@ -70,17 +70,17 @@ std::uint64_t work_of_parsing(std::string_view text) {
   return text.size();
 }
 
-Judge::Judge(const Editor& editor, const CheckOptions& options)
+TrialRunner::TrialRunner(const Editor& editor, const CheckOptions& options)
     : editor_(&editor), options_(options), work_(UINT64_MAX, options.poll) {
   original_ = run({}, nullptr, options_).value();
   trial_cost_ = spent();
 }
 
-std::uint64_t Judge::budget(std::optional<std::uint64_t> wanted, std::uint64_t trials) const {
+std::uint64_t TrialRunner::budget(std::optional<std::uint64_t> wanted, std::uint64_t trials) const {
   return wanted.value_or(std::max(kUsualBudget, trials * trial_cost_));
 }
 
-std::optional<Trial> Judge::attempt(std::vector<Change> changes, const Fault* target) {
+std::optional<Trial> TrialRunner::attempt(std::vector<Change> changes, const Fault* target) {
   CheckOptions options = options_;
   if (target != nullptr && original_.exhaustive) {
     // A candidate that keeps paths from merging must not take the whole search's time.
@@ -95,8 +95,8 @@ std::optional<Trial> Judge::attempt(std::vector<Change> changes, const Fault* ta
   }
 }
 
-std::optional<Trial> Judge::run(std::vector<Change> changes, const Fault* target,
-                                const CheckOptions& options) {
+std::optional<Trial> TrialRunner::run(std::vector<Change> changes, const Fault* target,
+                                      const CheckOptions& options) {
   Trial trial;
   work_.spend(work_of_parsing(editor_->text()));
   trial.revision = editor_->revise(edits_of(changes));
@@ -108,7 +108,7 @@ std::optional<Trial> Judge::run(std::vector<Change> changes, const Fault* target
   if (target != nullptr) {
     aimed_at = examine(trial, target->key.combination, options);
     for (const Fault& fault : aimed_at) {
-      if (fault.key == target->key && fault.witness == target->witness) return std::nullopt;
+      if (fault.key == target->key && fault.example == target->example) return std::nullopt;
     }
   }
   for (std::size_t c = 0; c < editor_->combinations(); ++c) {
@@ -121,8 +121,8 @@ std::optional<Trial> Judge::run(std::vector<Change> changes, const Fault* target
   return trial;
 }
 
-std::vector<Fault> Judge::examine(Trial& trial, std::size_t combination,
-                                  const CheckOptions& options) {
+std::vector<Fault> TrialRunner::examine(Trial& trial, std::size_t combination,
+                                        const CheckOptions& options) {
   trial.examinations[combination] = trial.revision->examine(combination, options);
   const CheckResult& check = trial.examinations[combination].check;
   work_.spend(work_of(check));
@@ -131,12 +131,13 @@ std::vector<Fault> Judge::examine(Trial& trial, std::size_t combination,
   for (const Finding& finding : check.findings) {
     if (finding.kind == FindingKind::UnrecordedEvent) ++trial.unrecorded_events;
     if (!is_error(finding.kind)) continue;
-    errors.push_back({key_of(finding, combination, *trial.revision), finding, witness_of(finding)});
+    errors.push_back(
+        {key_of(finding, combination, *trial.revision), finding, example_hash(finding)});
   }
   return errors;
 }
 
-void Judge::time(Trial& trial, std::size_t combination) {
+void TrialRunner::time(Trial& trial, std::size_t combination) {
   const auto& runs = trial.examinations[combination].runs;
   for (const std::shared_ptr<const Schedule>& run : runs) {
     const Simulator simulator(*run, false, editor_->limits());

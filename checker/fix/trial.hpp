@@ -24,7 +24,7 @@ struct FaultKey {
 struct Fault {
   FaultKey key;
   Finding finding;
-  std::uint64_t witness = 0;  // differs if the finding's count, or the pair that shows it, does
+  std::uint64_t example = 0;  // differs if the finding's count, or the pair that shows it, does
 };
 
 // For each combination of the sweep; none where the run hangs.
@@ -32,7 +32,7 @@ using Usages = std::vector<std::optional<Usage>>;
 
 struct Trial {
   std::vector<Change> changes;
-  std::shared_ptr<const Revision> revision;
+  std::shared_ptr<const EditedInput> revision;
   std::vector<Examination> examinations;  // for each combination
   std::vector<Fault> errors;              // in the order of the combinations, as `check` has them
   Usages usages;
@@ -56,10 +56,10 @@ struct SearchOptions {
   std::optional<std::uint64_t> budget;  // of work, for all the attempts together
 };
 
-class Judge {
+class TrialRunner {
  public:
   // Tries the unedited input at once, and throws its InputError if it has one.
-  Judge(const Editor& editor, const CheckOptions& options);
+  TrialRunner(const Editor& editor, const CheckOptions& options);
 
   const Editor& editor() const { return *editor_; }
   const Trial& original() const { return original_; }

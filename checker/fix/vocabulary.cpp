@@ -26,7 +26,7 @@ void add_once(std::vector<std::string>& words, const std::string& word) {
 Vocabulary::Vocabulary(const Hazard& hazard, const Editor& editor, const std::vector<Change>& made)
     : hazard_(&hazard), editor_(&editor), made_(&made) {}
 
-std::string_view Vocabulary::text_of(const Visit& visit) const {
+std::string_view Vocabulary::text_of(const Execution& visit) const {
   return editor_->outline() != nullptr ? editor_->outline()->item_at(visit.site)->text : "";
 }
 
@@ -37,7 +37,7 @@ StreamWord Vocabulary::word_for(StreamId stream, std::uint32_t penalty) const {
 
 std::vector<StreamWord> Vocabulary::words_for(StreamId stream, const Trail& trail) const {
   std::vector<StreamWord> words{word_for(stream)};
-  for (const Visit& visit : trail) {
+  for (const Execution& visit : trail) {
     const std::optional<std::string> entered = stream_entered_by(text_of(visit));
     if (!entered) continue;
     if (*entered == words.front().code) break;
@@ -103,7 +103,7 @@ void Vocabulary::add_elements(const std::string& list, std::uint32_t lag,
                               std::vector<TokenWord>& words) const {
   std::vector<std::string> indices;
   add_once(indices, copy_index(hazard_->later_trail));
-  for (const Visit& visit : hazard_->later_trail) {
+  for (const Execution& visit : hazard_->later_trail) {
     add_once(indices, loop_variable_of(text_of(visit)).value_or(""));
   }
   for (const std::string& index : indices) {
@@ -120,11 +120,11 @@ void Vocabulary::add_elements(const std::string& list, std::uint32_t lag,
   words.push_back({each, fmt::format("for {} in {}", each, list)});
 }
 
-std::vector<TokenWord> Vocabulary::tokens(const Signal& signal) const {
+std::vector<TokenWord> Vocabulary::tokens(const Waitable& signal) const {
   if (editor_->outline() == nullptr) return {};
   std::vector<std::string> values;
   std::vector<std::string> lists;
-  for (const Visit& visit : signal.trail) add_holders(text_of(visit), values, lists);
+  for (const Execution& visit : signal.trail) add_holders(text_of(visit), values, lists);
   // It may be passed on: `previous = work`, `works.append(work)`.
   for (const std::string& value : std::vector(values)) {
     for (const Item& item : editor_->outline()->items()) {

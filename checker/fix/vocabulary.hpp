@@ -31,7 +31,7 @@ class Vocabulary {
   std::vector<StreamWord> sources() const;
 
   bool has_handle() const;  // whether the earlier operation is asynchronous
-  std::vector<TokenWord> tokens(const Signal& signal) const;
+  std::vector<TokenWord> tokens(const Waitable& signal) const;
 
   // The variable that the first statement of the trail assigns, or empty.
   std::string variable(const Trail& trail) const;
@@ -42,7 +42,7 @@ class Vocabulary {
   std::string fresh_name(std::string_view suffix) const;
 
  private:
-  std::string_view text_of(const Visit& visit) const;
+  std::string_view text_of(const Execution& visit) const;
   std::vector<StreamWord> words_for(StreamId stream, const Trail& trail) const;
   StreamWord word_for(StreamId stream, std::uint32_t penalty = 0) const;
   StreamId caller_of(CallId call) const;

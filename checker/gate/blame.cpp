@@ -136,7 +136,7 @@ class WaitBisector {
 
 }  // namespace
 
-Blame blame(const Schedule& before, const Schedule& after, Suspicion suspicion,
+Blame blame(const Schedule& before, const Schedule& after, BlameScope scope,
             const std::function<bool(const Schedule&)>& fixed) {
   std::set<std::uint64_t> known;
   for (CandidateWait& candidate : candidates_of(before)) known.merge(candidate.signatures);
@@ -149,7 +149,7 @@ Blame blame(const Schedule& before, const Schedule& after, Suspicion suspicion,
                });
   WaitBisector bisector(after, fixed);
   Blame found = bisector.among(added);
-  if (found.waits.empty() && suspicion == Suspicion::AllWaits) return bisector.among(all);
+  if (found.waits.empty() && scope == BlameScope::AllWaits) return bisector.among(all);
   return found;
 }
 

@@ -14,11 +14,11 @@ struct Blame {
 };
 
 // Whether waits that were there before may be blamed, once those that are new are cleared.
-enum class Suspicion : std::uint8_t { NewWaits, AllWaits };
+enum class BlameScope : std::uint8_t { NewWaits, AllWaits };
 
 // A set of wait statements without which `after` is `fixed`, and of which none can be spared.
 // Empty where no wait is the cause, or where the schedule is too long to try them.
-Blame blame(const Schedule& before, const Schedule& after, Suspicion suspicion,
+Blame blame(const Schedule& before, const Schedule& after, BlameScope scope,
             const std::function<bool(const Schedule&)>& fixed);
 
 }  // namespace streamproof

@@ -10,7 +10,7 @@ std::string fingerprint_and_source(const Finding& finding) {
   std::string key = fingerprint(finding);
   for (const Operation& op : finding.ops) {
     const Schedule& run = *finding.run;
-    const StatementId statement = run.program_of(op.rank).calls[op.call].statement;
+    const StatementId statement = run.call(op).statement;
     key.append("\n").append(run.text(run.symbols->statement(statement).text));
   }
   return key;

@@ -49,13 +49,13 @@ void compare_speed(Judgement& judgement, const Revision& before, const GateOptio
 
   Blame blamed;
   if (judgement.lost_overlap) {
-    blamed = blame(*before.run, *after.run, Suspicion::AllWaits, [&](const Schedule& schedule) {
+    blamed = blame(*before.run, *after.run, BlameScope::AllWaits, [&](const Schedule& schedule) {
       if (options.poll) options.poll();
       return !has_lost_overlap(before, schedule, options.limits);
     });
   } else if (judgement.slower) {
     // Dropping an old wait would also make up for work that has only become slower.
-    blamed = blame(*before.run, *after.run, Suspicion::NewWaits, [&](const Schedule& schedule) {
+    blamed = blame(*before.run, *after.run, BlameScope::NewWaits, [&](const Schedule& schedule) {
       if (options.poll) options.poll();
       const std::optional<Nanoseconds> step = step_time(schedule, {}, options.limits);
       return step && !beyond_bound(old_step, *step, options);
@@ -103,7 +103,7 @@ Judgement judge(std::optional<Revision> before, Revision after, const GateOption
       judgement.findings = compare_findings(old_check.findings, judgement.after.check.findings);
     }
     compare_speed(judgement, *judgement.before, options);
-    // Where the old search was cut short, the change may be the price of curing what it missed.
+    // Where the old search was cut short, the change may be the price of fixing what it missed.
     const bool clean = count_errors(old_check.findings) == 0;
     judgement.speed_judged = clean && old_check.exhaustive;
     if (clean && !old_check.exhaustive && (judgement.slower || judgement.lost_overlap)) {

@@ -5,9 +5,9 @@
 namespace streamproof::explorer {
 namespace {
 
-std::vector<Allocator::Block> blocks_of(const Queues& queues, RankId rank) {
+std::vector<Allocator::BlockLifetime> blocks_of(const Queues& queues, RankId rank) {
   const Program& program = queues.schedule().program_of(rank);
-  std::vector<Allocator::Block> blocks(program.buffers.size());
+  std::vector<Allocator::BlockLifetime> blocks(program.buffers.size());
   std::vector<std::vector<StreamId>> marks(program.buffers.size());
   for (CallId id = 0; id < program.calls.size(); ++id) {
     const Call& call = program.calls[id];
@@ -15,7 +15,7 @@ std::vector<Allocator::Block> blocks_of(const Queues& queues, RankId rank) {
     if (call.kind == CallKind::RecordStream) marks[call.block()].push_back(call.stream);
     if (call.kind == CallKind::Free) blocks[call.block()].free = id;
     if (!call.releases()) continue;
-    Allocator::Block& block = blocks[call.block()];
+    Allocator::BlockLifetime& block = blocks[call.block()];
     block.release = id;
     for (const StreamId stream : marks[call.block()]) {
       const TaskId tail = queues.tail_before(rank, stream, id);
@@ -45,7 +45,7 @@ std::optional<Reuse> Allocator::reuse(const Machine& machine, TaskId earlier, Ta
   const Task& user = queues_->tasks()[earlier];
   const std::vector<Buffer>& buffers = queues_->schedule().program_of(user.rank).buffers;
   for (const Access& old : queues_->accesses(earlier)) {
-    const Block& freed = block(user.rank, old.buffer);
+    const BlockLifetime& freed = block(user.rank, old.buffer);
     if (freed.release == kNone || freed.free < user.call) continue;
     const auto ended = [&](TaskId tail) { return machine.ended(tail); };
     if (!std::all_of(freed.tails.begin(), freed.tails.end(), ended)) continue;

@@ -17,7 +17,7 @@ struct Reuse {
 
 class Allocator {
  public:
-  struct Block {
+  struct BlockLifetime {
     StreamId owner = kNoStream;
     CallId free = kNone;
     CallId release = kNone;
@@ -27,7 +27,7 @@ class Allocator {
 
   explicit Allocator(const Queues& queues);
 
-  const Block& block(RankId rank, BufferId buffer) const {
+  const BlockLifetime& block(RankId rank, BufferId buffer) const {
     return blocks_[queues_->symmetry().class_of(rank)][buffer];
   }
 
@@ -39,7 +39,7 @@ class Allocator {
 
  private:
   const Queues* queues_;
-  std::vector<std::vector<Block>> blocks_;  // for each symmetry class and buffer
+  std::vector<std::vector<BlockLifetime>> blocks_;  // for each symmetry class and buffer
 };
 
 }  // namespace streamproof::explorer

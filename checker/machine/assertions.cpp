@@ -43,7 +43,7 @@ std::optional<Finding> wrong_sum(const std::shared_ptr<const Schedule>& run, Val
   const Access& inspected = program.accesses_of(call).front();
   const Terms right = asserted_terms(*run, assert_sum);
   std::int64_t begin = inspected.begin;
-  for (const Piece& piece : reference.found(rank, program.calls[call].first_access)) {
+  for (const ValueRun& piece : reference.found(rank, program.calls[call].first_access)) {
     const std::int64_t end = inspected.begin + piece.end;
     if (*piece.terms != right) {
       Finding finding{FindingKind::WrongSum, run, {{rank, call}}, rank};

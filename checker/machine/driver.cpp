@@ -6,39 +6,39 @@ namespace {
 
 // What the head of a lane is waiting for, if it cannot take a step. The task is kNone where it
 // waits for an exchange that fails.
-std::optional<Goal> obstacle(const Machine& machine, LaneId lane) {
+std::optional<TaskGoal> obstacle(const Machine& machine, LaneId lane) {
   const TaskId head = machine.head(lane);
   if (!machine.started(head)) {
     for (const TaskId other : machine.queues().waits(head)) {
-      if (!machine.ended(other)) return Goal{other, true};
+      if (!machine.ended(other)) return TaskGoal{other, true};
     }
     return std::nullopt;
   }
   if (machine.may_end(head)) return std::nullopt;
   const Exchanges& exchanges = machine.exchanges();
-  for (const Party& party : exchanges.parties_of(head)) {
-    if (party.exchange == kNone || exchanges.all()[party.exchange].fails()) break;
-    for (const std::uint32_t index : exchanges.all()[party.exchange].parties) {
-      const Party& other = exchanges.parties()[index];
-      if (machine.needs(party, other) && !machine.started(other.task))
-        return Goal{other.task, false};
+  for (const ExchangeSide& side : exchanges.sides_of(head)) {
+    if (side.exchange == kNone || exchanges.all()[side.exchange].fails()) break;
+    for (const std::uint32_t index : exchanges.all()[side.exchange].sides) {
+      const ExchangeSide& other = exchanges.sides()[index];
+      if (machine.needs(side, other) && !machine.started(other.task))
+        return TaskGoal{other.task, false};
     }
   }
-  return Goal{};
+  return TaskGoal{};
 }
 
 }  // namespace
 
-bool Driver::reached(Goal goal) const {
+bool Driver::reached(TaskGoal goal) const {
   return goal.ended ? machine_.ended(goal.task) : machine_.started(goal.task);
 }
 
 // Each goal on the stack waits for the next, so more goals than lanes are a cycle.
-bool Driver::reach(Goal goal, TaskId held) {
+bool Driver::reach(TaskGoal goal, TaskId held) {
   const Queues& queues = machine_.queues();
-  const Machine::Mark mark = machine_.mark();
+  const Machine::Checkpoint mark = machine_.mark();
   const std::size_t taken = steps_.size();
-  std::vector<Goal> goals{goal};
+  std::vector<TaskGoal> goals{goal};
   while (!goals.empty() && goals.back().task != kNone &&
          goals.size() <= queues.lanes().size() + 1) {
     if (reached(goals.back())) {
@@ -47,7 +47,7 @@ bool Driver::reach(Goal goal, TaskId held) {
     }
     const LaneId lane = queues.tasks()[goals.back().task].lane;
     const TaskId head = machine_.head(lane);
-    if (const std::optional<Goal> first = obstacle(machine_, lane)) {
+    if (const std::optional<TaskGoal> first = obstacle(machine_, lane)) {
       goals.push_back(*first);
     } else if (head == held && next_step(head).part != Step::Part::Start) {
       break;

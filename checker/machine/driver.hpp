@@ -7,24 +7,24 @@
 namespace streamproof::explorer {
 
 // The task must have started, or ended. Work other than communication does both in one step.
-struct Goal {
+struct TaskGoal {
   TaskId task = kNone;
   bool ended = false;
 };
 
 class Driver {
  public:
-  explicit Driver(const Layout& layout) : machine_(layout, {.eager = false}) {}
+  explicit Driver(const MachineLayout& layout) : machine_(layout, {.eager = false}) {}
 
   const Machine& machine() const { return machine_; }
   const std::vector<Step>& steps() const { return steps_; }
 
   // Both give false, and take no step, if it cannot be done. `held` may start but must not end.
-  bool reach(Goal goal, TaskId held = kNone);
+  bool reach(TaskGoal goal, TaskId held = kNone);
   bool take(const Step& step);
 
  private:
-  bool reached(Goal goal) const;
+  bool reached(TaskGoal goal) const;
   Step next_step(TaskId open) const;
   void apply(TaskId open);
 

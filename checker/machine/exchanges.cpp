@@ -8,14 +8,14 @@
 namespace streamproof::explorer {
 namespace {
 
-void assign_roles(const Transfer& transfer, Party& party) {
-  const bool root = transfer.peer == party.rank;
+void assign_roles(const Transfer& transfer, ExchangeSide& side) {
+  const bool root = transfer.peer == side.rank;
   const TransferKind kind = transfer.kind;
   const bool from_root = kind == TransferKind::Broadcast || kind == TransferKind::Scatter;
   const bool to_root = kind == TransferKind::Reduce || kind == TransferKind::Gather;
   if (kind == TransferKind::Other) return;
-  party.gives = from_root ? root : kind != TransferKind::Recv;
-  party.takes = from_root ? !root : to_root ? root : kind != TransferKind::Send;
+  side.gives = from_root ? root : kind != TransferKind::Recv;
+  side.takes = from_root ? !root : to_root ? root : kind != TransferKind::Send;
 }
 
 // As far as they are known.
@@ -37,7 +37,7 @@ struct Exchanges::Line {
   RankId rank = 0;
   std::uint32_t place = 0;
   std::uint64_t unseen = 0;  // calls that it made before the schedule begins
-  std::vector<std::uint32_t> parties;
+  std::vector<std::uint32_t> sides;
 };
 
 Exchanges::Exchanges(const Queues& queues) : queues_(&queues) {
@@ -48,7 +48,7 @@ Exchanges::Exchanges(const Queues& queues) : queues_(&queues) {
   std::vector<bool> has_collectives(schedule.communicators.size());
   for (const RankId r : symmetry.representatives()) {
     const Rank& rank = schedule.ranks[r];
-    first_party_.push_back(static_cast<std::uint32_t>(parties_.size()));
+    first_side_.push_back(static_cast<std::uint32_t>(sides_.size()));
     for (GroupId g = 0; g < rank.earlier_collectives.size(); ++g) {
       collectives[{rank.communicators[g], r}].unseen = rank.earlier_collectives[g];
     }
@@ -60,8 +60,9 @@ Exchanges::Exchanges(const Queues& queues) : queues_(&queues) {
       Line& line = !transfer.point_to_point() ? collectives[{communicator, r}]
                    : sends                    ? channels[{communicator, r, transfer.peer}][0]
                                               : channels[{communicator, transfer.peer, r}][1];
-      line.parties.push_back(static_cast<std::uint32_t>(parties_.size()));
-      assign_roles(transfer, parties_.emplace_back(Party{r, t, queues.task_of(r, transfer.call)}));
+      line.sides.push_back(static_cast<std::uint32_t>(sides_.size()));
+      assign_roles(transfer,
+                   sides_.emplace_back(ExchangeSide{r, t, queues.task_of(r, transfer.call)}));
       if (!transfer.point_to_point()) has_collectives[communicator] = true;
     }
   }
@@ -73,9 +74,9 @@ Exchanges::Exchanges(const Queues& queues) : queues_(&queues) {
     for (std::uint32_t place = 0; place < members.size(); ++place) {
       const RankId r = members[place];
       const std::vector<CommunicatorId>& own = schedule.ranks[r].communicators;
-      const bool led =
+      const bool represented =
           !symmetry.is_representative(r) && std::find(own.begin(), own.end(), c) != own.end();
-      if (led) continue;
+      if (represented) continue;
       Line& line = lines.emplace_back(std::move(collectives[{c, r}]));
       line.rank = r;
       line.place = place;
@@ -89,10 +90,10 @@ Exchanges::Exchanges(const Queues& queues) : queues_(&queues) {
   }
 }
 
-std::span<const Party> Exchanges::parties_of(TaskId communication) const {
+std::span<const ExchangeSide> Exchanges::sides_of(TaskId communication) const {
   const Task& task = queues_->tasks()[communication];
-  const Call& call = queues_->schedule().program_of(task.rank).calls[task.call];
-  return {&party(task.rank, call.first_transfer()), call.transfer_count};
+  const Call& call = queues_->schedule().call(task);
+  return {&side(task.rank, call.first_transfer()), call.transfer_count};
 }
 
 // The n-th calls of all lines belong together. A rank whose n-th call is unknown takes no part.
@@ -101,21 +102,21 @@ void Exchanges::pair_up(CommunicatorId communicator, std::span<const Line> lines
     std::uint64_t next = UINT64_MAX;
     for (const Line& line : lines) {
       const std::uint64_t first = std::max(from, line.unseen);
-      if (first < line.unseen + line.parties.size()) next = std::min(next, first);
+      if (first < line.unseen + line.sides.size()) next = std::min(next, first);
     }
     return next;
   };
   for (std::uint64_t n = next_known(0); n != UINT64_MAX; n = next_known(n + 1)) {
     Exchange exchange{communicator, static_cast<std::uint32_t>(n)};
-    std::vector<const Party*> present;
+    std::vector<const ExchangeSide*> present;
     for (const Line& line : lines) {
       if (n < line.unseen) continue;
       const Rank& rank = queues_->schedule().ranks[line.rank];
-      if (n - line.unseen < line.parties.size()) {
-        Party& party = parties_[exchange.parties.emplace_back(line.parties[n - line.unseen])];
-        party.exchange = static_cast<ExchangeId>(exchanges_.size());
-        party.place = line.place;
-        present.push_back(&party);
+      if (n - line.unseen < line.sides.size()) {
+        ExchangeSide& side = sides_[exchange.sides.emplace_back(line.sides[n - line.unseen])];
+        side.exchange = static_cast<ExchangeId>(exchanges_.size());
+        side.place = line.place;
+        present.push_back(&side);
       } else if (!rank.absent && !rank.cut_off) {
         exchange.missing.push_back(line.rank);
       }
@@ -126,15 +127,15 @@ void Exchanges::pair_up(CommunicatorId communicator, std::span<const Line> lines
 }
 
 // Calls that agree leave open different fields at most, so there are few distinct ones to compare.
-std::optional<std::pair<const Party*, const Party*>> Exchanges::first_difference(
-    std::span<const Party* const> parties) const {
+std::optional<std::pair<const ExchangeSide*, const ExchangeSide*>> Exchanges::first_difference(
+    std::span<const ExchangeSide* const> sides) const {
   const auto fields = [](const Transfer& t) {
     return std::tie(t.kind, t.peer, t.count, t.dtype, t.tag);
   };
-  std::vector<const Party*> distinct;
-  for (const Party* next : parties) {
+  std::vector<const ExchangeSide*> distinct;
+  for (const ExchangeSide* next : sides) {
     bool known = false;
-    for (const Party* other : distinct) {
+    for (const ExchangeSide* other : distinct) {
       if (!calls_agree(transfer(*other), transfer(*next))) return std::pair{other, next};
       known = known || fields(transfer(*other)) == fields(transfer(*next));
     }

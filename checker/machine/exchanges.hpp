@@ -12,7 +12,7 @@ namespace streamproof::explorer {
 using ExchangeId = std::uint32_t;
 
 // One rank's side of an exchange.
-struct Party {
+struct ExchangeSide {
   RankId rank = 0;
   TransferId transfer = 0;
   TaskId task = 0;
@@ -24,10 +24,10 @@ struct Party {
 
 struct Exchange {
   CommunicatorId communicator = 0;
-  std::uint32_t index = 0;             // how many came before it
-  std::vector<std::uint32_t> parties;  // into Exchanges::parties, in the communicator's order
-  std::vector<RankId> missing;         // members that never make the call
-  bool agreed = true;                  // no two of the calls differ
+  std::uint32_t index = 0;           // how many came before it
+  std::vector<std::uint32_t> sides;  // into Exchanges::parties, in the communicator's order
+  std::vector<RankId> missing;       // members that never make the call
+  bool agreed = true;                // no two of the calls differ
 
   bool fails() const { return !agreed || !missing.empty(); }
 };
@@ -37,18 +37,18 @@ class Exchanges {
   explicit Exchanges(const Queues& queues);
 
   const std::vector<Exchange>& all() const { return exchanges_; }
-  const std::vector<Party>& parties() const { return parties_; }
-  const Party& party(RankId rank, TransferId transfer) const {
-    return parties_[first_party_[queues_->symmetry().class_of(rank)] + transfer];
+  const std::vector<ExchangeSide>& sides() const { return sides_; }
+  const ExchangeSide& side(RankId rank, TransferId transfer) const {
+    return sides_[first_side_[queues_->symmetry().class_of(rank)] + transfer];
   }
-  std::span<const Party> parties_of(TaskId communication) const;
-  const Transfer& transfer(const Party& party) const {
-    return queues_->schedule().program_of(party.rank).transfers[party.transfer];
+  std::span<const ExchangeSide> sides_of(TaskId communication) const;
+  const Transfer& transfer(const ExchangeSide& side) const {
+    return queues_->schedule().program_of(side.rank).transfers[side.transfer];
   }
 
   // Two of these calls that NCCL would not take for the same operation, if there are any.
-  std::optional<std::pair<const Party*, const Party*>> first_difference(
-      std::span<const Party* const> parties) const;
+  std::optional<std::pair<const ExchangeSide*, const ExchangeSide*>> first_difference(
+      std::span<const ExchangeSide* const> sides) const;
 
  private:
   struct Line;
@@ -57,8 +57,8 @@ class Exchanges {
 
   const Queues* queues_;
   std::vector<Exchange> exchanges_;
-  std::vector<Party> parties_;
-  std::vector<std::uint32_t> first_party_;  // for each symmetry class
+  std::vector<ExchangeSide> sides_;
+  std::vector<std::uint32_t> first_side_;  // for each symmetry class
 };
 
 }  // namespace streamproof::explorer

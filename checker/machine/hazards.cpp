@@ -4,8 +4,8 @@
 
 namespace streamproof::explorer {
 
-std::optional<Conflict> conflict(std::span<const Access> earlier, std::span<const Access> later) {
-  std::optional<Conflict> first;
+std::optional<Race> conflict(std::span<const Access> earlier, std::span<const Access> later) {
+  std::optional<Race> first;
   for (const Access& a : earlier) {
     for (const Access& b : later) {
       if (!a.overlaps(b) || (!a.writes() && !b.writes())) continue;
@@ -19,15 +19,15 @@ std::optional<Conflict> conflict(std::span<const Access> earlier, std::span<cons
   return first;
 }
 
-Hazards::Hazards(const Layout& layout, Budget& budget)
+HazardFinder::HazardFinder(const MachineLayout& layout, Budget& budget)
     : layout_(layout),
       budget_(budget),
       allocator_(layout.queues),
-      rivals_(layout.queues.tasks().size()) {}
+      racers_(layout.queues.tasks().size()) {}
 
 // The work of its rank that was issued after `open`, and has been performed.
 template <class Visit>
-void Hazards::for_each_overtaker(const Machine& machine, TaskId open, Visit visit) const {
+void HazardFinder::for_each_overtaker(const Machine& machine, TaskId open, Visit visit) const {
   const Queues& queues = layout_.queues;
   const Task& task = queues.tasks()[open];
   for (LaneId lane = queues.first_lane(task.rank); lane < queues.end_lane(task.rank); ++lane) {
@@ -41,7 +41,7 @@ void Hazards::for_each_overtaker(const Machine& machine, TaskId open, Visit visi
   }
 }
 
-void Hazards::observe(const Machine& machine, TaskId open) {
+void HazardFinder::observe(const Machine& machine, TaskId open) {
   const Queues& queues = layout_.queues;
   if (queues.accesses(open).empty()) return;
   if (const Access* freed = allocator_.use_of_freed(open)) {
@@ -50,8 +50,8 @@ void Hazards::observe(const Machine& machine, TaskId open) {
   for_each_overtaker(machine, open, [&](TaskId later) {
     if (const auto race = conflict(queues.accesses(open), queues.accesses(later))) {
       note(race->kind, open, later, race->range, kNone);
-      note_rival(open, later);
-      note_rival(later, open);
+      note_racer(open, later);
+      note_racer(later, open);
     }
     if (const auto reuse = allocator_.reuse(machine, open, later)) {
       const Access& freed = *reuse->freed;
@@ -62,10 +62,10 @@ void Hazards::observe(const Machine& machine, TaskId open) {
 }
 
 // One run serves all the tasks of a lane: holding back the next only lets more of the others go.
-void Hazards::probe() {
+void HazardFinder::probe() {
   Machine machine(layout_);
   const std::vector<Task>& tasks = layout_.queues.tasks();
-  const std::vector<Lane>& lanes = layout_.queues.lanes();
+  const std::vector<StreamQueue>& lanes = layout_.queues.lanes();
   for (LaneId lane = 0; lane < lanes.size(); ++lane) {
     const auto touches_memory = [&](TaskId t) { return !layout_.queues.accesses(t).empty(); };
     TaskId end = lanes[lane].end;
@@ -81,7 +81,8 @@ void Hazards::probe() {
 }
 
 // Whether conflicting work that was issued before `open`, and that can run at all, is yet to come.
-bool Hazards::would_overtake(const Machine& machine, const Machine& finished, TaskId open) const {
+bool HazardFinder::would_overtake(const Machine& machine, const Machine& finished,
+                                  TaskId open) const {
   const Queues& queues = layout_.queues;
   const Task& task = queues.tasks()[open];
   for (LaneId lane = queues.first_lane(task.rank); lane < queues.end_lane(task.rank); ++lane) {
@@ -96,7 +97,7 @@ bool Hazards::would_overtake(const Machine& machine, const Machine& finished, Ta
   return false;
 }
 
-bool Hazards::frees_early_in_issue_order() const {
+bool HazardFinder::frees_early_in_issue_order() const {
   if (outlived_.empty()) return false;
   Machine finished(layout_);
   finished.run_to_end();
@@ -115,12 +116,12 @@ bool Hazards::frees_early_in_issue_order() const {
 }
 
 // The pair that is shown is the first later call, with the nearest earlier one.
-void Hazards::note(FindingKind kind, TaskId earlier, TaskId later, MemoryRange range,
-                   BufferId reused_by) {
+void HazardFinder::note(FindingKind kind, TaskId earlier, TaskId later, MemoryRange range,
+                        BufferId reused_by) {
   const Task& a = layout_.queues.tasks()[earlier];
   const Task& b = layout_.queues.tasks()[later];
   const std::vector<Call>& calls = layout_.queues.schedule().program_of(a.rank).calls;
-  Sighting& seen = sightings_[{kind, calls[a.call].statement, calls[b.call].statement, a.rank}];
+  RankHazard& seen = hazards_[{kind, calls[a.call].statement, calls[b.call].statement, a.rank}];
   seen.all_later.insert(b.call);
   budget_.spend(2);
   if (kind == FindingKind::UseAfterFree) outlived_.insert(earlier);
@@ -132,23 +133,23 @@ void Hazards::note(FindingKind kind, TaskId earlier, TaskId later, MemoryRange r
   }
 }
 
-void Hazards::note_rival(TaskId task, TaskId rival) {
+void HazardFinder::note_racer(TaskId task, TaskId racer) {
   const std::vector<Task>& tasks = layout_.queues.tasks();
-  for (TaskId& known : rivals_[task]) {
-    if (tasks[known].lane != tasks[rival].lane) continue;
-    known = std::max(known, rival);
+  for (TaskId& known : racers_[task]) {
+    if (tasks[known].lane != tasks[racer].lane) continue;
+    known = std::max(known, racer);
     return;
   }
-  rivals_[task].push_back(rival);
+  racers_[task].push_back(racer);
 }
 
-std::vector<Finding> Hazards::findings(const std::shared_ptr<const Schedule>& run) const {
+std::vector<Finding> HazardFinder::findings(const std::shared_ptr<const Schedule>& run) const {
   const SymmetryClasses& symmetry = layout_.queues.symmetry();
   std::vector<Finding> findings;
   const Key* last = nullptr;
-  for (const auto& [key, seen] : sightings_) {
+  for (const auto& [key, seen] : hazards_) {
     const auto& [kind, earlier, later, rank] = key;
-    const auto ranks = static_cast<std::uint32_t>(symmetry.members(symmetry.class_of(rank)).size());
+    const auto ranks = static_cast<std::uint32_t>(symmetry.ranks_like(rank).size());
     if (last != nullptr && *last == Key{kind, earlier, later, std::get<3>(*last)}) {
       findings.back().rank_count += ranks;
       continue;
@@ -159,7 +160,7 @@ std::vector<Finding> Hazards::findings(const std::shared_ptr<const Schedule>& ru
     finding.range = seen.range;
     finding.reused_by = seen.reused_by;
     if (kind == FindingKind::UseAfterFree) {
-      const Allocator::Block& block = allocator_.block(rank, seen.range.buffer);
+      const auto& block = allocator_.block(rank, seen.range.buffer);
       finding.free = seen.earlier == seen.later ? block.free : block.release;
     }
   }

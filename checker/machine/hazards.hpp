@@ -12,17 +12,17 @@
 
 namespace streamproof::explorer {
 
-struct Conflict {
+struct Race {
   FindingKind kind = FindingKind::WriteAfterRead;
   MemoryRange range;
 };
 
 // Whether the two overlap in one buffer, one of them writing.
-std::optional<Conflict> conflict(std::span<const Access> earlier, std::span<const Access> later);
+std::optional<Race> conflict(std::span<const Access> earlier, std::span<const Access> later);
 
-class Hazards {
+class HazardFinder {
  public:
-  Hazards(const Layout& layout, Budget& budget);
+  HazardFinder(const MachineLayout& layout, Budget& budget);
 
   void observe(const Machine& machine, TaskId open);
 
@@ -33,14 +33,14 @@ class Hazards {
   std::vector<Finding> findings(const std::shared_ptr<const Schedule>& run) const;
 
   // In each other lane, the last task that was seen to race with this one.
-  const std::vector<TaskId>& rivals(TaskId task) const { return rivals_[task]; }
+  const std::vector<TaskId>& racers(TaskId task) const { return racers_[task]; }
 
   // Whether some run that keeps conflicting work in issue order has a use-after-free.
   bool frees_early_in_issue_order() const;
 
  private:
   // One finding on one rank.
-  struct Sighting {
+  struct RankHazard {
     CallId earlier = 0;
     CallId later = kNone;
     MemoryRange range;
@@ -53,13 +53,13 @@ class Hazards {
   void for_each_overtaker(const Machine& machine, TaskId open, Visit visit) const;
   bool would_overtake(const Machine& machine, const Machine& finished, TaskId open) const;
   void note(FindingKind kind, TaskId earlier, TaskId later, MemoryRange range, BufferId reused_by);
-  void note_rival(TaskId task, TaskId rival);
+  void note_racer(TaskId task, TaskId racer);
 
-  const Layout& layout_;
+  const MachineLayout& layout_;
   Budget& budget_;
   Allocator allocator_;
-  std::map<Key, Sighting> sightings_;
-  std::vector<std::vector<TaskId>> rivals_;
+  std::map<Key, RankHazard> hazards_;
+  std::vector<std::vector<TaskId>> racers_;
   std::set<TaskId> outlived_;  // the earlier task of each use-after-free
 };
 

@@ -4,7 +4,7 @@
 
 namespace streamproof::explorer {
 
-Machine::Machine(const Layout& layout, MachineOptions options)
+Machine::Machine(const MachineLayout& layout, MachineOptions options)
     : layout_(&layout),
       options_(options),
       stage_at_(layout.queues.lanes().size()),
@@ -12,12 +12,11 @@ Machine::Machine(const Layout& layout, MachineOptions options)
       awaited_at_(open_at_ + (stage_at_ + 31) / 32) {
   words_.resize(awaited_at_ + exchanges().all().size());
   for (LaneId lane = 0; lane < stage_at_; ++lane) words_[lane] = queues().lanes()[lane].begin;
-  for (const Party& party : exchanges().parties()) {
-    if (party.exchange == kNone) continue;
-    if (party.gives || options.rendezvous) ++words_[awaited_at_ + party.exchange];
+  for (const ExchangeSide& side : exchanges().sides()) {
+    if (side.exchange == kNone) continue;
+    if (side.gives || options.rendezvous) ++words_[awaited_at_ + side.exchange];
   }
-  const SymmetryClasses& symmetry = queues().symmetry();
-  unsettled_ = symmetry.representatives();
+  unsettled_ = queues().symmetry().representatives();
   settle();
   trail_.clear();
 }
@@ -44,10 +43,10 @@ void Machine::let_through(TaskId communication) {
 }
 
 bool Machine::may_end(TaskId communication) const {
-  for (const Party& party : exchanges().parties_of(communication)) {
-    if (party.exchange == kNone || exchanges().all()[party.exchange].fails()) return false;
-    const bool waits = party.takes || options_.rendezvous;
-    if (waits && words_[awaited_at_ + party.exchange] > 0) return false;
+  for (const ExchangeSide& side : exchanges().sides_of(communication)) {
+    if (side.exchange == kNone || exchanges().all()[side.exchange].fails()) return false;
+    const bool waits = side.takes || options_.rendezvous;
+    if (waits && words_[awaited_at_ + side.exchange] > 0) return false;
   }
   return true;
 }
@@ -57,7 +56,7 @@ bool Machine::host_reached(RankId rank, CallId call) const {
   return drained(host) || queues().tasks()[head(host)].call >= call;
 }
 
-void Machine::undo(Mark mark) {
+void Machine::undo(Checkpoint mark) {
   for (; trail_.size() > mark; trail_.pop_back())
     words_[trail_.back().first] = trail_.back().second;
 }
@@ -74,13 +73,13 @@ void Machine::flip_open(LaneId lane) {
 
 void Machine::arrive(TaskId communication) {
   set(stage_at_ + lane_of(communication), kStarted);
-  for (const Party& party : exchanges().parties_of(communication)) {
-    if (party.exchange == kNone || !(party.gives || options_.rendezvous)) continue;
-    const std::size_t word = awaited_at_ + party.exchange;
+  for (const ExchangeSide& side : exchanges().sides_of(communication)) {
+    if (side.exchange == kNone || !(side.gives || options_.rendezvous)) continue;
+    const std::size_t word = awaited_at_ + side.exchange;
     set(word, words_[word] - 1);
     if (words_[word] > 0) continue;
-    for (const std::uint32_t index : exchanges().all()[party.exchange].parties) {
-      const Party& peer = exchanges().parties()[index];
+    for (const std::uint32_t index : exchanges().all()[side.exchange].sides) {
+      const ExchangeSide& peer = exchanges().sides()[index];
       if (performed(peer.task)) unsettled_.push_back(peer.rank);
     }
   }

@@ -10,11 +10,11 @@
 namespace streamproof::explorer {
 
 // The parts of a machine that no step changes.
-struct Layout {
-  Layout(const Schedule& schedule, SymmetryClasses symmetry, const Limits& limits)
+struct MachineLayout {
+  MachineLayout(const Schedule& schedule, SymmetryClasses symmetry, const Limits& limits)
       : queues(schedule, std::move(symmetry), limits.operations), exchanges(queues) {}
-  Layout(const Layout&) = delete;
-  Layout& operator=(const Layout&) = delete;
+  MachineLayout(const MachineLayout&) = delete;
+  MachineLayout& operator=(const MachineLayout&) = delete;
 
   Queues queues;
   Exchanges exchanges;
@@ -32,9 +32,9 @@ struct MachineOptions {
 // queue until it is performed. Communication has a start and an end, and is performed in between.
 class Machine {
  public:
-  using Mark = std::size_t;
+  using Checkpoint = std::size_t;
 
-  explicit Machine(const Layout& layout, MachineOptions options = {});
+  explicit Machine(const MachineLayout& layout, MachineOptions options = {});
 
   const Queues& queues() const { return layout_->queues; }
   const Exchanges& exchanges() const { return layout_->exchanges; }
@@ -53,8 +53,8 @@ class Machine {
   bool host_reached(RankId rank, CallId call) const;
 
   // Whether this side of an exchange cannot end without the start of that one.
-  bool needs(const Party& party, const Party& other) const {
-    return (party.takes && other.gives) || options_.rendezvous;
+  bool needs(const ExchangeSide& side, const ExchangeSide& other) const {
+    return (side.takes && other.gives) || options_.rendezvous;
   }
 
   template <class Visit>
@@ -84,8 +84,8 @@ class Machine {
     return run_while([](TaskId) { return true; });
   }
 
-  Mark mark() const { return trail_.size(); }
-  void undo(Mark mark);
+  Checkpoint mark() const { return trail_.size(); }
+  void undo(Checkpoint mark);
 
  private:
   // How far the head of a lane has come.
@@ -108,7 +108,7 @@ class Machine {
   bool advance(LaneId lane);
   void settle();
 
-  const Layout* layout_;
+  const MachineLayout* layout_;
   MachineOptions options_;
   // The whole state, so that one trail undoes it: each lane's head, each head's stage, a bit for
   // each open lane, and for each exchange the number of starts that it still waits for.

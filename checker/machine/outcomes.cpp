@@ -44,7 +44,7 @@ class RunComparison {
     for (const Call& call : program.calls) {
       if (call.kind == CallKind::Free) freed[call.block()] = true;
     }
-    const std::span<const Cell> cells = corrupt_.stamps.cells(rank);
+    const std::span<const MemoryRange> cells = corrupt_.stamps.cells(rank);
     for (std::size_t c = 0; c < cells.size(); ++c) {
       if (freed[cells[c].buffer]) continue;
       compare({rank, {cells[c].buffer, cells[c].begin}}, corrupt_.values.held(rank, c),
@@ -85,7 +85,7 @@ class RunComparison {
       const std::size_t i =
           std::mismatch(actual.begin(), actual.end(), right.begin()).first - actual.begin();
       if (i == actual.size()) continue;
-      const std::span<const Cell> cells = corrupt_.stamps.cells(rank, a);
+      const std::span<const MemoryRange> cells = corrupt_.stamps.cells(rank, a);
       const std::int64_t shift = access.begin - cells[0].begin;
       found_.push_back({.rank = rank,
                         .range = {access.buffer, cells[i].begin + shift, cells[i].end + shift},
@@ -100,8 +100,9 @@ class RunComparison {
            *a.right == *b.right;
   }
 
-  void compare(const Deviation& place, const Pieces& actual, const Pieces& right) {
-    const auto visit = [&](std::int64_t begin, std::int64_t end, const Piece& x, const Piece& y) {
+  void compare(const Deviation& place, const ValueRuns& actual, const ValueRuns& right) {
+    const auto visit = [&](std::int64_t begin, std::int64_t end, const ValueRun& x,
+                           const ValueRun& y) {
       if (*x.terms == *y.terms) return;
       const std::int64_t base = place.range.begin;
       Deviation next{
@@ -197,7 +198,7 @@ void Outcomes::add(const std::shared_ptr<const Schedule>& run, RunData& corrupt,
 
 void Outcomes::add_poison(const Finding& work_after_free) {
   const Operation& op = work_after_free.ops.front();
-  const Call& call = work_after_free.run->program_of(op.rank).calls[op.call];
+  const Call& call = work_after_free.run->call(op);
   if (full() || !seen_.insert(Hash().add("poison").add(call.statement).value()).second) return;
   const MemoryRange range = work_after_free.range.value_or(MemoryRange{});
   list_.push_back({work_after_free.run, {}, {{Damage::Kind::Poison, {op.rank}, range, op.call}}});

@@ -148,7 +148,7 @@ TaskId Queues::task_of(RankId rank, CallId work) const {
 }
 
 TaskId Queues::tail_before(RankId rank, StreamId stream, CallId call) const {
-  const Lane& lane = lanes_[first_lane(rank) + stream];
+  const StreamQueue& lane = lanes_[first_lane(rank) + stream];
   const auto begin = tasks_.begin() + lane.begin;
   const auto after = std::partition_point(begin, tasks_.begin() + lane.end,
                                           [&](const Task& task) { return task.call < call; });

@@ -25,7 +25,7 @@ struct Task {
   std::uint32_t wait_count = 0;
 };
 
-struct Lane {
+struct StreamQueue {
   RankId rank = 0;
   TaskId begin = 0;
   TaskId end = 0;
@@ -39,7 +39,7 @@ class Queues {
   const Schedule& schedule() const { return *schedule_; }
   const SymmetryClasses& symmetry() const { return symmetry_; }
   const std::vector<Task>& tasks() const { return tasks_; }
-  const std::vector<Lane>& lanes() const { return lanes_; }
+  const std::vector<StreamQueue>& lanes() const { return lanes_; }
 
   // A rank's lanes are in the order of its streams, so the first is its host.
   LaneId first_lane(RankId rank) const { return first_lane_[symmetry_.class_of(rank)]; }
@@ -63,7 +63,7 @@ class Queues {
   const Schedule* schedule_;
   SymmetryClasses symmetry_;
   std::vector<Task> tasks_;
-  std::vector<Lane> lanes_;
+  std::vector<StreamQueue> lanes_;
   std::vector<LaneId> first_lane_;
   std::vector<TaskId> waits_;
 };

@@ -9,23 +9,23 @@
 namespace streamproof::explorer {
 namespace {
 
-Operation operation_of(const Machine& machine, const Party& party) {
-  return {party.rank, machine.queues().tasks()[party.task].call, party.transfer};
+Operation operation_of(const Machine& machine, const ExchangeSide& side) {
+  return {side.rank, machine.queues().tasks()[side.task].call, side.transfer};
 }
 
 bool waits_in_query(const Machine& machine, LaneId lane) {
   if (machine.drained(lane)) return false;
   const Task& task = machine.queues().tasks()[machine.head(lane)];
-  return machine.queues().schedule().program_of(task.rank).calls[task.call].kind == CallKind::Query;
+  return machine.queues().schedule().call(task).kind == CallKind::Query;
 }
 
 // Gathers ranks by what they do.
 class BehaviourGroups {
  public:
   // `op` is that of the first of the ranks, which are ascending.
-  void add(const std::vector<std::int64_t>& deed, const Operation& op,
+  void add(const std::vector<std::int64_t>& behaviour, const Operation& op,
            std::span<const RankId> ranks) {
-    const auto [known, is_new] = places_.try_emplace(deed, groups_.size());
+    const auto [known, is_new] = places_.try_emplace(behaviour, groups_.size());
     if (is_new) groups_.emplace_back();
     RankBehaviour& group = groups_[known->second];
     group.ranks.insert(group.ranks.end(), ranks.begin(), ranks.end());
@@ -45,11 +45,6 @@ class BehaviourGroups {
   std::map<std::vector<std::int64_t>, std::size_t> places_;
 };
 
-const std::vector<RankId>& ranks_like(const Machine& machine, RankId representative) {
-  const SymmetryClasses& symmetry = machine.queues().symmetry();
-  return symmetry.members(symmetry.class_of(representative));
-}
-
 std::vector<RankBehaviour> stuck_hosts(const Machine& machine) {
   const Queues& queues = machine.queues();
   BehaviourGroups groups;
@@ -63,27 +58,28 @@ std::vector<RankBehaviour> stuck_hosts(const Machine& machine) {
       call = static_cast<CallId>(calls.size() - 1);
     }
     groups.add({call == kNone ? kNone : calls[call].statement}, {rank, call},
-               ranks_like(machine, rank));
+               machine.queues().symmetry().ranks_like(rank));
   }
   return groups.take();
 }
 
 std::vector<RankBehaviour> issued_in(const Machine& machine, const Exchange& exchange) {
   BehaviourGroups groups;
-  for (const std::uint32_t index : exchange.parties) {
-    const Party& party = machine.exchanges().parties()[index];
-    const Transfer& t = machine.exchanges().transfer(party);
+  for (const std::uint32_t index : exchange.sides) {
+    const ExchangeSide& side = machine.exchanges().sides()[index];
+    const Transfer& t = machine.exchanges().transfer(side);
     groups.add({t.statement, static_cast<int>(t.kind), t.count, t.peer, t.tag,
                 t.dtype ? static_cast<int>(*t.dtype) : -1},
-               operation_of(machine, party), ranks_like(machine, party.rank));
+               operation_of(machine, side), machine.queues().symmetry().ranks_like(side.rank));
   }
   for (const RankId& rank : exchange.missing) {
     const std::vector<CommunicatorId>& named =
         machine.queues().schedule().ranks[rank].communicators;
     const bool stands_for_class =
         std::find(named.begin(), named.end(), exchange.communicator) != named.end();
-    groups.add({}, {rank, kNone},
-               stands_for_class ? ranks_like(machine, rank) : std::span(&rank, 1));
+    groups.add(
+        {}, {rank, kNone},
+        stands_for_class ? machine.queues().symmetry().ranks_like(rank) : std::span(&rank, 1));
   }
   return groups.take();
 }
@@ -91,8 +87,8 @@ std::vector<RankBehaviour> issued_in(const Machine& machine, const Exchange& exc
 // Why the head of one lane cannot go on. Only a wait for a peer's call is a link of a cycle.
 struct LaneWait {
   LaneId on = 0;
-  const Party* blocked = nullptr;
-  const Party* awaited = nullptr;
+  const ExchangeSide* blocked = nullptr;
+  const ExchangeSide* awaited = nullptr;
 };
 
 // A host is never really left in a query: it would have been told False.
@@ -106,16 +102,15 @@ std::vector<LaneWait> waits_of_lane(const Machine& machine, LaneId lane, Budget&
   }
   if (!machine.started(head)) return waits;
   const Exchanges& exchanges = machine.exchanges();
-  for (const Party& party : exchanges.parties_of(head)) {
-    if (party.exchange == kNone) continue;
-    const Exchange& exchange = exchanges.all()[party.exchange];
+  for (const ExchangeSide& side : exchanges.sides_of(head)) {
+    if (side.exchange == kNone) continue;
+    const Exchange& exchange = exchanges.all()[side.exchange];
     if (exchange.agreed && !exchange.missing.empty()) continue;
-    budget.spend(exchange.parties.size() / 8);
-    for (const std::uint32_t index : exchange.parties) {
-      const Party& other = exchanges.parties()[index];
-      if (machine.started(other.task) || (exchange.agreed && !machine.needs(party, other)))
-        continue;
-      waits.push_back({tasks[other.task].lane, &party, &other});
+    budget.spend(exchange.sides.size() / 8);
+    for (const std::uint32_t index : exchange.sides) {
+      const ExchangeSide& other = exchanges.sides()[index];
+      if (machine.started(other.task) || (exchange.agreed && !machine.needs(side, other))) continue;
+      waits.push_back({tasks[other.task].lane, &side, &other});
     }
   }
   return waits;
@@ -125,38 +120,38 @@ using WaitCycle = std::vector<LaneWait>;
 
 // Cycles that share no lane, and at least one if there is any.
 std::vector<WaitCycle> wait_cycles(const Machine& machine, Budget& budget) {
-  enum class Seen : std::uint8_t { No, OnPath, Done };
-  struct Visit {
+  enum class Colour : std::uint8_t { No, OnPath, Done };
+  struct DfsFrame {
     LaneId lane = 0;
     std::vector<LaneWait> waits;  // the last is being followed
   };
-  std::vector<Seen> seen(machine.queues().lanes().size(), Seen::No);
+  std::vector<Colour> seen(machine.queues().lanes().size(), Colour::No);
   std::vector<WaitCycle> cycles;
-  std::vector<Visit> path;
+  std::vector<DfsFrame> path;
   const auto enter = [&](LaneId lane) {
-    seen[lane] = Seen::OnPath;
+    seen[lane] = Colour::OnPath;
     path.push_back({lane, waits_of_lane(machine, lane, budget)});
     budget.spend(1);
   };
   for (LaneId root = 0; root < seen.size(); ++root) {
-    if (seen[root] == Seen::No) enter(root);
+    if (seen[root] == Colour::No) enter(root);
     while (!path.empty()) {
       std::vector<LaneWait>& waits = path.back().waits;
       if (waits.empty()) {
-        seen[path.back().lane] = Seen::Done;
+        seen[path.back().lane] = Colour::Done;
         path.pop_back();
         continue;
       }
       const LaneId next = waits.back().on;
-      if (seen[next] == Seen::Done) waits.pop_back();
-      if (seen[next] == Seen::No) {
+      if (seen[next] == Colour::Done) waits.pop_back();
+      if (seen[next] == Colour::No) {
         enter(next);
-      } else if (seen[next] == Seen::OnPath) {
+      } else if (seen[next] == Colour::OnPath) {
         WaitCycle& cycle = cycles.emplace_back();
-        for (; seen[next] == Seen::OnPath; path.pop_back()) {
+        for (; seen[next] == Colour::OnPath; path.pop_back()) {
           if (path.back().waits.back().blocked != nullptr)
             cycle.push_back(path.back().waits.back());
-          seen[path.back().lane] = Seen::Done;
+          seen[path.back().lane] = Colour::Done;
         }
         std::reverse(cycle.begin(), cycle.end());
       }
@@ -167,7 +162,8 @@ std::vector<WaitCycle> wait_cycles(const Machine& machine, Budget& budget) {
 
 class StallFinder {
  public:
-  StallFinder(const std::shared_ptr<const Schedule>& run, const Layout& layout, Budget& budget)
+  StallFinder(const std::shared_ptr<const Schedule>& run, const MachineLayout& layout,
+              Budget& budget)
       : run_(run), layout_(layout), budget_(budget), buffered_(layout) {
     buffered_.run_to_end();
     find_divergences();
@@ -198,16 +194,17 @@ class StallFinder {
 
   std::optional<Finding> judge(const Exchange& exchange) const {
     if (!exchange.fails()) return std::nullopt;
-    std::vector<const Party*> started;
+    std::vector<const ExchangeSide*> started;
     Finding finding{.kind = FindingKind::Deadlock, .run = run_, .rank_count = 0};
-    for (const std::uint32_t index : exchange.parties) {
-      const Party& party = layout_.exchanges.parties()[index];
-      if (!buffered_.started(party.task)) continue;
-      started.push_back(&party);
-      finding.rank_count += ranks_like(buffered_, party.rank).size();
+    for (const std::uint32_t index : exchange.sides) {
+      const ExchangeSide& side = layout_.exchanges.sides()[index];
+      if (!buffered_.started(side.task)) continue;
+      started.push_back(&side);
+      finding.rank_count += layout_.queues.symmetry().ranks_like(side.rank).size();
     }
-    std::stable_sort(started.begin(), started.end(),
-                     [](const Party* a, const Party* b) { return a->rank < b->rank; });
+    std::stable_sort(
+        started.begin(), started.end(),
+        [](const ExchangeSide* a, const ExchangeSide* b) { return a->rank < b->rank; });
     if (const auto pair = layout_.exchanges.first_difference(started)) {
       finding.kind = FindingKind::CollectiveMismatch;
       finding.ops = {operation_of(buffered_, *pair->first), operation_of(buffered_, *pair->second)};
@@ -276,7 +273,7 @@ class StallFinder {
   }
 
   const std::shared_ptr<const Schedule>& run_;
-  const Layout& layout_;
+  const MachineLayout& layout_;
   Budget& budget_;
   Machine buffered_;
   std::vector<Finding> findings_;
@@ -286,7 +283,7 @@ class StallFinder {
 
 }  // namespace
 
-std::vector<Finding> stalls(const std::shared_ptr<const Schedule>& run, const Layout& layout,
+std::vector<Finding> stalls(const std::shared_ptr<const Schedule>& run, const MachineLayout& layout,
                             Budget& budget) {
   return StallFinder(run, layout, budget).take();
 }

@@ -8,7 +8,7 @@
 namespace streamproof::explorer {
 
 // Mismatches and deadlocks. One that repeats with the same statements is given once.
-std::vector<Finding> stalls(const std::shared_ptr<const Schedule>& run, const Layout& layout,
+std::vector<Finding> stalls(const std::shared_ptr<const Schedule>& run, const MachineLayout& layout,
                             Budget& budget);
 
 // Whether a host of a machine that has run to its end is left in a query that was answered True.

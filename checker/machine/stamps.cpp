@@ -5,8 +5,8 @@
 namespace streamproof::explorer {
 
 Stamps::Grid::Grid(const Program& program) {
-  using Bound = std::pair<BufferId, std::int64_t>;
-  std::vector<Bound> bounds;
+  using Address = std::pair<BufferId, std::int64_t>;
+  std::vector<Address> bounds;
   for (const Access& access : program.accesses) {
     bounds.emplace_back(access.buffer, access.begin);
     bounds.emplace_back(access.buffer, access.end);
@@ -18,8 +18,10 @@ Stamps::Grid::Grid(const Program& program) {
     cells.push_back({bounds[i].first, bounds[i - 1].second, bounds[i].second});
   }
 
-  const auto cells_before = [&](const Bound& bound) -> std::size_t {
-    const auto before = [&](const Cell& cell) { return Bound{cell.buffer, cell.begin} < bound; };
+  const auto cells_before = [&](const Address& bound) -> std::size_t {
+    const auto before = [&](const MemoryRange& cell) {
+      return Address{cell.buffer, cell.begin} < bound;
+    };
     return std::partition_point(cells.begin(), cells.end(), before) - cells.begin();
   };
   first_slot.push_back(0);

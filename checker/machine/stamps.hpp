@@ -10,18 +10,12 @@
 #include <span>
 #include <vector>
 
-#include "model/schedule/schedule.hpp"
+#include "model/finding.hpp"
 #include "support/limits.hpp"
 
 namespace streamproof::explorer {
 
 using Stamp = std::uint32_t;  // into the rank's Program::accesses; kNone before any write
-
-struct Cell {
-  BufferId buffer = 0;
-  std::int64_t begin = 0;
-  std::int64_t end = 0;
-};
 
 class Stamps {
  public:
@@ -39,12 +33,12 @@ class Stamps {
   // Whether the call found the same here as in another run of this schedule.
   bool found_alike(RankId rank, CallId call, const Stamps& other) const;
 
-  std::span<const Cell> cells(RankId rank) const { return grid(rank).cells; }
+  std::span<const MemoryRange> cells(RankId rank) const { return grid(rank).cells; }
   std::span<const Stamp> held(RankId rank) const {
     return {held_.data() + first_cell_[rank], grid(rank).cells.size()};
   }
   // The cells that an access covers, and what it found in each.
-  std::span<const Cell> cells(RankId rank, std::uint32_t access) const {
+  std::span<const MemoryRange> cells(RankId rank, std::uint32_t access) const {
     return cells(rank).subspan(grid(rank).first_cell[access], found(rank, access).size());
   }
   std::span<const Stamp> found(RankId rank, std::uint32_t access) const {
@@ -56,7 +50,7 @@ class Stamps {
   struct Grid {
     explicit Grid(const Program& program);
 
-    std::vector<Cell> cells;
+    std::vector<MemoryRange> cells;
     std::vector<std::size_t> first_cell;  // for each access
     std::vector<std::size_t> first_slot;  // for each access, and one past the last
   };

@@ -11,16 +11,16 @@
 
 namespace streamproof::explorer {
 
-// A stretch of equal elements. It begins where the one before it ends, and the first at zero.
-struct Piece {
+// A run of equal elements. It begins where the one before it ends, and the first at zero.
+struct ValueRun {
   std::int64_t end = 0;  // in bytes
   std::shared_ptr<const Terms> terms;
 };
-using Pieces = std::vector<Piece>;
+using ValueRuns = std::vector<ValueRun>;
 
-// Calls `visit(begin, end, piece_of_a, piece_of_b)` for each stretch in which neither changes.
+// Calls `visit(begin, end, piece_of_a, piece_of_b)` for each run in which neither changes.
 template <class Visit>
-void for_each_overlap(const Pieces& a, const Pieces& b, Visit visit) {
+void for_each_overlap(const ValueRuns& a, const ValueRuns& b, Visit visit) {
   std::int64_t begin = 0;
   for (auto x = a.begin(), y = b.begin(); x != a.end() && y != b.end();) {
     const std::int64_t end = std::min(x->end, y->end);
@@ -40,8 +40,8 @@ class Values {
   Values(const Exchanges& exchanges, const Stamps& stamps, Budget& budget)
       : exchanges_(exchanges), stamps_(stamps), budget_(budget) {}
 
-  const Pieces& found(RankId rank, std::uint32_t access);
-  Pieces held(RankId rank, std::size_t cell);  // at the end of the run
+  const ValueRuns& found(RankId rank, std::uint32_t access);
+  ValueRuns held(RankId rank, std::size_t cell);  // at the end of the run
 
  private:
   struct Node {
@@ -56,20 +56,20 @@ class Values {
     }
   };
 
-  const Pieces& evaluate(Node root);
+  const ValueRuns& evaluate(Node root);
   std::vector<Node> sources(Node node) const;
-  Pieces compute(Node node) const;
-  Pieces content(RankId rank, const Cell& cell, Stamp stamp) const;
-  Pieces left_by(RankId rank, std::uint32_t access) const;
-  Pieces pooled(const Exchange& exchange) const;
-  Pieces received(const Party& party) const;
-  const Party* party_writing(RankId rank, CallId call, std::uint32_t access) const;
-  const Pieces& known(Node node) const;
+  ValueRuns compute(Node node) const;
+  ValueRuns content(RankId rank, const MemoryRange& cell, Stamp stamp) const;
+  ValueRuns left_by(RankId rank, std::uint32_t access) const;
+  ValueRuns pooled(const Exchange& exchange) const;
+  ValueRuns received(const ExchangeSide& side) const;
+  const ExchangeSide* party_writing(RankId rank, CallId call, std::uint32_t access) const;
+  const ValueRuns& known(Node node) const;
 
   const Exchanges& exchanges_;
   const Stamps& stamps_;
   Budget& budget_;
-  std::unordered_map<std::uint64_t, Pieces> values_;  // empty while its sources are worked out
+  std::unordered_map<std::uint64_t, ValueRuns> values_;  // empty while its sources are worked out
 };
 
 }  // namespace streamproof::explorer

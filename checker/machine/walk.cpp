@@ -2,7 +2,7 @@
 
 namespace streamproof::explorer {
 
-Stamps reference_run(const Layout& layout, const Schedule& schedule, const Limits& limits) {
+Stamps reference_run(const MachineLayout& layout, const Schedule& schedule, const Limits& limits) {
   Machine finished(layout);
   finished.run_to_end();
   Stamps stamps(schedule, limits);

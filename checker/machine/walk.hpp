@@ -8,12 +8,12 @@
 namespace streamproof::explorer {
 
 // The stamps of the reference run. Work that can never start is left out.
-Stamps reference_run(const Layout& layout, const Schedule& schedule, const Limits& limits);
+Stamps reference_run(const MachineLayout& layout, const Schedule& schedule, const Limits& limits);
 
 class Walk {
  public:
   // The layout is that of every rank. `schedule` is its own, or differs only in accesses.
-  Walk(const Layout& layout, const Schedule& schedule, const Limits& limits, Budget& budget)
+  Walk(const MachineLayout& layout, const Schedule& schedule, const Limits& limits, Budget& budget)
       : machine_(layout),
         stamps_(schedule, limits),
         reference_(reference_run(layout, schedule, limits)),
@@ -44,7 +44,7 @@ class Walk {
   Stamps stamps_;
   Stamps reference_;
   Budget& budget_;
-  std::vector<std::pair<TaskId, Machine::Mark>> path_;
+  std::vector<std::pair<TaskId, Machine::Checkpoint>> path_;
   std::size_t first_wrong_ = SIZE_MAX;  // the first step that found another stamp
 };
 

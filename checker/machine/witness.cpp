@@ -15,8 +15,8 @@ namespace streamproof {
 namespace {
 
 using explorer::Driver;
-using explorer::Layout;
 using explorer::Machine;
+using explorer::MachineLayout;
 using explorer::TaskId;
 
 // A schedule that has been checked or read is within the user's limits already.
@@ -34,7 +34,7 @@ bool machine_sees_wrong_sum(const Finding& finding) {
   std::uint64_t calls = 0;
   for (RankId rank = 0; rank < run.ranks.size(); ++rank) calls += run.program_of(rank).calls.size();
   if (calls > kMostCalls) return true;
-  const Layout layout(run, SymmetryClasses::singletons(run), widest_limits());
+  const MachineLayout layout(run, SymmetryClasses::singletons(run), widest_limits());
   const explorer::Stamps stamps = explorer::reference_run(layout, run, {});
   Budget budget;
   explorer::Values values(layout.exchanges, stamps, budget);
@@ -42,9 +42,9 @@ bool machine_sees_wrong_sum(const Finding& finding) {
 }
 
 // Knows, for one finding, which steps lead to it and how to tell that it has shown.
-class WitnessBench {
+class WitnessRunner {
  public:
-  explicit WitnessBench(const Finding& finding)
+  explicit WitnessRunner(const Finding& finding)
       : finding_(finding),
         run_(*finding.run),
         layout_(run_, SymmetryClasses::of(run_), widest_limits()),
@@ -79,7 +79,7 @@ class WitnessBench {
   TaskId task(const Operation& op) const { return layout_.queues.task_of(op.rank, op.call); }
 
   bool communicates(const Operation& op) const {
-    return run_.program_of(op.rank).calls[op.call].kind == CallKind::Communication;
+    return run_.call(op).kind == CallKind::Communication;
   }
 
   static void run_as_far_as_possible(Driver& driver, TaskId task, TaskId held) {
@@ -175,7 +175,7 @@ class WitnessBench {
 
   const Finding& finding_;
   const Schedule& run_;
-  Layout layout_;
+  MachineLayout layout_;
   explorer::Allocator allocator_;
 };
 
@@ -183,7 +183,7 @@ class WitnessBench {
 
 Counterexample make_counterexample(const Finding& finding, const std::string& input,
                                    const spec::Settings& settings) {
-  const WitnessBench bench(finding);
+  const WitnessRunner bench(finding);
   std::vector<Step> steps = bench.find_steps();
   if (const std::optional<std::string> flaw = bench.flaw(steps)) {
     throw std::logic_error(fmt::format("the machine found no witness for {}: {}", input, *flaw));
@@ -202,7 +202,7 @@ std::vector<Counterexample> make_counterexamples(const std::vector<Finding>& fin
 }
 
 std::optional<std::string> flaw_in_witness(const Counterexample& counterexample) {
-  return WitnessBench(counterexample.finding).flaw(counterexample.witness);
+  return WitnessRunner(counterexample.finding).flaw(counterexample.witness);
 }
 
 }  // namespace streamproof

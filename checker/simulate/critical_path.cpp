@@ -35,7 +35,7 @@ CriticalPath critical_path_of(const Schedule& schedule, const Timeline& timeline
        point = timeline.causes[point].point) {
     const Point where = point_index.at(point);
     const CallRef at{where.rank, where.call};
-    const Call& call = schedule.program_of(at.rank).calls[at.call];
+    const Call& call = schedule.call(at);
     const bool worked = call.is_work() && phase_of(point) == Phase::End;
     if (!worked && !timeline.causes[point].asked) continue;
     if (path.calls.empty() || path.calls.back() != at) path.calls.push_back(at);

@@ -44,15 +44,15 @@ std::optional<Run> overlapping_run(const ExampleScheduler& scheduler, const Pair
   std::optional<Run> run = whole_run(scheduler, std::move(constraints));
   if (!run) return run;
 
-  // The rest only brings the calls close together, in the order in which the story is told.
-  std::vector<Hold> story{{earlier, later, kUnitTime / 2}};
+  // The rest only brings the calls close together, in the order in which a report names them.
+  std::vector<Hold> close{{earlier, later, kUnitTime / 2}};
   const CallId release = pair.reused_by == kNone
                              ? kNone
                              : release_of(scheduler.schedule().program_of(pair.rank), pair.freed);
   if (release != kNone) {
-    story.push_back({earlier, scheduler.vertex({pair.rank, release}, Phase::Start), kUnitTime / 4});
+    close.push_back({earlier, scheduler.vertex({pair.rank, release}, Phase::Start), kUnitTime / 4});
   }
-  try_holds(scheduler, story, *run);
+  try_holds(scheduler, close, *run);
   if (run->times[later] - run->times[earlier] > 3 * kUnitTime) {
     try_holds(scheduler, {{kNone, earlier, run->times[later] - 2 * kUnitTime}}, *run);
   }
@@ -67,10 +67,10 @@ std::optional<Run> inverted_run(const ExampleScheduler& scheduler, const Pair& p
     return std::nullopt;
   if (pair.reused_by != kNone) hold_reuse(scheduler, pair, constraints.holds);
   for (const Phase phase : {Phase::Start, Phase::End}) {
-    const Vertex gate = scheduler.vertex({pair.rank, pair.earlier}, phase);
-    Constraints gated = constraints;
-    gated.holds.push_back({signal, gate, kUnitTime / 4});
-    if (std::optional<Run> run = whole_run(scheduler, std::move(gated))) return run;
+    const Vertex held = scheduler.vertex({pair.rank, pair.earlier}, phase);
+    Constraints holding = constraints;
+    holding.holds.push_back({signal, held, kUnitTime / 4});
+    if (std::optional<Run> run = whole_run(scheduler, std::move(holding))) return run;
   }
   return std::nullopt;
 }

@@ -44,7 +44,7 @@ std::vector<Nanoseconds> lengths_before_ends(const HappensBefore& graph,
 bool is_incidental(const HappensBefore& graph, const Edge& edge) {
   if (edge.reason != Reason::Wait || graph.is_match_set(edge.target)) return false;
   const Point point = graph.point(edge.target);
-  return graph.schedule().program_of(point.rank).calls[point.call].incidental;
+  return graph.schedule().call(point).incidental;
 }
 
 CallTimes Run::of(RankId rank, CallId call) const {

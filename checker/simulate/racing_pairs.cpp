@@ -1,7 +1,7 @@
 #include "checker/simulate/racing_pairs.hpp"
 
-#include "checker/check/memory/allocator.hpp"
 #include "checker/check/memory/races.hpp"
+#include "checker/check/memory/use_after_free.hpp"
 
 namespace streamproof {
 
@@ -28,7 +28,7 @@ std::vector<std::vector<RacingPair>> racing_pairs(const Schedule& schedule,
     });
     Clocks clocks(program, memory);
     RaceDetector races(program, found);
-    Allocator allocator(program, found);
+    UseAfterFreeDetector allocator(program, found);
     for (CallId id = 0; id < program.calls.size(); ++id) {
       const Call& call = program.calls[id];
       clocks.step();

@@ -38,7 +38,7 @@ class Simulator::Run {
                             rank, point_index.symmetry.class_of(rank), point_index.first(rank)});
       }
     }
-    convene();
+    count_awaited();
   }
 
   Timeline finish() && {
@@ -68,10 +68,10 @@ class Simulator::Run {
     Nanoseconds clock = 0;
     Timeline::Cause cause;
     Nanoseconds next_sleeper = kUnknown;
-    std::uint32_t meetings_held = 0;  // of the communication call that it is at
+    std::uint32_t transfers_met = 0;  // of the communication call that it is at
   };
 
-  struct Gathering {
+  struct Arrivals {
     Nanoseconds complete = kUnknown;  // a slot
     Nanoseconds latest = 0;
     PointId last = Timeline::Cause::kNothing;  // to arrive
@@ -82,15 +82,15 @@ class Simulator::Run {
     return peers_ == Peers::All || gives_data(transfer, rank);
   }
 
-  void convene() {
-    gatherings_.resize(matching_.match_sets().size());
-    for (MatchSetId m = 0; m < gatherings_.size(); ++m) {
+  void count_awaited() {
+    arrivals_.resize(matching_.match_sets().size());
+    for (MatchSetId m = 0; m < arrivals_.size(); ++m) {
       for (const auto& [rank, index] : matching_.participants(matching_.match_sets()[m])) {
         if (index != kNone && is_awaited(schedule_.program_of(rank).transfers[index], rank)) {
-          ++gatherings_[m].awaited;
+          ++arrivals_[m].awaited;
         }
       }
-      if (gatherings_[m].awaited == 0) gatherings_[m].complete = 0;
+      if (arrivals_[m].awaited == 0) arrivals_[m].complete = 0;
     }
   }
 
@@ -158,12 +158,12 @@ class Simulator::Run {
     for (TransferId t = call.first_transfer(); t < call.end_transfer(); ++t) {
       const MatchSetId m = match_set_of(cursor, t);
       if (m == kNone || !is_awaited(cursor.program->transfers[t], cursor.rank)) continue;
-      Gathering& gathering = gatherings_[m];
-      if (cursor.clock > gathering.latest) {
-        gathering.latest = cursor.clock;
-        gathering.last = point;
+      Arrivals& arrivals = arrivals_[m];
+      if (cursor.clock > arrivals.latest) {
+        arrivals.latest = cursor.clock;
+        arrivals.last = point;
       }
-      if (--gathering.awaited == 0) fill(gathering.complete, gathering.latest);
+      if (--arrivals.awaited == 0) fill(arrivals.complete, arrivals.latest);
     }
   }
 
@@ -172,19 +172,17 @@ class Simulator::Run {
     const bool measured = schedule_.has_measured_times();
     const bool alone =
         peers_ == Peers::None || (measured && schedule_.measured[cursor.rank].eager[id]);
-    for (; !alone && cursor.meetings_held < call.transfer_count; ++cursor.meetings_held) {
-      const TransferId t = call.first_transfer() + cursor.meetings_held;
+    for (; !alone && cursor.transfers_met < call.transfer_count; ++cursor.transfers_met) {
+      const TransferId t = call.first_transfer() + cursor.transfers_met;
       const MatchSetId m = match_set_of(cursor, t);
       if (m == kNone && measured) continue;  // a profiler saw it end
       if (m == kNone) return false;
       if (peers_ != Peers::All && !takes_data(cursor.program->transfers[t], cursor.rank)) continue;
-      if (sleeps(cursor, gatherings_[m].complete)) return false;
-      hold(cursor, gatherings_[m].complete, {gatherings_[m].last, false});
+      if (sleeps(cursor, arrivals_[m].complete)) return false;
+      hold(cursor, arrivals_[m].complete, {arrivals_[m].last, false});
     }
-    cursor.meetings_held = 0;
-    timeline_
-        .starts[timeline_.point_index->first_transfer[cursor.class_id] + call.first_transfer()] =
-        cursor.clock;
+    cursor.transfers_met = 0;
+    timeline_.starts[cursor.class_id][call.first_transfer()] = cursor.clock;
     return true;
   }
 
@@ -205,7 +203,7 @@ class Simulator::Run {
       const std::int64_t factor = launched ? timings_.scale.compute : timings_.scale.host;
       return jittered(scale_time(call.duration, factor), timings_, key);
     }
-    // The members of a match set share a network, and so its luck.
+    // The members of a match set share a network, and so its jitter.
     const MatchSetId m = match_set_of(cursor, call.first_transfer());
     return jittered(scale_time(call.duration, timings_.scale.communication), timings_,
                     m == kNone ? key : ~std::uint64_t{m});
@@ -217,7 +215,7 @@ class Simulator::Run {
   Peers peers_;
   Timeline timeline_;
   std::vector<Cursor> cursors_;
-  std::vector<Gathering> gatherings_;  // for each match set
+  std::vector<Arrivals> arrivals_;  // for each match set
   std::vector<std::size_t> awake_;
 };
 

@@ -39,7 +39,7 @@ bool is_stated_wait(const Call& call) {
 std::vector<WaitCost> wait_costs(const Simulator& simulator, const Timings& timings,
                                  const Timeline& traced, const CriticalPath& path, Budget budget) {
   const Schedule& schedule = simulator.schedule();
-  const auto call_at = [&](CallRef at) { return schedule.program_of(at.rank).calls[at.call]; };
+  const auto call_at = [&](CallRef at) { return schedule.call(at); };
   std::vector<bool> critical(traced.stalls.size());
   for (const CallRef at : path.calls) {
     if (!call_at(at).is_work()) critical[call_at(at).statement] = true;

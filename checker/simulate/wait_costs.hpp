@@ -21,8 +21,8 @@ struct WaitCost {
 // Whether a user can point at it. The stream waits inside an asynchronous call are part of that.
 bool is_stated_wait(const Call& call);
 
-// The dearest first. A wait off the critical path costs nothing. Each other takes one more run, and
-// those that stall longest go first, until the budget is spent.
+// The costliest first. A wait off the critical path costs nothing. Each other takes one more run,
+// and those that stall longest go first, until the budget is spent.
 std::vector<WaitCost> wait_costs(const Simulator& simulator, const Timings& timings,
                                  const Timeline& traced, const CriticalPath& path, Budget budget);
 

@@ -44,20 +44,19 @@ class Evaluator {
       : data_(instance.data()),
         header_(data_.spec->header),
         state_(instance, 0),
-        machine_(state_, no_program_) {}
+        vm_(state_, no_program_) {}
 
   void evaluate(std::optional<RankId> ranks) {
     if (!ranks && header_.ranks != kNone) {
-      ranks = get(header_.ranks,
-                  [&](const Value& value) { return rank_count(value, machine_.limits); });
+      ranks = get(header_.ranks, [&](const Value& value) { return rank_count(value, vm_.limits); });
     }
     data_.ranks = ranks.value_or(1);
     state_.stack[header_.ranks_slot()] = data_.globals[header_.ranks_slot()] =
         Value::integer(data_.ranks);
     evaluate_streams();
     add_group("world", kNone);
-    for (const Header::Group& group : header_.groups) add_group(group.name, group.colour);
-    for (const Header::Buffer& buffer : header_.buffers) declare(buffer);
+    for (const Header::GroupEntry& group : header_.groups) add_group(group.name, group.colour);
+    for (const Header::BufferEntry& buffer : header_.buffers) declare(buffer);
     evaluate_shapes();
     evaluate_timing();
   }
@@ -67,12 +66,12 @@ class Evaluator {
   template <class Convert>
   std::invoke_result_t<Convert, Value> get(FormulaId formula, Convert convert) {
     state_.start(formula);
-    execute(machine_);
+    execute(vm_);
     try {
-      machine_.charge(8);
+      vm_.charge(8);
       return convert(state_.stack[state_.top - 1]);
     } catch (const InputError& error) {
-      rethrow_in_context(machine_, error);
+      rethrow_in_context(vm_, error);
     }
   }
 
@@ -92,22 +91,22 @@ class Evaluator {
 
   void use_memory(std::size_t bytes) {
     bytes_ += bytes;
-    if (bytes_ > machine_.limits.memory_bytes.value) machine_.limits.memory_bytes.refuse({});
+    if (bytes_ > vm_.limits.memory_bytes.value) vm_.limits.memory_bytes.refuse({});
   }
 
   std::string_view word(const Value& value) const {
     if (value.type != Type::String)
       fail(fmt::format("expected a word, not {}", describe(value.type)));
-    return machine_.text(value);
+    return vm_.text(value);
   }
 
   void evaluate_streams() {
     data_.streams = empty_program(*data_.symbols).streams;
-    for (const Header::Stream& stream : header_.streams) {
+    for (const Header::StreamEntry& stream : header_.streams) {
       const bool blocking =
           stream.blocking != kNone && get(stream.blocking, [&](const Value& value) {
             if (value.type == Type::Bool) return value.a != 0;
-            const std::optional<bool> truth = read_switch(brief(machine_, value));
+            const std::optional<bool> truth = read_switch(brief(vm_, value));
             if (!truth) fail("`blocking` must be `true` or `false`");
             return *truth;
           });
@@ -122,18 +121,18 @@ class Evaluator {
 
   // A text that two values share exactly if they are equal: `True`, `1` and `1.0` are.
   std::string colour_key(const Value& value, std::size_t depth = 0) {
-    machine_.charge(48);
+    vm_.charge(48);
     if (value.is_integer()) return std::to_string(value.a);
     if (value.type == Type::Float && value.number() == std::floor(value.number())) {
       return fmt::format("{:.0f}", value.number() + 0.0);
     }
     if (!value.is_sequence())
-      return fmt::format("{}:{}", static_cast<int>(value.type), intern_text(machine_, value));
-    if (depth >= machine_.limits.nesting.value) machine_.limits.nesting.refuse({});
+      return fmt::format("{}:{}", static_cast<int>(value.type), intern_text(vm_, value));
+    if (depth >= vm_.limits.nesting.value) vm_.limits.nesting.refuse({});
     std::string key = value.type == Type::List ? "[" : "(";
     for (const Value& item : state_.heap.items(value)) {
       key += colour_key(item, depth + 1) + ",";
-      machine_.check_string(key.size());
+      vm_.check_string(key.size());
     }
     return key + ")";
   }
@@ -147,10 +146,10 @@ class Evaluator {
         if (state_.rank == 0) use_memory(std::size_t{data_.ranks} * 16);
         const auto [entry, is_new] = classes.try_emplace(colour_key(value), classes.size());
         if (is_new) {
-          machine_.charge(256);
+          vm_.charge(256);
           use_memory(128 + entry->first.size());
           group.communicator_names.push_back(
-              machine_.intern(fmt::format("{}[{}]", name, brief(machine_, value))));
+              vm_.intern(fmt::format("{}[{}]", name, brief(vm_, value))));
         }
         return entry->second;
       });
@@ -164,7 +163,7 @@ class Evaluator {
     data_.groups.push_back(std::move(group));
   }
 
-  void declare(const Header::Buffer& buffer) {
+  void declare(const Header::BufferEntry& buffer) {
     DeclaredBuffer declared{data_.symbols->intern(buffer.name)};
     if (buffer.dtype != kNone) {
       declared.dtype =
@@ -183,7 +182,7 @@ class Evaluator {
   std::vector<BufferShape> shapes_of_this_rank() {
     std::vector<BufferShape> shapes;
     std::uint64_t all_copies = 0;
-    for (const Header::Buffer& buffer : header_.buffers) {
+    for (const Header::BufferEntry& buffer : header_.buffers) {
       const DType dtype = data_.buffers[shapes.size()].dtype;
       BufferShape shape{get(buffer.size, [&](const Value& value) {
         use_memory(2 * sizeof(BufferShape));
@@ -192,7 +191,7 @@ class Evaluator {
       })};
       if (buffer.copies != kNone) {
         shape.copies = get(buffer.copies, [&](const Value& value) {
-          machine_.check_list(all_copies += whole_number(value, "`copies`", 0));
+          vm_.check_list(all_copies += whole_number(value, "`copies`", 0));
           return value.a;
         });
       }
@@ -239,7 +238,7 @@ class Evaluator {
   const Header& header_;
   Interpreter::State state_;
   Program no_program_;
-  Machine machine_;
+  Vm vm_;
   std::size_t bytes_ = 0;  // of the tables that grow with the ranks
 };
 

@@ -11,7 +11,7 @@
 namespace streamproof::spec {
 namespace {
 
-using Sees = Formula::Sees;
+using Visibility = Formula::Visibility;
 using Fields = std::map<std::string, const Node*, std::less<>>;
 
 class HeaderReader {
@@ -39,10 +39,10 @@ class HeaderReader {
     for (const auto& [key, value] : entries(keys["params"], "`params`")) {
       header_.params.push_back({declare(*key, "param"), read_literal(source_, *value)});
     }
-    header_.ranks = formula(keys["ranks"], Sees::Params);
+    header_.ranks = formula(keys["ranks"], Visibility::Params);
     read_streams(keys["streams"]);
     for (const auto& [key, value] : entries(keys["groups"], "`groups`")) {
-      header_.groups.push_back({declare(*key, "group"), formula(value, Sees::Rank)});
+      header_.groups.push_back({declare(*key, "group"), formula(value, Visibility::Rank)});
     }
     for (const Node::Entry& entry : entries(keys["buffers"], "`buffers`")) read_buffer(entry);
     read_timing(keys["timing"]);
@@ -148,8 +148,8 @@ class HeaderReader {
     return found != declared_.end() && found->second == "param";
   }
 
-  FormulaId add(Expr expr, Sees sees) {
-    header_.formulas.push_back({std::move(expr), sees});
+  FormulaId add(Expr expr, Visibility visibility) {
+    header_.formulas.push_back({std::move(expr), visibility});
     return header_.formulas.size() - 1;
   }
 
@@ -161,13 +161,13 @@ class HeaderReader {
                  "if it is an expression that starts with a bracket, put it in quotes");
   }
 
-  FormulaId formula(const Node* node, Sees sees) {
+  FormulaId formula(const Node* node, Visibility visibility) {
     if (node == nullptr) return kNone;
     require_scalar(*node);
     ExpressionParser parser(source_, limits_, node->scalar);
     Expr expr = parser.expressions();
     parser.expect_end();
-    return add(std::move(expr), sees);
+    return add(std::move(expr), visibility);
   }
 
   // A word such as `bf16`, or the name of a param that holds one.
@@ -175,7 +175,7 @@ class HeaderReader {
     if (node == nullptr) return kNone;
     require_scalar(*node);
     const Expr::Kind kind = is_param(node->text()) ? Expr::Kind::Name : Expr::Kind::String;
-    return add({kind, node->offset, node->text()}, Sees::Params);
+    return add({kind, node->offset, node->text()}, Visibility::Params);
   }
 
   void read_streams(const Node* node) {
@@ -207,7 +207,7 @@ class HeaderReader {
   }
 
   void read_buffer(const Node::Entry& entry) {
-    Header::Buffer buffer{declare(*entry.key, "buffer")};
+    Header::BufferEntry buffer{declare(*entry.key, "buffer")};
     Fields keys{{"size", entry.value}};
     if (entry.value->kind == Node::Kind::Mapping) {
       keys = fields(*entry.value, "a buffer", {"size", "copies", "dtype", "memory"});
@@ -216,8 +216,8 @@ class HeaderReader {
       source_.fail(buffer.offset, fmt::format("the buffer `{}` has no size", buffer.name),
                    "give it in elements, as in `{size: 1024}`");
     }
-    buffer.size = formula(keys["size"], Sees::Rank);
-    buffer.copies = formula(keys["copies"], Sees::Rank);
+    buffer.size = formula(keys["size"], Visibility::Rank);
+    buffer.copies = formula(keys["copies"], Visibility::Rank);
     buffer.dtype = word(keys["dtype"]);
     buffer.memory = word(keys["memory"]);
     header_.buffers.push_back(std::move(buffer));
@@ -226,15 +226,15 @@ class HeaderReader {
   void read_timing(const Node* node) {
     if (node == nullptr) return;
     Fields keys = fields(*node, "`timing`", {"launch", "kernel", "latency", "bandwidth"});
-    header_.timing = {formula(keys["launch"], Sees::Ranks), formula(keys["kernel"], Sees::Ranks),
-                      formula(keys["latency"], Sees::Ranks),
-                      formula(keys["bandwidth"], Sees::Ranks)};
+    header_.timing = {
+        formula(keys["launch"], Visibility::Ranks), formula(keys["kernel"], Visibility::Ranks),
+        formula(keys["latency"], Visibility::Ranks), formula(keys["bandwidth"], Visibility::Ranks)};
   }
 
   Header::Given given(const Node& name, const Node& value) const {
     if (name.text() != "ranks" && !is_param(name.text())) {
       std::vector<std::string> known{"ranks"};
-      for (const Header::Param& param : header_.params) known.push_back(param.name);
+      for (const Header::ParamEntry& param : header_.params) known.push_back(param.name);
       source_.fail(name.offset, fmt::format("there is no param `{}`", name.text()),
                    nearest_or_all(name.text(), known));
     }
@@ -314,12 +314,12 @@ class HeaderReader {
 
 std::vector<std::string> Header::globals() const {
   std::vector<std::string> names;
-  for (const Param& param : params) names.push_back(param.name);
+  for (const ParamEntry& param : params) names.push_back(param.name);
   names.insert(names.end(), {"ranks", "default"});
-  for (const Stream& stream : streams) names.push_back(stream.name);
+  for (const StreamEntry& stream : streams) names.push_back(stream.name);
   names.emplace_back("world");
-  for (const Group& group : groups) names.push_back(group.name);
-  for (const Buffer& buffer : buffers) names.push_back(buffer.name);
+  for (const GroupEntry& group : groups) names.push_back(group.name);
+  for (const BufferEntry& buffer : buffers) names.push_back(buffer.name);
   return names;
 }
 

@@ -9,10 +9,10 @@ namespace streamproof::spec {
 
 // An expression of the header.
 struct Formula {
-  enum class Sees : std::uint8_t { Params, Ranks, Rank };  // each includes those before it
+  enum class Visibility : std::uint8_t { Params, Ranks, Rank };  // each includes those before it
 
   Expr expr;
-  Sees sees = Sees::Params;
+  Visibility visibility = Visibility::Params;
 };
 using FormulaId = std::uint32_t;  // kNone where the header leaves it out
 
@@ -22,22 +22,22 @@ struct Declaration {
 };
 
 struct Header {
-  struct Param : Declaration {
+  struct ParamEntry : Declaration {
     Literal value;
   };
-  struct Stream : Declaration {
+  struct StreamEntry : Declaration {
     FormulaId blocking = kNone;
   };
-  struct Group : Declaration {
+  struct GroupEntry : Declaration {
     FormulaId colour = kNone;
   };
-  struct Buffer : Declaration {
+  struct BufferEntry : Declaration {
     FormulaId size = kNone;
     FormulaId copies = kNone;
     FormulaId dtype = kNone;
     FormulaId memory = kNone;
   };
-  struct Timing {
+  struct TimingEntry {
     FormulaId launch = kNone;
     FormulaId kernel = kNone;
     FormulaId latency = kNone;
@@ -53,13 +53,13 @@ struct Header {
 
   std::string name;
   std::string about;
-  std::vector<Param> params;
+  std::vector<ParamEntry> params;
   std::vector<Sweep> sweep;
   FormulaId ranks = kNone;
-  std::vector<Stream> streams;  // without `default`
-  std::vector<Group> groups;    // without `world`
-  std::vector<Buffer> buffers;
-  Timing timing;
+  std::vector<StreamEntry> streams;  // without `default`
+  std::vector<GroupEntry> groups;    // without `world`
+  std::vector<BufferEntry> buffers;
+  TimingEntry timing;
   std::optional<Expectation> expect;
   std::vector<Case> cases;
   std::vector<Given> case_settings;  // of all the cases

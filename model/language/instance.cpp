@@ -35,9 +35,9 @@ bool agree(const Instance::Data& data, const Fact& fact, RankId a, RankId b) {
 }
 
 // Adds each communicator to the schedule when a rank first names it.
-class Communicators {
+class CommunicatorTable {
  public:
-  Communicators(const Instance::Data& data, ScheduleBuilder& builder)
+  CommunicatorTable(const Instance::Data& data, ScheduleBuilder& builder)
       : data_(data), builder_(builder), ids_(data.groups.size()) {
     for (std::uint32_t i = 0; i < data.groups.size(); ++i) declared_[data.groups[i].name] = i;
   }
@@ -160,7 +160,7 @@ Schedule Instance::assemble(
   ScheduleBuilder builder(data_->spec->header.name, Schedule::Origin::Spec, data_->symbols,
                           data_->timing.launch);
   builder.set_rank_count(program_of_rank.size());
-  Communicators communicators(*data_, builder);
+  CommunicatorTable communicators(*data_, builder);
   for (RankId rank = 0; rank < program_of_rank.size(); ++rank) {
     const std::shared_ptr<const Program>& program = program_of_rank[rank];
     builder.set_rank(rank, {.communicators = communicators.of(rank, *program)}, program);

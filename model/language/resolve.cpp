@@ -39,7 +39,7 @@ class Resolver {
   }
 
  private:
-  struct Agreed {
+  struct SharedChoice {
     std::uint32_t outcome;
     std::uint32_t outcomes;
     Choice::Kind kind;
@@ -75,7 +75,7 @@ class Resolver {
 
   const Instance& instance_;
   const Chooser& chooser_;
-  std::vector<Agreed> agreed_;
+  std::vector<SharedChoice> agreed_;
 };
 
 }  // namespace

@@ -95,21 +95,23 @@ void Source::fail(Offset offset, const std::string& message, std::string help) c
 }
 
 Offset Excerpt::offset_of(std::size_t index) const {
-  const auto after = std::upper_bound(runs_.begin(), runs_.end(), index,
-                                      [](std::size_t i, const Run& run) { return i < run.index; });
-  const Run& run = *(after - 1);
+  const auto after =
+      std::upper_bound(fragments_.begin(), fragments_.end(), index,
+                       [](std::size_t i, const Fragment& run) { return i < run.index; });
+  const Fragment& run = *(after - 1);
   return run.offset + (index - run.index);
 }
 
 void Excerpt::push(char byte, Offset from) {
   const auto index = static_cast<std::uint32_t>(text_.size());
-  if (runs_.back().offset + (index - runs_.back().index) != from) runs_.push_back({index, from});
+  if (fragments_.back().offset + (index - fragments_.back().index) != from)
+    fragments_.push_back({index, from});
   text_ += byte;
 }
 
 void Excerpt::trim_end() {
   text_.resize(text_.find_last_not_of(" \t\n") + 1);
-  while (runs_.size() > 1 && runs_.back().index >= text_.size()) runs_.pop_back();
+  while (fragments_.size() > 1 && fragments_.back().index >= text_.size()) fragments_.pop_back();
 }
 
 }  // namespace streamproof::spec

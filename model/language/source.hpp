@@ -43,7 +43,7 @@ class Source {
 // Text that was cut from a Source, perhaps unquoted and unfolded, and knows where each byte stood.
 class Excerpt {
  public:
-  explicit Excerpt(Offset start = 0) : runs_{{0, start}} {}
+  explicit Excerpt(Offset start = 0) : fragments_{{0, start}} {}
 
   const std::string& text() const { return text_; }
   Offset offset_of(std::size_t index) const;  // `index` may be the size
@@ -52,13 +52,13 @@ class Excerpt {
   void trim_end();
 
  private:
-  struct Run {
+  struct Fragment {
     std::uint32_t index;
     Offset offset;
   };
 
   std::string text_;
-  std::vector<Run> runs_;
+  std::vector<Fragment> fragments_;
 };
 
 }  // namespace streamproof::spec

@@ -13,9 +13,10 @@
 namespace streamproof::spec {
 namespace {
 
-const Header::Param* find_param(const Header& header, std::string_view name) {
-  const auto found = std::find_if(header.params.begin(), header.params.end(),
-                                  [&](const Header::Param& param) { return param.name == name; });
+const Header::ParamEntry* find_param(const Header& header, std::string_view name) {
+  const auto found =
+      std::find_if(header.params.begin(), header.params.end(),
+                   [&](const Header::ParamEntry& param) { return param.name == name; });
   return found == header.params.end() ? nullptr : &*found;
 }
 
@@ -32,7 +33,7 @@ bool may_be_meant(const Literal& usual, const Literal& given, const Code& code) 
 }
 
 // `param` is null for `ranks`. Errors have no location.
-void check_setting(const Spec::Data& spec, const Header::Param* param, const Literal& given) {
+void check_setting(const Spec::Data& spec, const Header::ParamEntry* param, const Literal& given) {
   if (param == nullptr) {
     rank_count(given.value, spec.limits);
   } else if (!may_be_meant(param->value, given, spec.code)) {
@@ -45,8 +46,8 @@ void check_setting(const Spec::Data& spec, const Header::Param* param, const Lit
 }
 
 void check_written_settings(const Spec::Data& spec) {
-  std::map<std::string_view, const Header::Param*> params;
-  for (const Header::Param& param : spec.header.params) params[param.name] = &param;
+  std::map<std::string_view, const Header::ParamEntry*> params;
+  for (const Header::ParamEntry& param : spec.header.params) params[param.name] = &param;
   const auto check = [&](const Header::Given& given) {
     try {
       check_setting(spec, params[given.name], given.value);
@@ -80,7 +81,7 @@ Spec Spec::parse(std::string_view bytes, const std::string& path, const Limits& 
   HeaderAndProgram parts = read_header(data->source, limits, document.root());
   data->header = std::move(parts.header);
   if (data->header.name.empty()) data->header.name = std::filesystem::path(path).stem().string();
-  const Block program = parse_program(data->source, limits, *parts.program);
+  const Suite program = parse_program(data->source, limits, *parts.program);
   data->code = Compiler(data->source, data->header, program).compile();
   check_written_settings(*data);
   return Spec(std::move(data));
@@ -116,7 +117,7 @@ bool Spec::has_setting(std::string_view name) const {
 
 std::vector<std::string> Spec::setting_names() const {
   std::vector<std::string> names;
-  for (const Header::Param& param : data_->header.params) names.push_back(param.name);
+  for (const Header::ParamEntry& param : data_->header.params) names.push_back(param.name);
   names.emplace_back("ranks");
   return names;
 }
@@ -156,11 +157,11 @@ Instance Spec::instantiate(const Settings& settings) const {
   const Header& header = data_->header;
   std::vector<Literal> params;
   params.reserve(header.params.size());
-  for (const Header::Param& param : header.params) params.push_back(param.value);
+  for (const Header::ParamEntry& param : header.params) params.push_back(param.value);
   std::optional<RankId> ranks;
   for (const Setting& setting : settings) {
     require_setting(*this, setting.name);
-    const Header::Param* param = find_param(header, setting.name);
+    const Header::ParamEntry* param = find_param(header, setting.name);
     try {
       Literal given =
           parse_setting(setting.value, param != nullptr ? param->value : Literal{}, data_->limits);

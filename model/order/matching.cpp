@@ -9,7 +9,7 @@ namespace streamproof {
 namespace {
 
 // One program's transfers, in the order in which they match.
-struct Queues {
+struct TransferQueues {
   std::vector<std::vector<TransferId>> collectives;  // for each group
   std::map<std::tuple<GroupId, RankId, TransferKind>, std::vector<TransferId>> messages;
 
@@ -19,7 +19,8 @@ struct Queues {
     return source->groups.size() == other.groups.size() && source->transfers == other.transfers;
   }
 
-  explicit Queues(const Program& program) : collectives(program.groups.size()), source(&program) {
+  explicit TransferQueues(const Program& program)
+      : collectives(program.groups.size()), source(&program) {
     for (TransferId t = 0; t < program.transfers.size(); ++t) {
       const Transfer& transfer = program.transfers[t];
       if (transfer.point_to_point()) {
@@ -83,7 +84,7 @@ struct Matching::Queue {
 Matching::Matching(const Schedule& schedule, SymmetryClasses symmetry)
     : symmetry_(std::move(symmetry)) {
   // Programs that differ only in the memory they touch share queues, which then stay in the cache.
-  std::vector<Queues> queues;
+  std::vector<TransferQueues> queues;
   std::vector<std::size_t> queues_of;
   for (const auto& program : schedule.programs) {
     if (queues.empty() || !queues.back().serve(*program)) queues.emplace_back(*program);
@@ -96,7 +97,7 @@ Matching::Matching(const Schedule& schedule, SymmetryClasses symmetry)
   std::size_t transfers = 0;
   for (const RankId r : symmetry_.representatives()) {
     const Rank& rank = schedule.ranks[r];
-    const Queues& own = queues[queues_of[rank.program]];
+    const TransferQueues& own = queues[queues_of[rank.program]];
     const Transfer* table = own.source->transfers.data();
     first_transfer_.push_back(transfers);
     transfers += schedule.program_of(r).transfers.size();

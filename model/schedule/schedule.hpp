@@ -71,6 +71,8 @@ struct Schedule {
   const Communicator& communicator_of(RankId rank, GroupId group) const {
     return communicators[ranks[rank].communicators[group]];
   }
+  // For anything with a `rank` and a `call`.
+  const Call& call(const auto& at) const { return program_of(at.rank).calls[at.call]; }
   std::string_view text(NameId id) const { return symbols->name(id); }
 
   // Whether its work says which memory it touches.

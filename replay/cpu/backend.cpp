@@ -17,14 +17,14 @@ constexpr std::size_t kMostThreads = 8192;
 // has then waited as long as any deadline could.
 bool break_standstill(std::deque<Device>& devices) {
   const auto gated = std::find_if(devices.begin(), devices.end(),
-                                  [](const Device& device) { return device.at_gate(); });
+                                  [](const Device& device) { return device.at_delay(); });
   if (gated != devices.end() && gated->grant_turn()) return true;
   bool granted = false;
   for (Device& device : devices) granted = device.grant_turn() || granted;
-  return granted || (gated != devices.end() && gated->expire_gate());
+  return granted || (gated != devices.end() && gated->expire_delay());
 }
 
-Trace run_threads(const Plan& plan) try {
+RunLogs run_threads(const Plan& plan) try {
   std::optional<Network> network;
   std::deque<Device> devices;
   Monitor monitor;  // the last, so that its threads end before what they use
@@ -37,19 +37,19 @@ Trace run_threads(const Plan& plan) try {
   do {
     monitor.await_standstill(lock);
   } while (break_standstill(devices));
-  Trace trace;
+  RunLogs trace;
   for (const Device& device : devices) trace.push_back(device.log());
   return trace;
 } catch (const std::system_error& error) {
   throw BackendError(fmt::format("cannot start a thread for each stream: {}", error.what()));
 }
 
-Trace run_in_child(const Plan& plan, Seconds limit) {
+RunLogs run_in_child(const Plan& plan, Seconds limit) {
   const Deadline deadline = after(limit);
   Child child([&](Channel& parent) {
     for (const Log& log : run_threads(plan)) parent.send(to_bytes(log), deadline);
   });
-  Trace trace;
+  RunLogs trace;
   while (trace.size() < plan.scripts.size()) {
     const std::optional<std::string> log = child.channel().receive(deadline);
     if (!log) {

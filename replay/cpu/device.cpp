@@ -4,7 +4,7 @@ namespace streamproof::replay::cpu {
 
 std::vector<StreamId> used_streams(const Script& script) {
   std::set<StreamId> used{script.host};
-  for (const Step& step : script.steps) used.insert(step.stream);
+  for (const Command& step : script.steps) used.insert(step.stream);
   return {used.begin(), used.end()};
 }
 
@@ -16,11 +16,11 @@ Device::Device(const Plan& plan, std::uint32_t script, Monitor& monitor, Network
       network_(network),
       device_(script_.device_cells),
       pinned_(script_.pinned_cells),
-      log_(script_.sightings.size()),
+      log_(script_.slots.size()),
       queues_(script_.streams.size()),
       used_(used_streams(script_)),
       events_(script_.events) {
-  if (plan.pace == Pace::Free) return;
+  if (plan.tie_break == TieBreak::Free) return;
   for (std::uint32_t k = 0; k < script_.kernels.size(); ++k) {
     if (script_.contended[k]) unfinished_.insert(unfinished_.end(), k);
   }
@@ -36,20 +36,20 @@ void Device::start() {
 
 bool Device::grant_turn() {
   if (ready_.empty()) return false;
-  granted_ = plan_.pace == Pace::LatestFirst ? *ready_.rbegin() : *ready_.begin();
+  granted_ = plan_.tie_break == TieBreak::LatestFirst ? *ready_.rbegin() : *ready_.begin();
   poke_all();
   return true;
 }
 
-bool Device::expire_gate() {
-  if (!at_gate_) return false;
-  gate_expired_ = true;
+bool Device::expire_delay() {
+  if (!at_delay_) return false;
+  delay_expired_ = true;
   poke_all();
   return true;
 }
 
 void Device::run_host(Lock& lock) {
-  for (const Step& step : script_.steps) {
+  for (const Command& step : script_.steps) {
     log_[kHostSlot] = step.call;
     issue(lock, step);
   }
@@ -57,42 +57,42 @@ void Device::run_host(Lock& lock) {
   poke_all();
 }
 
-void Device::issue(Lock& lock, const Step& step) {
+void Device::issue(Lock& lock, const Command& step) {
   for (const StreamId other : used_) {
-    if (step.kind == Step::Kind::Mark || !script_.tied(step.stream, other)) continue;
+    if (step.kind == Command::Kind::Mark || !script_.tied(step.stream, other)) continue;
     give(lock, step.stream, {nullptr, tail(other)});
   }
   switch (step.kind) {
-    case Step::Kind::Record:
-    case Step::Kind::Mark: events_[step.operand] = tail(step.stream); return;
-    case Step::Kind::Wait: return give(lock, step.stream, {nullptr, events_[step.operand]});
-    case Step::Kind::StreamSync: return give(lock, script_.host, {nullptr, tail(step.stream)});
-    case Step::Kind::DeviceSync:
+    case Command::Kind::Record:
+    case Command::Kind::Mark: events_[step.operand] = tail(step.stream); return;
+    case Command::Kind::Wait: return give(lock, step.stream, {nullptr, events_[step.operand]});
+    case Command::Kind::StreamSync: return give(lock, script_.host, {nullptr, tail(step.stream)});
+    case Command::Kind::DeviceSync:
       for (const StreamId stream : used_) give(lock, script_.host, {nullptr, tail(stream)});
       return;
     default: return give(lock, step.stream, {&step});
   }
 }
 
-void Device::give(Lock& lock, StreamId stream, const Entry& entry) {
+void Device::give(Lock& lock, StreamId stream, const QueueEntry& entry) {
   if (!entry.step && reached(entry.place)) return;
   if (stream == script_.host) {
     perform(lock, stream, entry);
     return poke_all();
   }
-  Queue& queue = queues_[stream];
+  WorkQueue& queue = queues_[stream];
   queue.entries.push_back(entry);
   ++queue.given;
   monitor_.poke(queue.waiter);
 }
 
 void Device::run_stream(Lock& lock, StreamId stream) {
-  Queue& queue = queues_[stream];
+  WorkQueue& queue = queues_[stream];
   while (true) {
     monitor_.await(lock, queue.waiter,
                    [&] { return !queue.entries.empty() || log_[kFinishedSlot] != 0; });
     if (queue.entries.empty()) return;
-    const Entry entry = queue.entries.front();
+    const QueueEntry entry = queue.entries.front();
     queue.entries.pop_front();
     perform(lock, stream, entry);
     ++queue.done;
@@ -100,14 +100,14 @@ void Device::run_stream(Lock& lock, StreamId stream) {
   }
 }
 
-void Device::perform(Lock& lock, StreamId stream, const Entry& entry) {
+void Device::perform(Lock& lock, StreamId stream, const QueueEntry& entry) {
   Waiter& waiter = queues_[stream].waiter;
   if (!entry.step) return monitor_.await(lock, waiter, [&] { return reached(entry.place); });
   switch (entry.step->kind) {
-    case Step::Kind::Launch: return launch(lock, waiter, entry.step->operand);
-    case Step::Kind::Exchange:
+    case Command::Kind::Launch: return launch(lock, waiter, entry.step->operand);
+    case Command::Kind::Exchange:
       return network_.exchange(lock, waiter, index_, *entry.step, device_.data());
-    case Step::Kind::DelayKernel: return hold(lock, waiter, *entry.step);
+    case Command::Kind::DelayKernel: return hold(lock, waiter, *entry.step);
     default: log_[kSignalSlot] = 1;
   }
 }
@@ -116,12 +116,12 @@ void Device::perform(Lock& lock, StreamId stream, const Entry& entry) {
 // each time. So a contended kernel lets those that were issued before it go first, for as long as
 // any thread can move. That is only ever a slow kernel, and forbids no order.
 void Device::launch(Lock& lock, Waiter& waiter, std::uint32_t kernel) {
-  const bool paced = plan_.pace != Pace::Free && script_.contended[kernel];
-  if (paced) {
+  const bool ordered = plan_.tie_break != TieBreak::Free && script_.contended[kernel];
+  if (ordered) {
     ready_.insert(kernel);
     monitor_.await(lock, waiter, [this, kernel] {
       if (granted_ != kNone) return granted_ == kernel;
-      return plan_.pace == Pace::EarliestFirst && *unfinished_.begin() == kernel;
+      return plan_.tie_break == TieBreak::EarliestFirst && *unfinished_.begin() == kernel;
     });
     ready_.erase(kernel);
   }
@@ -129,15 +129,15 @@ void Device::launch(Lock& lock, Waiter& waiter, std::uint32_t kernel) {
   run_kernel<OneThread>(script_.kernels[kernel],
                         {script_.kernel_ops.data(), device_.data(), pinned_.data(), log_.data()});
   lock.lock();
-  if (!paced) return;
+  if (!ordered) return;
   unfinished_.erase(kernel);
   granted_ = kNone;
 }
 
-void Device::hold(Lock& lock, Waiter& waiter, const Step& delay) {
-  at_gate_ = true;
-  monitor_.await(lock, waiter, [this] { return log_[kSignalSlot] != 0 || gate_expired_; });
-  at_gate_ = false;
+void Device::hold(Lock& lock, Waiter& waiter, const Command& delay) {
+  at_delay_ = true;
+  monitor_.await(lock, waiter, [this] { return log_[kSignalSlot] != 0 || delay_expired_; });
+  at_delay_ = false;
   end_delay(log_.data(), delay.operand);
 }
 

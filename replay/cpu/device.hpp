@@ -18,36 +18,36 @@ class Device {
   const Log& log() const { return log_; }
 
   // For the supervisor, once every thread is blocked. The last two say whether they did anything.
-  bool at_gate() const { return at_gate_; }
+  bool at_delay() const { return at_delay_; }
   bool grant_turn();
-  bool expire_gate();
+  bool expire_delay();
 
  private:
-  struct Place {
+  struct QueuePosition {
     StreamId stream = 0;
     std::uint64_t entries = 0;  // reached once the stream has done so many
   };
-  struct Entry {
-    const Step* step = nullptr;  // or else it waits for `place`
-    Place place;
+  struct QueueEntry {
+    const Command* step = nullptr;  // or else it waits for `place`
+    QueuePosition place;
   };
-  struct Queue {
+  struct WorkQueue {
     Waiter waiter;
-    std::deque<Entry> entries;
+    std::deque<QueueEntry> entries;
     std::uint64_t given = 0;
     std::uint64_t done = 0;
   };
 
   void run_host(Lock& lock);
-  void issue(Lock& lock, const Step& step);
-  void give(Lock& lock, StreamId stream, const Entry& entry);
-  Place tail(StreamId stream) const { return {stream, queues_[stream].given}; }
-  bool reached(Place place) const { return queues_[place.stream].done >= place.entries; }
+  void issue(Lock& lock, const Command& step);
+  void give(Lock& lock, StreamId stream, const QueueEntry& entry);
+  QueuePosition tail(StreamId stream) const { return {stream, queues_[stream].given}; }
+  bool reached(QueuePosition place) const { return queues_[place.stream].done >= place.entries; }
 
   void run_stream(Lock& lock, StreamId stream);
-  void perform(Lock& lock, StreamId stream, const Entry& entry);
+  void perform(Lock& lock, StreamId stream, const QueueEntry& entry);
   void launch(Lock& lock, Waiter& waiter, std::uint32_t kernel);
-  void hold(Lock& lock, Waiter& waiter, const Step& delay);
+  void hold(Lock& lock, Waiter& waiter, const Command& delay);
   void poke_all();
 
   const Plan& plan_;
@@ -59,12 +59,12 @@ class Device {
   std::vector<Cell> device_;
   std::vector<Cell> pinned_;
   Log log_;
-  std::vector<Queue> queues_;
+  std::vector<WorkQueue> queues_;
   std::vector<StreamId> used_;
-  std::vector<Place> events_;
+  std::vector<QueuePosition> events_;
 
-  bool at_gate_ = false;
-  bool gate_expired_ = false;
+  bool at_delay_ = false;
+  bool delay_expired_ = false;
   std::set<std::uint32_t> unfinished_;  // contended kernels
   std::set<std::uint32_t> ready_;       // those that their streams have got to
   std::uint32_t granted_ = kNone;

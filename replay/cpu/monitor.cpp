@@ -17,7 +17,7 @@ void Monitor::spawn(Waiter& waiter, std::function<void(Lock&)> body) {
     Lock held = lock();
     try {
       if (!stopping_) body(held);
-    } catch (const Stopped&) {
+    } catch (const Aborted&) {
       return;
     } catch (...) {
       if (!held) held.lock();
@@ -35,7 +35,7 @@ void Monitor::await(Lock& lock, Waiter& waiter, std::function<bool()> condition)
   waiter.woken.wait(lock, [&] { return !waiter.awaited || stopping_; });
   if (!stopping_) return;
   waiter.awaited = nullptr;
-  throw Stopped{};
+  throw Aborted{};
 }
 
 void Monitor::poke(Waiter& waiter) {

@@ -35,7 +35,7 @@ class Monitor {
   void await_standstill(Lock& lock);  // rethrows what a thread threw
 
  private:
-  struct Stopped {};
+  struct Aborted {};
 
   void retire();
 

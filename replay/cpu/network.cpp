@@ -24,8 +24,8 @@ struct Sources {
   std::size_t last = 0;  // one past
 };
 
-// The seats whose data a call takes.
-Sources sources_of(const Message& message, std::size_t seats) {
+// The arrivals whose data a call takes.
+Sources sources_of(const Message& message, std::size_t arrivals) {
   switch (message.kind) {
     case Send:
     case Other: return {};
@@ -33,8 +33,8 @@ Sources sources_of(const Message& message, std::size_t seats) {
     case Broadcast:
     case Scatter: return {message.peer, message.peer + 1};
     case Reduce:
-    case Gather: return {0, message.self == message.peer ? seats : 0};
-    default: return {0, seats};
+    case Gather: return {0, message.self == message.peer ? arrivals : 0};
+    default: return {0, arrivals};
   }
 }
 
@@ -55,7 +55,7 @@ Network::Network(const Plan& plan, Monitor& monitor) : plan_(plan), monitor_(mon
   }
 }
 
-void Network::exchange(Lock& lock, Waiter& waiter, std::uint32_t script, const Step& step,
+void Network::exchange(Lock& lock, Waiter& waiter, std::uint32_t script, const Command& step,
                        Cell* memory) {
   const std::vector<Message>& messages = plan_.scripts[script].messages;
   const std::vector<Key>& keys = keys_[script];
@@ -71,24 +71,24 @@ void Network::exchange(Lock& lock, Waiter& waiter, std::uint32_t script, const S
 void Network::arrive(const Key& key, const Message& message, Waiter& waiter, const Cell* memory) {
   const std::size_t members = plan_.communicators[message.communicator].size();
   Rendezvous& rendezvous = rendezvous_points_[key];
-  rendezvous.seats.resize(is_paired(message) ? 2 : members);
+  rendezvous.arrivals.resize(is_paired(message) ? 2 : members);
   const Cell* input = memory + message.input;
-  rendezvous.seats[seat_of(message)] = {
+  rendezvous.arrivals[seat_of(message)] = {
       &message, {input, input + input_parts(message.kind, members) * message.width}, &waiter};
   // Only the last arrival, or that of a root, lets anybody end.
-  if (++rendezvous.arrived < rendezvous.seats.size() && message.self != message.peer) return;
-  for (const Seat& seat : rendezvous.seats) {
-    if (seat.waiter) monitor_.poke(*seat.waiter);
+  if (++rendezvous.arrived < rendezvous.arrivals.size() && message.self != message.peer) return;
+  for (const Arrival& arrival : rendezvous.arrivals) {
+    if (arrival.waiter) monitor_.poke(*arrival.waiter);
   }
 }
 
 bool Network::may_end(const Rendezvous& rendezvous, const Message& message) const {
-  const std::size_t seats = rendezvous.seats.size();
-  const Sources needed = plan_.rendezvous ? Sources{0, seats} : sources_of(message, seats);
+  const std::size_t arrivals = rendezvous.arrivals.size();
+  const Sources needed = plan_.rendezvous ? Sources{0, arrivals} : sources_of(message, arrivals);
   if (rendezvous.arrived < needed.last - needed.first) return false;
-  return std::all_of(rendezvous.seats.begin() + needed.first,
-                     rendezvous.seats.begin() + needed.last, [&](const Seat& seat) {
-                       return seat.message && !differ(seat.message->asked, message.asked);
+  return std::all_of(rendezvous.arrivals.begin() + needed.first,
+                     rendezvous.arrivals.begin() + needed.last, [&](const Arrival& arrival) {
+                       return arrival.message && !differ(arrival.message->asked, message.asked);
                      });
 }
 
@@ -99,9 +99,9 @@ void Network::leave(const Key& key, const Message& message, Cell* memory) {
   const bool gathers = output_parts(message.kind, members) > 1;
   Cell* output = memory + message.output;
   std::fill_n(output, output_parts(message.kind, members) * message.width, 0);
-  const Sources sources = sources_of(message, rendezvous.seats.size());
+  const Sources sources = sources_of(message, rendezvous.arrivals.size());
   for (std::size_t s = sources.first; s < sources.last; ++s) {
-    const std::vector<Cell>& data = rendezvous.seats[s].data;
+    const std::vector<Cell>& data = rendezvous.arrivals[s].data;
     const std::uint64_t from = takes_share ? message.self * message.width : 0;
     Cell* to = output + (gathers ? s * message.width : 0);
     // A recorded call whose root is unknown brings less than the others expect.
@@ -109,8 +109,8 @@ void Network::leave(const Key& key, const Message& message, Cell* memory) {
       to[i] += data[from + i];
     }
   }
-  rendezvous.seats[seat_of(message)].waiter = nullptr;
-  if (++rendezvous.left == rendezvous.seats.size()) rendezvous_points_.erase(key);
+  rendezvous.arrivals[seat_of(message)].waiter = nullptr;
+  if (++rendezvous.left == rendezvous.arrivals.size()) rendezvous_points_.erase(key);
 }
 
 }  // namespace streamproof::replay::cpu

@@ -17,18 +17,19 @@ class Network {
   Network(const Plan& plan, Monitor& monitor);
 
   // Reads the messages' inputs now, and writes their outputs once all can end.
-  void exchange(Lock& lock, Waiter& waiter, std::uint32_t script, const Step& step, Cell* memory);
+  void exchange(Lock& lock, Waiter& waiter, std::uint32_t script, const Command& step,
+                Cell* memory);
 
  private:
   // A communicator, the two ends of a message or kNone for collectives, and a number in that queue.
   using Key = std::tuple<std::uint32_t, std::uint32_t, std::uint32_t, std::uint32_t>;
-  struct Seat {
+  struct Arrival {
     const Message* message = nullptr;
     std::vector<Cell> data;
     Waiter* waiter = nullptr;  // until it leaves
   };
   struct Rendezvous {
-    std::vector<Seat> seats;
+    std::vector<Arrival> arrivals;
     std::size_t arrived = 0;
     std::size_t left = 0;
   };

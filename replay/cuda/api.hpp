@@ -29,9 +29,9 @@ class Api;
 
 // A function of either library. It cannot be called without its result being checked.
 template <class Function>
-class Checked {
+class CheckedCall {
  public:
-  Checked(const Api& api, const char* name, void* symbol)
+  CheckedCall(const Api& api, const char* name, void* symbol)
       : api_(api), name_(name), function_(reinterpret_cast<Function*>(symbol)) {}
 
   template <class... Arguments>
@@ -63,10 +63,11 @@ class Api {
  public:
 #define STREAMPROOF_SYMBOL_TEXT(symbol) #symbol
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is the name of a member
-#define STREAMPROOF_DRIVER_CALL(name) \
-  const Checked<decltype(::name)> name{*this, #name, find(driver_, STREAMPROOF_SYMBOL_TEXT(name))};
+#define STREAMPROOF_DRIVER_CALL(name)                    \
+  const CheckedCall<decltype(::name)> name{*this, #name, \
+                                           find(driver_, STREAMPROOF_SYMBOL_TEXT(name))};
 #define STREAMPROOF_NCCL_CALL(name) \
-  const Checked<decltype(::name)> name{*this, #name, find(nccl_, #name)};
+  const CheckedCall<decltype(::name)> name{*this, #name, find(nccl_, #name)};
   // NOLINTEND(bugprone-macro-parentheses)
   STREAMPROOF_DRIVER_CALLS(STREAMPROOF_DRIVER_CALL)
   STREAMPROOF_NCCL_CALLS(STREAMPROOF_NCCL_CALL)
@@ -74,7 +75,7 @@ class Api {
 
 template <class Function>
 template <class... Arguments>
-void Checked<Function>::operator()(Arguments&&... arguments) const {
+void CheckedCall<Function>::operator()(Arguments&&... arguments) const {
   api_.check(name_, function_(std::forward<Arguments>(arguments)...));
 }
 

@@ -28,14 +28,14 @@ std::string inventory_of_this_machine(Seconds patience) try {
   return bundle({error.what()});
 }
 
-struct Machine {
+struct HostInfo {
   Inventory inventory;
   std::uint32_t local_rank = 0;
 };
 
-std::vector<Machine> survey_machines(ProcessGroup& processes, Seconds patience) {
+std::vector<HostInfo> survey_machines(ProcessGroup& processes, Seconds patience) {
   const std::string own = bundle({std::to_string(processes.launch().local_rank)});
-  std::vector<Machine> machines;
+  std::vector<HostInfo> machines;
   for (const std::string& bytes : processes.gather(own + inventory_of_this_machine(patience))) {
     const std::vector<std::string> parts = unbundle(bytes);
     if (!parts.at(1).empty()) {
@@ -75,7 +75,7 @@ class GpuBackend : public Backend {
       if (refused_.contains(placement)) continue;
       std::optional<Session> session;
       try {
-        session.emplace(processes_, own_seats(plan, placement), plans, deadlines_).connect();
+        session.emplace(processes_, own_configs(plan, placement), plans, deadlines_).connect();
       } catch (const BackendError& error) {
         if (placement == RankPlacement::OwnGpus) throw;
         refused_.insert(placement);
@@ -83,7 +83,7 @@ class GpuBackend : public Backend {
         continue;
       }
       for (auto left = std::span(plans).subspan(session->run(sink)); !left.empty();) {
-        session.emplace(processes_, own_seats(plan, placement), left, deadlines_).connect();
+        session.emplace(processes_, own_configs(plan, placement), left, deadlines_).connect();
         left = left.subspan(session->run(sink));
       }
       return placement;
@@ -96,7 +96,7 @@ class GpuBackend : public Backend {
   std::size_t process_of(const Script& script) const { return script.rank % machines_.size(); }
 
   std::size_t gpu_of(const Plan& plan, std::size_t script) const {
-    const Machine& machine = machines_[process_of(plan.scripts[script])];
+    const HostInfo& machine = machines_[process_of(plan.scripts[script])];
     return (machines_.size() > 1 ? machine.local_rank : script) % machine.inventory.bus_ids.size();
   }
 
@@ -115,21 +115,21 @@ class GpuBackend : public Backend {
     return {RankPlacement::SharedAsHosts, RankPlacement::SharedAsMultiRank};
   }
 
-  std::vector<Seat> own_seats(const Plan& plan, RankPlacement placement) const {
-    const bool one_machine = std::all_of(machines_.begin(), machines_.end(), [&](const Machine& m) {
-      return m.inventory.host == machines_.front().inventory.host;
-    });
-    std::vector<Seat> seats;
+  std::vector<WorkerConfig> own_configs(const Plan& plan, RankPlacement placement) const {
+    const bool one_machine = std::all_of(
+        machines_.begin(), machines_.end(),
+        [&](const HostInfo& m) { return m.inventory.host == machines_.front().inventory.host; });
+    std::vector<WorkerConfig> configs;
     for (std::uint32_t s = 0; s < plan.scripts.size(); ++s) {
       if (process_of(plan.scripts[s]) != processes_.launch().rank) continue;
-      seats.push_back({s, static_cast<int>(gpu_of(plan, s)), placement, one_machine});
+      configs.push_back({s, static_cast<int>(gpu_of(plan, s)), placement, one_machine});
     }
-    return seats;
+    return configs;
   }
 
   ProcessGroup& processes_;
   Deadlines deadlines_;
-  std::vector<Machine> machines_;  // for each process of the process group
+  std::vector<HostInfo> machines_;  // for each process of the process group
   std::set<RankPlacement> refused_;
   std::vector<std::string> refusals_;
 };

@@ -11,11 +11,12 @@ namespace streamproof::replay::cuda {
 namespace {
 
 // A communicator, a kind, a width, a root or a sender, and a receiver.
-using Shape = std::tuple<std::uint32_t, TransferKind, std::uint64_t, std::uint32_t, std::uint32_t>;
+using MessageShape =
+    std::tuple<std::uint32_t, TransferKind, std::uint64_t, std::uint32_t, std::uint32_t>;
 
 // Of all ranks, so that all go through the same list even where the schedule itself hangs.
-std::set<Shape> shapes_of(const Plan& plan) {
-  std::set<Shape> shapes;
+std::set<MessageShape> shapes_of(const Plan& plan) {
+  std::set<MessageShape> shapes;
   for (const Script& script : plan.scripts) {
     for (const Message& m : script.messages) {
       if (m.kind == TransferKind::Send) {
@@ -31,7 +32,7 @@ std::set<Shape> shapes_of(const Plan& plan) {
 }
 
 // This rank's part in one exchange of that shape, with its input at cell 0.
-std::vector<Message> rehearsal(const Shape& shape, std::uint32_t self, std::size_t members) {
+std::vector<Message> rehearsal(const MessageShape& shape, std::uint32_t self, std::size_t members) {
   const auto [communicator, kind, width, first, second] = shape;
   const std::uint64_t output = input_parts(kind, members) * width;
   if (kind != TransferKind::Send) return {{kind, communicator, self, first, width, 0, output}};
@@ -76,7 +77,7 @@ void Communicators::connect(const std::vector<std::vector<ncclUniqueId>>& ids_of
 // NCCL connects on first use, with the host blocked, which a closed delay kernel would make a
 // deadlock.
 void Communicators::warm_up() {
-  for (const Shape& shape : shapes_of(plan_)) {
+  for (const MessageShape& shape : shapes_of(plan_)) {
     const std::uint32_t communicator = std::get<0>(shape);
     if (places_[communicator] == kNone) continue;
     const std::size_t members = plan_.communicators[communicator].size();

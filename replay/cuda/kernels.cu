@@ -5,7 +5,7 @@ using namespace streamproof::replay;
 
 namespace {
 
-struct Block {
+struct ThreadBlock {
   __device__ static std::uint64_t index() { return threadIdx.x; }
   __device__ static std::uint64_t size() { return blockDim.x; }
   __device__ static void meet() { __syncthreads(); }
@@ -30,9 +30,9 @@ __device__ std::uint64_t nanoseconds() {
 
 }  // namespace
 
-// One block, which leaves the GPU room for the gate and for NCCL.
+// One block, which leaves the GPU room for the delay kernel and for NCCL.
 extern "C" __global__ void __launch_bounds__(256) streamproof_work(Kernel kernel, Memory memory) {
-  run_kernel<Block>(kernel, memory);
+  run_kernel<ThreadBlock>(kernel, memory);
 }
 
 // The log is mapped host memory, and a volatile access to it has system scope.

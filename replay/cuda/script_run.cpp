@@ -5,9 +5,9 @@
 namespace streamproof::replay::cuda {
 namespace {
 
-StreamId stream_of(const Script& script, Step::Kind kind) {
+StreamId stream_of(const Script& script, Command::Kind kind) {
   const auto step = std::find_if(script.steps.begin(), script.steps.end(),
-                                 [&](const Step& other) { return other.kind == kind; });
+                                 [&](const Command& other) { return other.kind == kind; });
   return step == script.steps.end() ? script.host : step->stream;
 }
 
@@ -22,16 +22,16 @@ ScriptRun::ScriptRun(const Gpu& gpu, Communicators& communicators, const Script&
       delay_(delay),
       device_(allocate_zeros(api_, std::max<std::uint64_t>(script.device_cells, 1) * sizeof(Cell))),
       pinned_(map_zeros(script.pinned_cells)),
-      log_(map_zeros(script.sightings.size())),
+      log_(map_zeros(script.slots.size())),
       streams_(script.streams.size()),
       events_(script.events) {
   const std::size_t bytes = script.kernel_ops.size() * sizeof(KernelOp);
   api_.cuMemAlloc(&kernel_ops_, bytes);
   api_.cuMemcpyHtoD(kernel_ops_, script.kernel_ops.data(), bytes);
   // Streams share a few hardware queues, so only those that are used are made.
-  for (const Step& step : script.steps) {
+  for (const Command& step : script.steps) {
     const Stream::Kind kind = script.streams[step.stream].kind;
-    if (kind == Stream::Kind::Host && step.kind == Step::Kind::Exchange) {
+    if (kind == Stream::Kind::Host && step.kind == Command::Kind::Exchange) {
       throw BackendError("this schedule communicates on the host, which NCCL cannot do");
     }
     if (kind <= Stream::Kind::Default || streams_[step.stream]) continue;
@@ -69,8 +69,8 @@ void ScriptRun::probe_streams() {
   gpu_.launch_work(nullptr, idle, memory);
   settle();
 
-  const StreamId held = stream_of(script_, Step::Kind::DelayKernel);
-  const StreamId ahead = stream_of(script_, Step::Kind::Signal);
+  const StreamId held = stream_of(script_, Command::Kind::DelayKernel);
+  const StreamId ahead = stream_of(script_, Command::Kind::Signal);
   if (held == script_.host || ahead == script_.host) return;
   if (held == ahead || script_.tied(held, ahead)) return;
   gpu_.launch_delay(streams_[held], log_.device, kSignalSlot, delay_);
@@ -83,44 +83,44 @@ void ScriptRun::probe_streams() {
 
 void ScriptRun::issue() {
   volatile Cell* log = log_.host;
-  for (const Step& step : script_.steps) {
+  for (const Command& step : script_.steps) {
     log[kHostSlot] = step.call;
     step.stream == script_.host ? issue_on_host(step) : issue_to_stream(step);
   }
   log[kFinishedSlot] = 1;
 }
 
-void ScriptRun::issue_to_stream(const Step& step) {
+void ScriptRun::issue_to_stream(const Command& step) {
   CUstream stream = streams_[step.stream];
   switch (step.kind) {
-    case Step::Kind::Launch:
+    case Command::Kind::Launch:
       return gpu_.launch_work(stream, script_.kernels[step.operand],
                               {as_pointer<KernelOp>(kernel_ops_), as_pointer<Cell>(device_),
                                pinned_.device, log_.device});
-    case Step::Kind::Exchange:
+    case Command::Kind::Exchange:
       return communicators_.exchange(std::span(script_.messages).subspan(step.operand, step.count),
                                      device_, stream);
-    case Step::Kind::Record:
-    case Step::Kind::Mark: return api_.cuEventRecord(events_[step.operand], stream);
-    case Step::Kind::Wait: return api_.cuStreamWaitEvent(stream, events_[step.operand], 0);
-    case Step::Kind::StreamSync: return api_.cuStreamSynchronize(stream);
-    case Step::Kind::DeviceSync: return api_.cuCtxSynchronize();
-    case Step::Kind::DelayKernel:
+    case Command::Kind::Record:
+    case Command::Kind::Mark: return api_.cuEventRecord(events_[step.operand], stream);
+    case Command::Kind::Wait: return api_.cuStreamWaitEvent(stream, events_[step.operand], 0);
+    case Command::Kind::StreamSync: return api_.cuStreamSynchronize(stream);
+    case Command::Kind::DeviceSync: return api_.cuCtxSynchronize();
+    case Command::Kind::DelayKernel:
       return gpu_.launch_delay(stream, log_.device, step.operand, delay_);
-    case Step::Kind::Signal: return gpu_.launch_signal(stream, log_.device);
+    case Command::Kind::Signal: return gpu_.launch_signal(stream, log_.device);
   }
 }
 
-void ScriptRun::issue_on_host(const Step& step) {
+void ScriptRun::issue_on_host(const Command& step) {
   switch (step.kind) {
-    case Step::Kind::Launch:
+    case Command::Kind::Launch:
       return run_kernel<OneThread>(script_.kernels[step.operand],
                                    {script_.kernel_ops.data(), nullptr, pinned_.host, log_.host});
-    case Step::Kind::Wait: return api_.cuEventSynchronize(events_[step.operand]);
-    case Step::Kind::DeviceSync: return api_.cuCtxSynchronize();
+    case Command::Kind::Wait: return api_.cuEventSynchronize(events_[step.operand]);
+    case Command::Kind::DeviceSync: return api_.cuCtxSynchronize();
     // The later operation is not even issued yet, so there is no point in waiting for it.
-    case Step::Kind::DelayKernel: return end_delay(log_.host, step.operand);
-    case Step::Kind::Signal:
+    case Command::Kind::DelayKernel: return end_delay(log_.host, step.operand);
+    case Command::Kind::Signal:
       std::atomic_thread_fence(std::memory_order_seq_cst);
       static_cast<volatile Cell*>(log_.host)[kSignalSlot] = 1;
       return;
@@ -130,7 +130,7 @@ void ScriptRun::issue_on_host(const Step& step) {
 
 Log ScriptRun::log() const {
   const volatile Cell* log = log_.host;
-  return {log, log + script_.sightings.size()};
+  return {log, log + script_.slots.size()};
 }
 
 void ScriptRun::release() {

@@ -12,13 +12,13 @@ constexpr Seconds kTimeToAbort{5};
 
 }  // namespace
 
-Session::Session(ProcessGroup& processes, const std::vector<Seat>& seats,
+Session::Session(ProcessGroup& processes, const std::vector<WorkerConfig>& configs,
                  std::span<const Plan* const> plans, const Deadlines& deadlines)
     : processes_(processes), plans_(plans), deadlines_(deadlines) {
   try {
-    for (const Seat& seat : seats) {
-      workers_.emplace_back([&](Channel& parent) { work(parent, seat, plans, deadlines); },
-                            fmt::format("rank {}", plans.front()->scripts[seat.script].rank));
+    for (const WorkerConfig& config : configs) {
+      workers_.emplace_back([&](Channel& parent) { work(parent, config, plans, deadlines); },
+                            fmt::format("rank {}", plans.front()->scripts[config.script].rank));
     }
   } catch (const BackendError& error) {
     failure_ = error.what();
@@ -41,10 +41,10 @@ std::size_t Session::run(const Backend::Sink& sink) {
   for (std::size_t p = 0; p < plans_.size(); ++p) {
     collect(deadlines_.start);
     answer("");
-    Trace trace;
+    RunLogs trace;
     for (const std::string& log : collect(deadlines_.delay + deadlines_.run + deadlines_.start)) {
       trace.push_back(from_bytes<Cell>(log));
-      if (trace.back().size() != plans_[p]->scripts.at(trace.size() - 1).sightings.size()) {
+      if (trace.back().size() != plans_[p]->scripts.at(trace.size() - 1).slots.size()) {
         throw BackendError("the ranks did not run the same plan");
       }
     }

@@ -13,8 +13,8 @@ namespace streamproof::replay::cuda {
 // error.
 class Session {
  public:
-  // `seats` are those of this process's own workers.
-  Session(ProcessGroup& processes, const std::vector<Seat>& seats,
+  // `configs` are those of this process's own workers.
+  Session(ProcessGroup& processes, const std::vector<WorkerConfig>& configs,
           std::span<const Plan* const> plans, const Deadlines& deadlines);
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;

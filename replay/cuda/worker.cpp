@@ -16,7 +16,7 @@ namespace streamproof::replay::cuda {
 namespace {
 
 // The driver and NCCL read these when they start.
-void set_environment(const Seat& seat) {
+void set_environment(const WorkerConfig& config) {
   const auto set = [](const char* name, const std::string& value) {
     setenv(name, value.c_str(), 1);
   };
@@ -25,27 +25,27 @@ void set_environment(const Seat& seat) {
   set("NCCL_RUNTIME_CONNECT", "0");
   set("NCCL_COMM_BLOCKING", "1");
   unsetenv("NCCL_COMM_ID");  // it would give all communicators one id
-  if (seat.placement == RankPlacement::OwnGpus) return;
+  if (config.placement == RankPlacement::OwnGpus) return;
   set("NCCL_NVLS_ENABLE", "0");
   set("NCCL_MAX_CTAS", "2");
-  if (seat.placement == RankPlacement::SharedAsMultiRank)
+  if (config.placement == RankPlacement::SharedAsMultiRank)
     return set("NCCL_MULTI_RANK_GPU_ENABLE", "1");
-  set("NCCL_HOSTID", fmt::format("streamproof-rank{}", seat.script));
+  set("NCCL_HOSTID", fmt::format("streamproof-rank{}", config.script));
   set("NCCL_NET", "Socket");
   set("NCCL_IB_DISABLE", "1");
   set("NCCL_MNNVL_ENABLE", "0");
   set("NCCL_RAS_ENABLE", "0");
-  if (seat.one_machine) set("NCCL_SOCKET_IFNAME", "lo");
+  if (config.one_machine) set("NCCL_SOCKET_IFNAME", "lo");
 }
 
 class Worker {
  public:
-  Worker(Channel& parent, const Seat& seat, const Plan& plan, const Deadlines& deadlines)
+  Worker(Channel& parent, const WorkerConfig& config, const Plan& plan, const Deadlines& deadlines)
       : parent_(parent),
-        script_(seat.script),
+        script_(config.script),
         deadlines_(deadlines),
-        gpu_(api_, seat.gpu),
-        communicators_(api_, plan, seat.script) {}
+        gpu_(api_, config.gpu),
+        communicators_(api_, plan, config.script) {}
 
   void work(std::span<const Plan* const> plans) {
     std::vector<std::vector<ncclUniqueId>> ids;
@@ -163,17 +163,17 @@ Inventory take_inventory() {
   return inventory;
 }
 
-void work(Channel& parent, const Seat& seat, std::span<const Plan* const> plans,
+void work(Channel& parent, const WorkerConfig& config, std::span<const Plan* const> plans,
           const Deadlines& deadlines) {
-  set_environment(seat);
+  set_environment(config);
   // Never destroyed: a thread may still be stuck in one of its calls when the process ends.
   std::optional<Worker> worker;
   try {
-    worker.emplace(parent, seat, *plans.front(), deadlines).work(plans);
+    worker.emplace(parent, config, *plans.front(), deadlines).work(plans);
     _exit(0);
   } catch (const std::exception& error) {
     parent.send_failure(
-        fmt::format("rank {}: {}", plans.front()->scripts[seat.script].rank, error.what()));
+        fmt::format("rank {}: {}", plans.front()->scripts[config.script].rank, error.what()));
   }
   try {
     if (worker) worker->abort();

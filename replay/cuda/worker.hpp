@@ -17,7 +17,7 @@ struct Inventory {
 
 Inventory take_inventory();
 
-struct Seat {
+struct WorkerConfig {
   std::uint32_t script = 0;
   int gpu = 0;
   RankPlacement placement = RankPlacement::OwnGpus;
@@ -27,7 +27,7 @@ struct Seat {
 // Runs one rank's part of the plans. It meets its parent, with a message each way: to swap NCCL's
 // ids, once it is connected, before each run, with each run's log, and after it has closed down.
 // If the parent hangs up instead, or anything fails, it aborts its communicators.
-[[noreturn]] void work(Channel& parent, const Seat& seat, std::span<const Plan* const> plans,
-                       const Deadlines& deadlines);
+[[noreturn]] void work(Channel& parent, const WorkerConfig& config,
+                       std::span<const Plan* const> plans, const Deadlines& deadlines);
 
 }  // namespace streamproof::replay::cuda

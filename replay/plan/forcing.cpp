@@ -36,13 +36,13 @@ bool may_reuse(const Program& program, BufferId freed, BufferId later) {
 }
 
 // Blocks split and merge, so any offset may occur. This one makes the two accesses meet.
-std::optional<Placement> place(const Forcing& forcing, BufferId freed, BufferId later) {
+std::optional<BlockOverlay> place(const Forcing& forcing, BufferId freed, BufferId later) {
   const Program& program = forcing.run->program_of(forcing.rank);
   const Access* old = access_to(program, forcing.earlier, freed);
   const Access* fresh = access_to(program, forcing.later, later);
   if (!old || !fresh || !may_reuse(program, freed, later)) return std::nullopt;
   const bool meet = old->begin < fresh->end && fresh->begin < old->end;
-  return Placement{freed, later, meet ? 0 : old->begin - fresh->begin};
+  return BlockOverlay{freed, later, meet ? 0 : old->begin - fresh->begin};
 }
 
 struct NamedWork {
@@ -90,7 +90,8 @@ std::vector<BufferId> blocks_like(const Forcing& from, CallId original, BufferId
   return blocks;
 }
 
-std::optional<Placement> place_like(const Forcing& from, const Placement& was, const Forcing& to) {
+std::optional<BlockOverlay> place_like(const Forcing& from, const BlockOverlay& was,
+                                       const Forcing& to) {
   const std::vector<BufferId> laters = blocks_like(from, from.later, was.later, to, to.later);
   for (const BufferId freed : blocks_like(from, from.earlier, was.freed, to, to.earlier)) {
     for (const BufferId later : laters) {
@@ -144,8 +145,8 @@ Forcing carry_over(const Finding& finding, std::shared_ptr<const Schedule> other
 
 spec::Chooser reuse_choices(std::shared_ptr<const Schedule> run) {
   // Each kind of choice keeps its own place, so that a fix which adds a query shifts no shuffle.
-  using Place = std::pair<RankId, Choice::Kind>;
-  const auto places = std::make_shared<std::map<Place, std::size_t>>();
+  using ChoiceKey = std::pair<RankId, Choice::Kind>;
+  const auto places = std::make_shared<std::map<ChoiceKey, std::size_t>>();
   return [run = std::move(run), places](RankId rank, std::size_t, const spec::Question& question) {
     if (rank >= run->ranks.size()) return 0U;
     const std::vector<Choice>& made = run->program_of(rank).choices;

@@ -11,7 +11,7 @@
 namespace streamproof::replay {
 
 // A later block that is laid over a freed one, with its first byte at `offset` in that.
-struct Placement {
+struct BlockOverlay {
   BufferId freed = 0;
   BufferId later = 0;
   std::int64_t offset = 0;
@@ -32,7 +32,7 @@ struct Forcing {
   RankId rank = 0;
   CallId earlier = kNone;
   CallId later = kNone;
-  std::optional<Placement> placement;
+  std::optional<BlockOverlay> placement;
   bool carried = false;  // it comes from a finding in another schedule
   std::string missing;
 };

@@ -23,27 +23,27 @@ void MemoryBudget::take(std::uint64_t count, std::uint64_t bytes_each) {
   left_ -= count * bytes_each;
 }
 
-KernelWriter::KernelWriter(const Program& program, const Layout& layout, Script& script,
+KernelWriter::KernelWriter(const Program& program, const CellLayout& layout, Script& script,
                            MemoryBudget& budget)
     : program_(program),
       layout_(layout),
       script_(script),
       budget_(budget),
-      blocks_(program.buffers.size(), BlockState::Live),
+      blocks_(program.buffers.size(), Liveness::Live),
       staging_(program.streams.size()) {
   budget.take(layout.device_cells() + layout.pinned_cells(), sizeof(Cell));
   script.device_cells = layout.device_cells();
   script.pinned_cells = layout.pinned_cells();
-  script.sightings.resize(kControlSlots);
+  script.slots.resize(kControlSlots);
 }
 
 void KernelWriter::free(BufferId block, bool poisoned) {
-  blocks_[block] = poisoned ? BlockState::Poisoned : BlockState::Freed;
+  blocks_[block] = poisoned ? Liveness::Poisoned : Liveness::Freed;
 }
 
 std::uint32_t KernelWriter::poison() {
   const std::uint32_t kernel = begin(kNone);
-  add({Layout::kPoisonCell, 1, 0, KernelOp::Op::Poison, true});
+  add({CellLayout::kPoisonCell, 1, 0, KernelOp::Op::Poison, true});
   return kernel;
 }
 
@@ -100,7 +100,7 @@ std::uint32_t KernelWriter::unpack(CallId call, std::uint32_t first_message,
 std::uint32_t KernelWriter::survey() {
   const std::uint32_t kernel = begin(kNone);
   for (BufferId b = 0; b < blocks_.size(); ++b) {
-    if (blocks_[b] != BlockState::Live) continue;
+    if (blocks_[b] != Liveness::Live) continue;
     const Access whole{b, AccessMode::Inspect, 0, program_.buffers[b].bytes};
     look(whole, layout_.of(whole), KernelOp::Op::Look);
   }
@@ -108,21 +108,21 @@ std::uint32_t KernelWriter::survey() {
 }
 
 void KernelWriter::mark_contended() {
-  struct Use {
+  struct PieceUse {
     std::optional<StreamId> stream;
     bool shared = false;
     bool written = false;
   };
-  std::vector<Use> uses(layout_.size());
-  const auto is_access = [](const Sighting& seen) { return seen.reads || seen.writes; };
-  for (const Sighting& seen : script_.sightings) {
+  std::vector<PieceUse> uses(layout_.size());
+  const auto is_access = [](const LogSlot& seen) { return seen.reads || seen.writes; };
+  for (const LogSlot& seen : script_.slots) {
     if (!is_access(seen)) continue;
     const StreamId stream = program_.calls[script_.kernels[seen.kernel].call].stream;
-    Use& use = uses[seen.piece];
+    PieceUse& use = uses[seen.piece];
     use = {stream, use.shared || use.stream.value_or(stream) != stream, use.written || seen.writes};
   }
   script_.contended.assign(script_.kernels.size(), false);
-  for (const Sighting& seen : script_.sightings) {
+  for (const LogSlot& seen : script_.slots) {
     if (is_access(seen) && uses[seen.piece].shared && uses[seen.piece].written) {
       script_.contended[seen.kernel] = true;
     }
@@ -130,12 +130,11 @@ void KernelWriter::mark_contended() {
 }
 
 std::uint32_t KernelWriter::begin(CallId call) {
-  budget_.take(1, sizeof(Kernel) + sizeof(Step) + sizeof(Sighting) + sizeof(Cell));
+  budget_.take(1, sizeof(Kernel) + sizeof(Command) + sizeof(LogSlot) + sizeof(Cell));
   const auto index = static_cast<std::uint32_t>(script_.kernels.size());
   script_.kernels.push_back({static_cast<std::uint32_t>(script_.kernel_ops.size()), 0,
-                             static_cast<std::uint32_t>(script_.sightings.size()), script_.rank,
-                             call});
-  script_.sightings.push_back({index});
+                             static_cast<std::uint32_t>(script_.slots.size()), script_.rank, call});
+  script_.slots.push_back({index});
   return index;
 }
 
@@ -146,14 +145,14 @@ void KernelWriter::add(const KernelOp& kernel_op) {
 }
 
 void KernelWriter::look(const Access& access, Pieces pieces, KernelOp::Op op) {
-  budget_.take(pieces.last - pieces.first, sizeof(Sighting) + sizeof(Cell));
+  budget_.take(pieces.last - pieces.first, sizeof(LogSlot) + sizeof(Cell));
   const auto kernel = static_cast<std::uint32_t>(script_.kernels.size() - 1);
   for (PieceId p = pieces.first; p < pieces.last; ++p) {
-    const auto slot = static_cast<std::uint32_t>(script_.sightings.size());
-    script_.sightings.push_back(
+    const auto slot = static_cast<std::uint32_t>(script_.slots.size());
+    script_.slots.push_back(
         {kernel, p, layout_.range(access.buffer, p), op == KernelOp::Op::Read, access.writes()});
-    if (blocks_[access.buffer] == BlockState::Poisoned) {
-      add({Layout::kPoisonCell, 1, slot, op, true});
+    if (blocks_[access.buffer] == Liveness::Poisoned) {
+      add({CellLayout::kPoisonCell, 1, slot, op, true});
     } else {
       add({layout_[p].cell, layout_[p].cells, slot, op, layout_[p].pinned});
     }
@@ -169,7 +168,7 @@ void KernelWriter::overwrite(CallId call) {
     }
   }
   for (const Access& access : program_.accesses_of(call)) {
-    if (!access.writes() || blocks_[access.buffer] == BlockState::Poisoned) continue;
+    if (!access.writes() || blocks_[access.buffer] == Liveness::Poisoned) continue;
     const Pieces pieces = layout_.of(access);
     for (PieceId p = pieces.first; p < pieces.last; ++p) {
       add({layout_[p].cell, layout_[p].cells, 0, KernelOp::Op::Stamp, layout_[p].pinned});

@@ -19,7 +19,8 @@ class MemoryBudget {
 // Each function that writes a kernel gives its index.
 class KernelWriter {
  public:
-  KernelWriter(const Program& program, const Layout& layout, Script& script, MemoryBudget& budget);
+  KernelWriter(const Program& program, const CellLayout& layout, Script& script,
+               MemoryBudget& budget);
 
   // From here on, work on this block finds poison if `poisoned`, and the survey leaves it out.
   void free(BufferId block, bool poisoned);
@@ -35,7 +36,7 @@ class KernelWriter {
   void mark_contended();
 
  private:
-  enum class BlockState : std::uint8_t { Live, Freed, Poisoned };
+  enum class Liveness : std::uint8_t { Live, Freed, Poisoned };
   struct Staging {
     std::uint64_t cell = 0;
     std::uint64_t cells = 0;
@@ -49,10 +50,10 @@ class KernelWriter {
   void stage(StreamId stream, std::uint32_t first_message, const CommunicatorMap& communicator_map);
 
   const Program& program_;
-  const Layout& layout_;
+  const CellLayout& layout_;
   Script& script_;
   MemoryBudget& budget_;
-  std::vector<BlockState> blocks_;
+  std::vector<Liveness> blocks_;
   std::vector<Staging> staging_;  // for each stream, whose messages take turns with it
 };
 

@@ -4,7 +4,8 @@
 
 namespace streamproof::replay {
 
-Layout::Layout(const Program& program, const std::optional<Placement>& placement, bool full_size)
+CellLayout::CellLayout(const Program& program, const std::optional<BlockOverlay>& placement,
+                       bool full_size)
     : placement_(placement) {
   std::vector<std::vector<std::int64_t>> cuts(program.buffers.size());
   std::vector<bool> pinned(program.buffers.size());
@@ -37,7 +38,7 @@ Layout::Layout(const Program& program, const std::optional<Placement>& placement
   first_piece_.push_back(static_cast<PieceId>(pieces_.size()));
 }
 
-Pieces Layout::overlapping(const MemoryRange& range) const {
+Pieces CellLayout::overlapping(const MemoryRange& range) const {
   const auto begin = pieces_.begin() + first_piece_[home(range.buffer)];
   const auto end = pieces_.begin() + first_piece_[home(range.buffer) + 1];
   const std::int64_t by = shift(range.buffer);
@@ -49,15 +50,15 @@ Pieces Layout::overlapping(const MemoryRange& range) const {
           static_cast<PieceId>(last - pieces_.begin())};
 }
 
-MemoryRange Layout::range(BufferId buffer, PieceId piece) const {
+MemoryRange CellLayout::range(BufferId buffer, PieceId piece) const {
   return {buffer, pieces_[piece].begin - shift(buffer), pieces_[piece].end - shift(buffer)};
 }
 
-BufferId Layout::home(BufferId buffer) const {
+BufferId CellLayout::home(BufferId buffer) const {
   return placement_ && buffer == placement_->later ? placement_->freed : buffer;
 }
 
-std::int64_t Layout::shift(BufferId buffer) const {
+std::int64_t CellLayout::shift(BufferId buffer) const {
   return placement_ && buffer == placement_->later ? placement_->offset : 0;
 }
 

@@ -29,11 +29,11 @@ struct Pieces {
   bool operator==(const Pieces&) const = default;
 };
 
-class Layout {
+class CellLayout {
  public:
   static constexpr std::uint64_t kPoisonCell = 0;  // of pinned memory
 
-  Layout(const Program& program, const std::optional<Placement>& placement, bool full_size);
+  CellLayout(const Program& program, const std::optional<BlockOverlay>& placement, bool full_size);
 
   std::size_t size() const { return pieces_.size(); }
   const Piece& operator[](PieceId piece) const { return pieces_[piece]; }
@@ -50,7 +50,7 @@ class Layout {
   BufferId home(BufferId buffer) const;
   std::int64_t shift(BufferId buffer) const;
 
-  std::optional<Placement> placement_;
+  std::optional<BlockOverlay> placement_;
   std::vector<Piece> pieces_;
   std::vector<PieceId> first_piece_;  // for each buffer, and one more
   std::uint64_t device_cells_ = 0;

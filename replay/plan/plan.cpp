@@ -29,7 +29,8 @@ void chain_communicators(const Program& program, Prerequisites& prerequisites) {
   }
 }
 
-void order_conflicts(const Program& program, const Layout& layout, Prerequisites& prerequisites) {
+void order_conflicts(const Program& program, const CellLayout& layout,
+                     Prerequisites& prerequisites) {
   struct Users {
     CallId writer = kNone;
     std::map<StreamId, CallId> readers;  // the latest of each stream since the writer
@@ -74,7 +75,7 @@ class ScriptWriter {
         communicator_map_(communicator_map),
         script_{rank, program_.streams, program_.host},
         kernels_(program_, layout_, script_, budget) {
-    budget.take(program_.calls.size(), sizeof(Step));
+    budget.take(program_.calls.size(), sizeof(Command));
   }
 
   Script write() {
@@ -82,31 +83,32 @@ class ScriptWriter {
     if (options_.reference) order_conflicts(program_, layout_, prerequisites_);
     for (const auto& entry : prerequisites_) end_events_.emplace(entry.second, kNone);
 
-    add(Step::Kind::Launch, program_.host, kernels_.poison());
+    add(Command::Kind::Launch, program_.host, kernels_.poison());
     for (call_ = 0; call_ < program_.calls.size(); ++call_) issue(program_.calls[call_]);
     call_ = kNone;
-    add(Step::Kind::DeviceSync, program_.host);
+    add(Command::Kind::DeviceSync, program_.host);
     const auto device = std::find_if_not(program_.streams.begin(), program_.streams.end(),
                                          std::mem_fn(&Stream::is_host));
-    add(Step::Kind::Launch, device - program_.streams.begin(), kernels_.survey());
-    add(Step::Kind::DeviceSync, program_.host);
+    add(Command::Kind::Launch, device - program_.streams.begin(), kernels_.survey());
+    add(Command::Kind::DeviceSync, program_.host);
     kernels_.mark_contended();
     return std::move(script_);
   }
 
  private:
-  void add(Step::Kind kind, StreamId stream, std::uint32_t operand = 0, std::uint32_t count = 0) {
+  void add(Command::Kind kind, StreamId stream, std::uint32_t operand = 0,
+           std::uint32_t count = 0) {
     script_.steps.push_back({kind, stream, call_, operand, count});
   }
 
-  std::uint32_t record(StreamId stream, Step::Kind kind = Step::Kind::Record) {
+  std::uint32_t record(StreamId stream, Command::Kind kind = Command::Kind::Record) {
     add(kind, stream, script_.events);
     return script_.events++;
   }
 
   void wait(StreamId stream, EventId event) {
     if (const auto found = own_events_.find(event); found != own_events_.end()) {
-      add(Step::Kind::Wait, stream, found->second);
+      add(Command::Kind::Wait, stream, found->second);
     }
   }
 
@@ -114,13 +116,14 @@ class ScriptWriter {
     if (call.is_work()) return issue_work(call);
     switch (call.kind) {
       case CallKind::Record: own_events_[call.event()] = record(call.stream); return;
-      case CallKind::WaitStream: return add(Step::Kind::Wait, call.stream, record(call.source()));
+      case CallKind::WaitStream:
+        return add(Command::Kind::Wait, call.stream, record(call.source()));
       case CallKind::WaitEvent: return wait(call.stream, call.event());
       case CallKind::EventSync: return wait(program_.host, call.event());
       // The run took the branch for True, so the host is one that asked late enough.
       case CallKind::Query: return wait(program_.host, call.ready ? call.event() : kNone);
-      case CallKind::StreamSync: return add(Step::Kind::StreamSync, call.stream);
-      case CallKind::DeviceSync: return add(Step::Kind::DeviceSync, program_.host);
+      case CallKind::StreamSync: return add(Command::Kind::StreamSync, call.stream);
+      case CallKind::DeviceSync: return add(Command::Kind::DeviceSync, program_.host);
       default: return manage_memory(call);
     }
   }
@@ -128,33 +131,33 @@ class ScriptWriter {
   void issue_work(const Call& call) {
     const auto [first, last] = prerequisites_.equal_range(call_);
     for (auto entry = first; entry != last; ++entry) {
-      add(Step::Kind::Wait, call.stream, end_events_.at(entry->second));
+      add(Command::Kind::Wait, call.stream, end_events_.at(entry->second));
     }
     const bool forced = options_.delay != DelayPlace::None && script_.rank == forcing_.rank;
     const DelayPlace delay =
         forced && call_ == forcing_.earlier ? options_.delay : DelayPlace::None;
     if (forced && call_ == forcing_.later) watch_next_kernel();
-    if (delay == DelayPlace::BeforeStart) add(Step::Kind::DelayKernel, call.stream);
+    if (delay == DelayPlace::BeforeStart) add(Command::Kind::DelayKernel, call.stream);
     if (call.kind == CallKind::Communication) {
       const auto message = static_cast<std::uint32_t>(script_.messages.size());
-      add(Step::Kind::Launch, call.stream, kernels_.pack(call_, communicator_map_));
-      add(Step::Kind::Exchange, call.stream, message,
+      add(Command::Kind::Launch, call.stream, kernels_.pack(call_, communicator_map_));
+      add(Command::Kind::Exchange, call.stream, message,
           static_cast<std::uint32_t>(script_.messages.size()) - message);
-      if (delay == DelayPlace::BeforeEnd) add(Step::Kind::DelayKernel, call.stream);
-      add(Step::Kind::Launch, call.stream, kernels_.unpack(call_, message, communicator_map_));
+      if (delay == DelayPlace::BeforeEnd) add(Command::Kind::DelayKernel, call.stream);
+      add(Command::Kind::Launch, call.stream, kernels_.unpack(call_, message, communicator_map_));
     } else {
-      add(Step::Kind::Launch, call.stream, kernels_.work(call_));
+      add(Command::Kind::Launch, call.stream, kernels_.work(call_));
     }
-    if (forced && call_ == forcing_.later) add(Step::Kind::Signal, call.stream);
+    if (forced && call_ == forcing_.later) add(Command::Kind::Signal, call.stream);
     if (const auto end = end_events_.find(call_); end != end_events_.end()) {
       end->second = record(call.stream);
     }
   }
 
   void watch_next_kernel() {
-    for (Step& step : script_.steps) {
-      if (step.kind != Step::Kind::DelayKernel) continue;
-      step.operand = static_cast<std::uint32_t>(script_.sightings.size());
+    for (Command& step : script_.steps) {
+      if (step.kind != Command::Kind::DelayKernel) continue;
+      step.operand = static_cast<std::uint32_t>(script_.slots.size());
     }
   }
 
@@ -168,17 +171,17 @@ class ScriptWriter {
     if (call.kind == CallKind::RecordStream && call.block() == placement_->freed) {
       if (call.stream != program_.owner_of(call.block())) marked_.insert(call.stream);
     } else if (call.releases() && call.block() == placement_->freed) {
-      for (const StreamId stream : marked_) marks_.push_back(record(stream, Step::Kind::Mark));
+      for (const StreamId stream : marked_) marks_.push_back(record(stream, Command::Kind::Mark));
     } else if (call.kind == CallKind::Allocate && call.block() == placement_->later) {
-      for (const std::uint32_t mark : marks_) add(Step::Kind::Wait, program_.host, mark);
+      for (const std::uint32_t mark : marks_) add(Command::Kind::Wait, program_.host, mark);
     }
   }
 
   const Forcing& forcing_;
   const PlanOptions& options_;
   const Program& program_;
-  std::optional<Placement> placement_;
-  Layout layout_;
+  std::optional<BlockOverlay> placement_;
+  CellLayout layout_;
   CommunicatorMap& communicator_map_;
   Script script_;
   KernelWriter kernels_;
@@ -191,9 +194,9 @@ class ScriptWriter {
   std::vector<std::uint32_t> marks_;
 };
 
-Pace pace_of(const Forcing& forcing, const PlanOptions& options) {
-  if (options.reference) return Pace::Free;
-  return forcing.aim == Forcing::Aim::Nothing ? Pace::LatestFirst : Pace::EarliestFirst;
+TieBreak tie_break_of(const Forcing& forcing, const PlanOptions& options) {
+  if (options.reference) return TieBreak::Free;
+  return forcing.aim == Forcing::Aim::Nothing ? TieBreak::LatestFirst : TieBreak::EarliestFirst;
 }
 
 }  // namespace
@@ -207,7 +210,7 @@ Plan make_plan(const Forcing& forcing, const PlanOptions& options) {
     plan.scripts.push_back(ScriptWriter(forcing, rank, options, communicator_map, budget).write());
   }
   plan.communicators = communicator_map.communicators();
-  plan.pace = pace_of(forcing, options);
+  plan.tie_break = tie_break_of(forcing, options);
   plan.may_hang = forcing.aim == Forcing::Aim::Hang;
   return plan;
 }

@@ -10,8 +10,8 @@
 
 namespace streamproof::replay {
 
-// With the host's `stream`, the host itself runs a kernel, waits, is gated or signals.
-struct Step {
+// With the host's `stream`, the host itself runs a kernel, waits, is delayed or signals.
+struct Command {
   enum class Kind : std::uint8_t {
     Launch,    // the kernel `operand`
     Exchange,  // `count` messages from `operand`, as one group
@@ -49,7 +49,7 @@ std::uint64_t input_parts(TransferKind kind, std::size_t members);
 std::uint64_t output_parts(TransferKind kind, std::size_t members);
 
 // What a slot of the log is about.
-struct Sighting {
+struct LogSlot {
   std::uint32_t kernel = kNone;
   PieceId piece = kNone;  // kNone for a kernel's own slot, and for the control slots
   MemoryRange range;
@@ -61,13 +61,13 @@ struct Script {
   RankId rank = 0;
   std::vector<Stream> streams;
   StreamId host = 0;
-  std::vector<Step> steps;
+  std::vector<Command> steps;
   std::uint32_t events = 0;
 
   std::vector<Kernel> kernels;
   std::vector<KernelOp> kernel_ops;
   std::vector<Message> messages;
-  std::vector<Sighting> sightings;  // for each slot
+  std::vector<LogSlot> slots;  // for each slot
   std::vector<bool>
       contended;  // for each kernel: whether another stream writes or reads its memory
   std::uint64_t device_cells = 0;
@@ -82,12 +82,12 @@ struct Script {
 };
 
 // What the CPU back end does when contended kernels of several streams are all free to run.
-enum class Pace : std::uint8_t { Free, EarliestFirst, LatestFirst };
+enum class TieBreak : std::uint8_t { Free, EarliestFirst, LatestFirst };
 
 struct Plan {
   std::vector<Script> scripts;
   std::vector<std::vector<std::uint32_t>> communicators;  // of indices into `scripts`
-  Pace pace = Pace::Free;
+  TieBreak tie_break = TieBreak::Free;
   bool may_hang = false;
   bool rendezvous = false;  // no communication ends until all its members have started
 };
@@ -115,6 +115,6 @@ Plan make_plan(const Forcing& forcing, const PlanOptions& options);
 
 // What a run leaves: the log of each script.
 using Log = std::vector<Cell>;
-using Trace = std::vector<Log>;
+using RunLogs = std::vector<Log>;
 
 }  // namespace streamproof::replay

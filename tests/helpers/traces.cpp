@@ -10,7 +10,7 @@
 
 namespace streamproof::testing {
 
-std::optional<std::string> sample_path(const std::string& relative) {
+std::optional<std::string> sample_folder(const std::string& relative) {
   // Other projects' files are not in the repository.
   const char* folder = std::getenv("STREAMPROOF_SAMPLES");
   std::string path =

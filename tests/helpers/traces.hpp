@@ -9,8 +9,10 @@
 
 namespace streamproof::testing {
 
-// The folder of real traces and dumps beside the checkout, if it is there. If not, says so.
-std::optional<std::string> sample_path(const std::string& relative);
+// A folder of real traces or dumps beside the checkout. If it is not there, this says so in the
+// words by which CTest reports a skip. Tag the test `[.samples]`, which gives it a CTest entry of
+// its own.
+std::optional<std::string> sample_folder(const std::string& relative);
 
 // Times are in microseconds. A launch takes 5.
 class TraceText {

@@ -100,7 +100,7 @@ class CounterexampleWriter {
   }
 
  private:
-  struct Level {
+  struct OpenValue {
     bool on_lines = false;
     bool empty = true;
   };
@@ -156,7 +156,7 @@ class CounterexampleWriter {
 
   const Symbols& symbols_;
   std::string out_;
-  std::vector<Level> levels_;
+  std::vector<OpenValue> levels_;
   std::vector<Statement> statements_;  // those that are used, in order of first use
   std::unordered_map<StatementId, std::uint32_t> places_;
 };

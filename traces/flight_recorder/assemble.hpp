@@ -1,4 +1,4 @@
-// Lines up the dumps of all ranks, whose ring buffers hold different stretches of the job.
+// Lines up the dumps of all ranks, whose ring buffers hold different parts of the job.
 #pragma once
 
 #include "model/schedule/builder.hpp"

@@ -1,4 +1,4 @@
-// The process groups that the dumps use, and each member's stretch of their collectives.
+// The process groups that the dumps use, and each member's part of their collectives.
 #pragma once
 
 #include "traces/flight_recorder/dump.hpp"

@@ -13,7 +13,7 @@
 namespace streamproof::traces {
 namespace {
 
-struct CollectiveKernel : Interval {
+struct CollectiveKernel : TimeRange {
   TracedCollective* collective = nullptr;
   std::int64_t sequence = -1;
 };
@@ -41,7 +41,7 @@ struct GroupKey {
   }
 };
 
-bool intersect(const Interval& a, const Interval& b, Nanoseconds shift_of_b = 0) {
+bool intersect(const TimeRange& a, const TimeRange& b, Nanoseconds shift_of_b = 0) {
   return a.start <= b.end + shift_of_b && b.start + shift_of_b <= a.end;
 }
 
@@ -285,7 +285,7 @@ class CollectiveJoiner {
   Symbols& symbols_;
   std::map<GroupKey, std::vector<KernelRun>> groups_;
   std::vector<bool> aligned_;
-  Interval offsets_;  // the least and the greatest
+  TimeRange offsets_;  // the least and the greatest
   JoinedCollectives joined_;
 };
 

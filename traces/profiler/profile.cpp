@@ -16,9 +16,9 @@
 namespace streamproof::traces {
 namespace {
 
-enum class Sniffed : std::uint8_t { Other, Trace, Dump, Foreign };
+enum class FileKind : std::uint8_t { Other, Trace, Dump, Foreign };
 
-Sniffed sniff_trace(const std::string& path) {
+FileKind sniff_trace(const std::string& path) {
   constexpr std::size_t kLookedAt = 1U << 16;
   const bool trace_name = path.ends_with(".json") || path.ends_with(".json.gz");
   std::string head;
@@ -28,23 +28,23 @@ Sniffed sniff_trace(const std::string& path) {
     packed = file.packed();
     file.append_to(head, kLookedAt);
   } catch (const InputError&) {
-    return trace_name ? Sniffed::Trace : Sniffed::Other;  // reading it will say what is wrong
+    return trace_name ? FileKind::Trace : FileKind::Other;  // reading it will say what is wrong
   }
   const auto has = [&](std::string_view part) { return head.find(part) != std::string::npos; };
   const std::size_t first = head.find_first_not_of(" \t\r\n\xEF\xBB\xBF");
   const bool json = first != std::string::npos && (head[first] == '{' || head[first] == '[');
   if (json && (has("\"traceEvents\"") || has("\"deviceProperties\"") ||
                has("\"distributedInfo\"") || (head[first] == '[' && has("\"ph\"")))) {
-    return Sniffed::Trace;
+    return FileKind::Trace;
   }
   // Specs in JSON and recordings hold a user's names, which may be the keys of a dump.
-  if (json && (has("\"program\"") || is_recording(path))) return Sniffed::Other;
+  if (json && (has("\"program\"") || is_recording(path))) return FileKind::Other;
   if ((json || head.starts_with('\x80')) && (has("pg_config") || has("profiling_name"))) {
-    return Sniffed::Dump;
+    return FileKind::Dump;
   }
 
-  if (has("streamproof") || has("\"program\"")) return Sniffed::Other;
-  return packed || trace_name ? Sniffed::Foreign : Sniffed::Other;
+  if (has("streamproof") || has("\"program\"")) return FileKind::Other;
+  return packed || trace_name ? FileKind::Foreign : FileKind::Other;
 }
 
 // CUPTI sometimes loses a time, and the GPU's clock may run behind the host's. Returns how many
@@ -63,14 +63,14 @@ std::uint64_t repair_times(Trace& trace) {
   const auto low = lags.begin() + std::ssize(lags) / 100;
   std::nth_element(lags.begin(), low, lags.end());
   const Nanoseconds skew = std::max<Nanoseconds>(-*low, 0);
-  for (Interval& work : trace.work) work = {work.start + skew, work.end + skew};
+  for (TimeRange& work : trace.work) work = {work.start + skew, work.end + skew};
   return dropped;
 }
 
 // Within these bounds, and with clocks shifted by at most kLatestTraceTime, no difference
 // overflows.
 void require_plausible_times(const Trace& trace) {
-  const auto plausible = [](const Interval& time) {
+  const auto plausible = [](const TimeRange& time) {
     return time.start >= -kLatestTraceTime / 100 && time.end <= kLatestTraceTime;
   };
   if (!std::all_of(trace.work.begin(), trace.work.end(), plausible) ||
@@ -107,9 +107,9 @@ class ProfileReader {
     std::vector<std::string> traces;
     bool dumps = false;
     for (const std::string& file : files) {
-      const Sniffed kind = sniff_trace(file);
-      dumps = dumps || kind == Sniffed::Dump;
-      if (folder ? kind == Sniffed::Trace : kind != Sniffed::Dump) traces.push_back(file);
+      const FileKind kind = sniff_trace(file);
+      dumps = dumps || kind == FileKind::Dump;
+      if (folder ? kind == FileKind::Trace : kind != FileKind::Dump) traces.push_back(file);
     }
     if (traces.empty() && dumps) {
       throw InputError({path_}, "this is a Flight Recorder dump, not a profiler trace",
@@ -185,7 +185,7 @@ class ProfileReader {
     for (const Communicator& communicator : joined.communicators)
       builder_.add_communicator(communicator);
     builder_.set_rank_count(world_size_);
-    std::vector<std::vector<Step>> steps;
+    std::vector<std::vector<HostStep>> steps;
     Nanoseconds origin = INT64_MAX;
     for (std::size_t t = 0; t < traces_.size(); ++t) {
       steps.push_back(order_steps(traces_[t], *symbols_));
@@ -197,7 +197,7 @@ class ProfileReader {
       const Nanoseconds own_origin = origin - joined.clock_offsets[t];
       explain_steps(steps[t], traces_[t], *symbols_, own_origin);
       writer.add_rank(traces_[t], steps[t], joined.of_trace[t], own_origin);
-      steps[t] = std::vector<Step>();
+      steps[t] = std::vector<HostStep>();
     }
     return writer.gaps();
   }
@@ -281,13 +281,13 @@ class ProfileReader {
 
 bool looks_like_profile(const std::string& path) {
   std::error_code error;
-  if (std::filesystem::is_regular_file(path, error)) return sniff_trace(path) != Sniffed::Other;
+  if (std::filesystem::is_regular_file(path, error)) return sniff_trace(path) != FileKind::Other;
   if (!std::filesystem::is_directory(path, error)) return false;
   const std::vector<std::string> files = files_in(path);
 
   const auto is_trace = [](const auto& f) {
-    const Sniffed kind = sniff_trace(f);
-    return kind == Sniffed::Trace || kind == Sniffed::Dump;
+    const FileKind kind = sniff_trace(f);
+    return kind == FileKind::Trace || kind == FileKind::Dump;
   };
   // A job's output folder may hold its configuration; a folder of specs, an exported timeline.
   const auto traces = std::count_if(files.begin(), files.end(), is_trace);

@@ -35,16 +35,16 @@ Measurement measure_trace(const Trace& trace, Nanoseconds origin) {
 // which would be to copy the recorded start.
 class MeanLatencies {
  public:
-  MeanLatencies(const Trace& trace, const std::vector<Step>& steps) : trace_(trace) {
-    for (const Step& step : steps) {
-      if (step.kind != Step::Kind::Work) continue;
+  MeanLatencies(const Trace& trace, const std::vector<HostStep>& steps) : trace_(trace) {
+    for (const HostStep& step : steps) {
+      if (step.kind != HostStep::Kind::Work) continue;
       Sum& sum = sums_[key(step)];
       sum.total += std::clamp<Nanoseconds>(step.gap, 0, kLongestLatency);
       ++sum.count;
     }
   }
 
-  Nanoseconds of(const Step& step) const {
+  Nanoseconds of(const HostStep& step) const {
     const Sum& sum = sums_[key(step)];
     return sum.total / sum.count;
   }
@@ -57,7 +57,7 @@ class MeanLatencies {
   static constexpr std::size_t kStarts = 3;
   static constexpr std::size_t kKinds = static_cast<std::size_t>(CallKind::Communication) + 1;
 
-  std::size_t key(const Step& step) const {
+  std::size_t key(const HostStep& step) const {
     return static_cast<std::size_t>(trace_.work[step.work].kind) * kStarts +
            static_cast<std::size_t>(step.start);
   }
@@ -70,7 +70,7 @@ class MeanLatencies {
 
 class ProfileWriter::RankWriter {
  public:
-  RankWriter(ProfileWriter& job, const Trace& trace, const std::vector<Step>& steps,
+  RankWriter(ProfileWriter& job, const Trace& trace, const std::vector<HostStep>& steps,
              std::span<const TracedCollective> collectives)
       : job_(job),
         symbols_(*job.symbols_),
@@ -91,11 +91,11 @@ class ProfileWriter::RankWriter {
     measured_ = measure_trace(trace_, origin);
     name_streams();
     for (std::uint32_t s = 0; s < steps_.size(); ++s) {
-      const Step& step = steps_[s];
+      const HostStep& step = steps_[s];
       delay_ += step.delay;
-      if (step.kind == Step::Kind::Work) add_work(step);
-      if (step.kind == Step::Kind::StreamWait) add_stream_wait(step, "");
-      if (step.kind == Step::Kind::HostWait) add_host_wait(step);
+      if (step.kind == HostStep::Kind::Work) add_work(step);
+      if (step.kind == HostStep::Kind::StreamWait) add_stream_wait(step, "");
+      if (step.kind == HostStep::Kind::HostWait) add_host_wait(step);
       if (step.is_awaited)
         event_of_[s] = at(record_statement_, record_name_).record(step.stream).event();
     }
@@ -132,7 +132,7 @@ class ProfileWriter::RankWriter {
     return ProgramBuilder(program_, {statement, kNone, name});
   }
 
-  void add_work(const Step& step) {
+  void add_work(const HostStep& step) {
     if (step.awaited != kNone) {
       add_stream_wait(step, " (inferred)");
       ++job_.gaps_.inferred_waits;
@@ -177,7 +177,7 @@ class ProfileWriter::RankWriter {
     return known->second;
   }
 
-  void add_stream_wait(const Step& step, std::string_view remark) {
+  void add_stream_wait(const HostStep& step, std::string_view remark) {
     if (step.awaited == kNone) return;
     const std::string text = fmt::format("{} waits for {}{}", stream_name(step.stream),
                                          stream_name(steps_[step.awaited].stream), remark);
@@ -185,7 +185,7 @@ class ProfileWriter::RankWriter {
         .wait_event(step.stream, event_of_[step.awaited]);
   }
 
-  void add_host_wait(const Step& step) {
+  void add_host_wait(const HostStep& step) {
     if (!step.whole_device && step.awaited == kNone && step.stream == kUnknownStream) return;
     std::string text(symbols_.name(step.call->name));
     const std::vector<const HostScope*> around = trace_.scopes_around(*step.call);
@@ -203,7 +203,7 @@ class ProfileWriter::RankWriter {
   ProfileWriter& job_;
   Symbols& symbols_;
   const Trace& trace_;
-  const std::vector<Step>& steps_;
+  const std::vector<HostStep>& steps_;
   RankId id_;
   MeanLatencies latencies_;
   std::vector<const TracedCollective*> collective_of_;  // for each piece of work
@@ -221,7 +221,7 @@ class ProfileWriter::RankWriter {
   Measurement measured_;
 };
 
-void ProfileWriter::add_rank(const Trace& trace, const std::vector<Step>& steps,
+void ProfileWriter::add_rank(const Trace& trace, const std::vector<HostStep>& steps,
                              std::span<const TracedCollective> collectives, Nanoseconds origin) {
   RankWriter(*this, trace, steps, collectives).write(origin);
 }

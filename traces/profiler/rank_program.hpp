@@ -25,7 +25,7 @@ class ProfileWriter {
       : schedule_(&schedule), symbols_(&symbols) {}
 
   // `origin` is the time, on the trace's own clock, at which every host starts.
-  void add_rank(const Trace& trace, const std::vector<Step>& steps,
+  void add_rank(const Trace& trace, const std::vector<HostStep>& steps,
                 std::span<const TracedCollective> collectives, Nanoseconds origin);
 
   const ReplayGaps& gaps() const { return gaps_; }

@@ -34,16 +34,16 @@ bool copy_blocks_host(const GpuWork& copy, const HostCall& call, const Symbols& 
          (!has_part(name, "Async") || has_part(symbols.name(copy.name), "-> Pageable"));
 }
 
-void add_work_steps(std::vector<Step>& steps, const Trace& trace, const Symbols& symbols) {
-  struct Latest {
+void add_work_steps(std::vector<HostStep>& steps, const Trace& trace, const Symbols& symbols) {
+  struct LatestWork {
     Nanoseconds issue = kLongAgo;
     Nanoseconds end = kLongAgo;
     Correlation correlation = -1;
   };
-  std::vector<Latest> streams(trace.streams.size());
+  std::vector<LatestWork> streams(trace.streams.size());
   for (std::uint32_t w = 0; w < trace.work.size(); ++w) {
     const GpuWork& work = trace.work[w];
-    Latest& latest = streams[work.stream];
+    LatestWork& latest = streams[work.stream];
     const HostCall* launch = trace.call_of(work.correlation);
     // Work is handed over by the end of its launch. A call that outlasts its work's start, such as
     // a blocking copy or a graph's launch, had handed it over by then; and at once, if it queued.
@@ -56,9 +56,10 @@ void add_work_steps(std::vector<Step>& steps, const Trace& trace, const Symbols&
     // Neither key may fall along a stream, so that sorting keeps its order.
     latest = {std::max(issue, latest.issue), std::max(work.end, latest.end),
               std::max(work.correlation, issue > latest.issue ? -1 : latest.correlation)};
-    steps.push_back({Step::Kind::Work, latest.issue, latest.correlation, work.stream, launch, w});
+    steps.push_back(
+        {HostStep::Kind::Work, latest.issue, latest.correlation, work.stream, launch, w});
     if (launch != nullptr && copy_blocks_host(work, *launch, symbols)) {
-      steps.push_back({Step::Kind::HostWait, std::max(launch->end, latest.issue),
+      steps.push_back({HostStep::Kind::HostWait, std::max(launch->end, latest.issue),
                        latest.correlation, work.stream, launch});
     }
   }
@@ -72,21 +73,21 @@ Nanoseconds time_of_call(const Trace& trace, Correlation correlation) {
   return after == trace.calls.begin() ? kLongAgo : std::prev(after)->end;
 }
 
-void add_wait_steps(std::vector<Step>& steps, const Trace& trace, const Symbols& symbols) {
+void add_wait_steps(std::vector<HostStep>& steps, const Trace& trace, const Symbols& symbols) {
   std::set<Correlation> records;
   const auto add_record = [&](const SyncRow& row) {
     const Nanoseconds time = time_of_call(trace, row.record);
     if (row.source == kUnknownStream || row.record < 0 || time == kLongAgo) return false;
     if (records.insert(row.record).second) {
-      steps.push_back({Step::Kind::Record, time, row.record, row.source});
+      steps.push_back({HostStep::Kind::Record, time, row.record, row.source});
     }
     return true;
   };
   for (const SyncRow& row : trace.syncs) {
     if (row.kind != CallKind::WaitEvent || row.stream == kUnknownStream || !add_record(row))
       continue;
-    steps.push_back({Step::Kind::StreamWait, time_of_call(trace, row.correlation), row.correlation,
-                     row.stream});
+    steps.push_back({HostStep::Kind::StreamWait, time_of_call(trace, row.correlation),
+                     row.correlation, row.stream});
   }
   // Calls, not rows, say where the host waits: a query has a row too, and does not block.
   std::unordered_map<NameId, bool> waits;
@@ -97,7 +98,7 @@ void add_wait_steps(std::vector<Step>& steps, const Trace& trace, const Symbols&
     const SyncRow* row = trace.sync_of(call.correlation);
     if (row != nullptr && row->kind == CallKind::EventSync) add_record(*row);
     const bool names_stream = row != nullptr && row->kind == CallKind::StreamSync;
-    steps.push_back({Step::Kind::HostWait, call.end, call.correlation,
+    steps.push_back({HostStep::Kind::HostWait, call.end, call.correlation,
                      names_stream ? row->stream : kUnknownStream, &call});
   }
 }
@@ -105,7 +106,7 @@ void add_wait_steps(std::vector<Step>& steps, const Trace& trace, const Symbols&
 // Walks the steps with the measured times at hand.
 class StepExplainer {
  public:
-  StepExplainer(std::vector<Step>& steps, const Trace& trace, const Symbols& symbols,
+  StepExplainer(std::vector<HostStep>& steps, const Trace& trace, const Symbols& symbols,
                 Nanoseconds origin)
       : steps_(steps),
         trace_(trace),
@@ -123,20 +124,20 @@ class StepExplainer {
 
   void run() {
     for (std::uint32_t s = 0; s < steps_.size(); ++s) {
-      Step& step = steps_[s];
-      advance(step, step.kind == Step::Kind::HostWait ? step.call->start : step.time);
+      HostStep& step = steps_[s];
+      advance(step, step.kind == HostStep::Kind::HostWait ? step.call->start : step.time);
       switch (step.kind) {
-        case Step::Kind::Work: explain_work(step, s); break;
-        case Step::Kind::Record:
+        case HostStep::Kind::Work: explain_work(step, s); break;
+        case HostStep::Kind::Record:
           ends_[s] = drained_[step.stream];
           records_[step.correlation] = s;
           break;
-        case Step::Kind::StreamWait:
+        case HostStep::Kind::StreamWait:
           if (await(step, recorded(step))) {
             drained_[step.stream] = std::max(drained_[step.stream], ends_[step.awaited]);
           }
           break;
-        case Step::Kind::HostWait:
+        case HostStep::Kind::HostWait:
           host_ = std::max(host_, std::min(explain_host_wait(step), step.time));
           break;
       }
@@ -144,19 +145,19 @@ class StepExplainer {
   }
 
  private:
-  void advance(Step& step, Nanoseconds time) {
+  void advance(HostStep& step, Nanoseconds time) {
     step.delay = std::max<Nanoseconds>(time - host_, 0);
     host_ += step.delay;
   }
 
-  bool await(Step& step, std::uint32_t awaited) {
+  bool await(HostStep& step, std::uint32_t awaited) {
     if (awaited == kNone) return false;
     step.awaited = awaited;
     steps_[awaited].is_awaited = true;
     return true;
   }
 
-  std::uint32_t recorded(const Step& step) const {
+  std::uint32_t recorded(const HostStep& step) const {
     const SyncRow* row = trace_.sync_of(step.correlation);
     const auto found = row == nullptr ? records_.end() : records_.find(row->record);
     return found == records_.end() ? kNone : found->second;
@@ -180,15 +181,15 @@ class StepExplainer {
     return before != kNone ? before : last_to_end(start, start + kClockSlack);
   }
 
-  void explain_work(Step& step, std::uint32_t s) {
+  void explain_work(HostStep& step, std::uint32_t s) {
     const GpuWork& work = trace_.work[step.work];
     Nanoseconds& drained = drained_[step.stream];
     Nanoseconds ready = std::max(host_, drained);
-    step.start = drained > host_ ? Step::Start::Queued : Step::Start::Idle;
-    if (work.start < drained) step.start = Step::Start::Early;
+    step.start = drained > host_ ? HostStep::Start::Queued : HostStep::Start::Idle;
+    if (work.start < drained) step.start = HostStep::Start::Early;
     if (work.start - ready > kOrdinaryGap && await(step, woken_by(ready, work.start))) {
       ready = ends_[step.awaited];
-      step.start = Step::Start::Queued;
+      step.start = HostStep::Start::Queued;
     }
     step.gap = work.start - ready;
     ends_[s] = drained = std::max(drained, work.end);
@@ -198,7 +199,7 @@ class StepExplainer {
 
   // Returns when what it waits for ended. A wait that the times contradict, as when another thread
   // issued more meanwhile, or there are several devices, gives way to one that they bear out.
-  Nanoseconds explain_host_wait(Step& step) {
+  Nanoseconds explain_host_wait(HostStep& step) {
     const Nanoseconds returned = step.time + kClockSlack;
     const CallKind kind = host_wait_kind(symbols_.name(step.call->name));
     if (step.stream != kUnknownStream && drained_[step.stream] <= returned) {
@@ -221,7 +222,7 @@ class StepExplainer {
     return drained_[step.stream];
   }
 
-  std::vector<Step>& steps_;
+  std::vector<HostStep>& steps_;
   const Trace& trace_;
   const Symbols& symbols_;
   Nanoseconds host_;
@@ -235,18 +236,18 @@ class StepExplainer {
 
 }  // namespace
 
-std::vector<Step> order_steps(const Trace& trace, const Symbols& symbols) {
-  std::vector<Step> steps;
+std::vector<HostStep> order_steps(const Trace& trace, const Symbols& symbols) {
+  std::vector<HostStep> steps;
   steps.reserve(trace.work.size());
   add_work_steps(steps, trace, symbols);
   add_wait_steps(steps, trace, symbols);
-  std::stable_sort(steps.begin(), steps.end(), [](const Step& a, const Step& b) {
+  std::stable_sort(steps.begin(), steps.end(), [](const HostStep& a, const HostStep& b) {
     return std::tie(a.time, a.correlation) < std::tie(b.time, b.correlation);
   });
   return steps;
 }
 
-void explain_steps(std::vector<Step>& steps, const Trace& trace, const Symbols& symbols,
+void explain_steps(std::vector<HostStep>& steps, const Trace& trace, const Symbols& symbols,
                    Nanoseconds origin) {
   StepExplainer(steps, trace, symbols, origin).run();
 }

@@ -7,7 +7,7 @@
 
 namespace streamproof::traces {
 
-struct Step {
+struct HostStep {
   enum class Kind : std::uint8_t { Work, Record, StreamWait, HostWait };
   // Work that was launched onto an idle stream, waited in one, or began before the last had ended.
   enum class Start : std::uint8_t { Idle, Queued, Early };
@@ -29,10 +29,10 @@ struct Step {
 };
 
 // In the order of issue.
-std::vector<Step> order_steps(const Trace& trace, const Symbols& symbols);
+std::vector<HostStep> order_steps(const Trace& trace, const Symbols& symbols);
 
 // `origin` is the time at which the host starts.
-void explain_steps(std::vector<Step>& steps, const Trace& trace, const Symbols& symbols,
+void explain_steps(std::vector<HostStep>& steps, const Trace& trace, const Symbols& symbols,
                    Nanoseconds origin);
 
 }  // namespace streamproof::traces

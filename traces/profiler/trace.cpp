@@ -178,7 +178,7 @@ class TraceParser {
     const Correlation correlation = token_integer(tokens.correlation).value_or(-1);
     if (tokens.category == Category::Sync) return add_sync(tokens, name, correlation);
 
-    const std::optional<Interval> time = interval(tokens);
+    const std::optional<TimeRange> time = interval(tokens);
     if (tokens.category == Category::Scope) {
       if (!time) return;  // an operator that was still running
       trace_.scopes.push_back(
@@ -199,11 +199,11 @@ class TraceParser {
     trace_.work.push_back({*time, kind, symbols_.intern(name), on, note(tokens), correlation});
   }
 
-  static std::optional<Interval> interval(const EventTokens& tokens) {
+  static std::optional<TimeRange> interval(const EventTokens& tokens) {
     const std::optional<Nanoseconds> start = token_microseconds(tokens.start);
     const std::optional<Nanoseconds> duration = token_microseconds(tokens.duration);
     if (!start || !duration || *duration > kLongestEvent) return std::nullopt;
-    return Interval{*start, *start + std::max<Nanoseconds>(*duration, 0)};
+    return TimeRange{*start, *start + std::max<Nanoseconds>(*duration, 0)};
   }
 
   void add_sync(const EventTokens& tokens, std::string_view name, Correlation correlation) {
@@ -326,7 +326,7 @@ Trace parse_trace(const std::string& path, Symbols& symbols, const Limits& limit
       trace, symbols);
 
   const auto arrange = [&](auto& rows, auto key) {
-    for (Interval& row : rows) row = {row.start + base, row.end + base};
+    for (TimeRange& row : rows) row = {row.start + base, row.end + base};
     std::stable_sort(rows.begin(), rows.end(),
                      [&](const auto& a, const auto& b) { return key(a) < key(b); });
   };

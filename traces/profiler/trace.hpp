@@ -14,12 +14,12 @@ namespace streamproof::traces {
 
 using Correlation = std::int64_t;  // ties a host call to what it did on the GPU; grows with time
 
-struct Interval {
+struct TimeRange {
   Nanoseconds start = 0;
   Nanoseconds end = 0;
 };
 
-struct GpuWork : Interval {
+struct GpuWork : TimeRange {
   CallKind kind = CallKind::Kernel;  // or Copy, Zero or Communication
   NameId name = 0;
   StreamId stream = 0;
@@ -27,14 +27,14 @@ struct GpuWork : Interval {
   Correlation correlation = -1;
 };
 
-struct HostCall : Interval {
+struct HostCall : TimeRange {
   NameId name = 0;
   std::int64_t thread = 0;
   Correlation correlation = -1;
 };
 
 // An operator or annotation around host calls.
-struct HostScope : Interval {
+struct HostScope : TimeRange {
   NameId name = 0;
   std::int64_t thread = 0;
   std::uint32_t collective = kNone;

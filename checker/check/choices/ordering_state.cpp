@@ -35,7 +35,7 @@ class OrderingDescriber {
 
  private:
   using Tick = std::pair<StreamId, CallId>;
-  using Latest =
+  using LatestTicks =
       std::map<Digest, Tick>;  // of calls that differ in nothing else, only the last matters
 
   void add_clock(Clock clock) {
@@ -65,7 +65,7 @@ class OrderingDescriber {
       if (program_.is_host(s)) continue;
       if (analysis_.clocks().of_stream(s)[s] > host_[s]) first = std::min(first, host_[s]);
     }
-    Latest latest;
+    LatestTicks latest;
     for (CallId id = first; id < program_.calls.size(); ++id) {
       const Call& call = program_.calls[id];
       if (!call.is_work() || host_.follows(call.stream, id)) continue;
@@ -85,8 +85,9 @@ class OrderingDescriber {
   }
 
   void add_pending_uses(bool unjudged) {
-    Latest latest;
-    for (const Allocator::PendingUse& left : analysis_.allocator().pending_uses(host_, unjudged)) {
+    LatestTicks latest;
+    for (const UseAfterFreeDetector::PendingUse& left :
+         analysis_.allocator().pending_uses(host_, unjudged)) {
       const Call& use = program_.calls[left.use];
       const Call& release = program_.calls[left.release];
       const StreamId owner = program_.owner_of(release.block());
@@ -98,7 +99,7 @@ class OrderingDescriber {
     add_latest(latest);
   }
 
-  void add_latest(const Latest& latest) {
+  void add_latest(const LatestTicks& latest) {
     state_.digest.add(latest.size());
     for (const auto& [what, tick] : latest) {
       state_.digest.add(what);

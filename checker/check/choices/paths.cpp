@@ -40,7 +40,7 @@ class PathSearch {
     budget_.spend(first_steps / kStepsForEachEffort);
     while (!branches_.empty() && valid) {
       if (exhausted()) return;
-      Branch& branch = branches_.back();
+      ChoicePoint& branch = branches_.back();
       spec::Interpreter interpreter = branch.interpreter;
       program_.truncate(branch.extent);
       analysis_.reset();
@@ -66,7 +66,7 @@ class PathSearch {
   bool valid = true;
 
  private:
-  struct Branch {
+  struct ChoicePoint {
     spec::Interpreter interpreter;
     Program::Extent extent;
     std::uint64_t words;
@@ -74,7 +74,7 @@ class PathSearch {
     std::uint32_t next = 1;
   };
 
-  struct Visit {
+  struct VisitedState {
     std::size_t depth = 0;  // the number of choices that led there
     std::map<FindingKey, std::uint64_t> counts;
   };
@@ -104,7 +104,7 @@ class PathSearch {
     const Digest state = digest_of(key);
     const std::size_t depth = program_.choices.size();
     const auto [place, fresh] = visited_.try_emplace(state);
-    Visit& visit = place->second;
+    VisitedState& visit = place->second;
     const bool loops =
         !fresh && visit.depth < std::min(depth, trail_.size()) && trail_[visit.depth] == state;
     trail_.resize(depth + 1);
@@ -122,7 +122,7 @@ class PathSearch {
   }
 
   // Whether this path has had some error more often than any other that came to the state.
-  bool raise_counts(Visit& visit) {
+  bool raise_counts(VisitedState& visit) {
     bool raised = false;
     for (const auto& [key, finding] : analysis().report().findings.all()) {
       if (!is_error(key.kind)) break;
@@ -235,10 +235,10 @@ class PathSearch {
   BufferId declared_buffers_ = 0;
   std::optional<RankAnalysis> analysis_;
   std::optional<History> history_;
-  std::vector<Branch> branches_;
+  std::vector<ChoicePoint> branches_;
   std::uint64_t stacked_words_ = 0;
   std::uint64_t choices_ = 0;
-  std::map<Digest, Visit> visited_;
+  std::map<Digest, VisitedState> visited_;
   std::uint64_t reentries_ = 0;
   std::vector<Digest> trail_;  // the states of the present path, by their depth
   std::set<FindingKey> found_;

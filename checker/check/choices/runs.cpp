@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "checker/check/choices/crossing.hpp"
+#include "checker/check/choices/product.hpp"
 
 namespace streamproof {
 namespace {
@@ -21,25 +21,25 @@ class RunSearch {
         budget_(options.budget, options.poll) {}
 
   bool run() {
-    CrossingOptions crossing;
+    ProductOptions product;
     PathOptions merging{options_.merge_after};
     Paths paths = enumerate(merging);
     const RunVisitor visitor = [this](const auto& programs, bool representative) {
       visit(programs, representative);
     };
     while (true) {
-      const Crossing crossed = cross_paths(instance_, paths, crossing, budget_, visitor);
+      const ProductResult crossed = enumerate_product(instance_, paths, product, budget_, visitor);
       if (!paths.complete || !crossed.complete || !decided_) return false;
       const bool reduced = paths.merged || crossed.grouped;
       if (reduced && needs_every_run()) {
-        crossing.group = false;
+        product.group = false;
         merging.merge_after.reset();
         if (paths.merged) paths = enumerate(merging);
       } else if (reduced && order_matters_ && !merging.ordered) {
         merging.ordered = true;
         paths = enumerate(merging);
-      } else if (crossing.symmetric && places_matter_) {
-        crossing.symmetric = false;
+      } else if (product.symmetric && places_matter_) {
+        product.symmetric = false;
       } else {
         return true;
       }

@@ -40,7 +40,7 @@ std::vector<Vertex> shortest_cycle(const HappensBefore& graph, Vertex first,
 
 Operation operation_at(const HappensBefore& graph, Vertex vertex, Vertex match_set) {
   const Point point = graph.point(vertex);
-  TransferId transfer = graph.schedule().program_of(point.rank).calls[point.call].first_transfer();
+  TransferId transfer = graph.schedule().call(point).first_transfer();
   while (graph.matching().match_set_of(point.rank, transfer) != graph.match_set(match_set))
     ++transfer;
   return {point.rank, point.call, transfer};

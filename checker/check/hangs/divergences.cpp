@@ -40,7 +40,7 @@ std::vector<RankBehaviour> what_ranks_issue(const HappensBefore& graph, const Ma
     RankBehaviour& behaviour = issued[place->second];
     // A symmetry class that never names this communicator takes part rank by rank.
     const std::vector<CommunicatorId>& named = graph.schedule().ranks[rank].communicators;
-    const std::vector<RankId>& members = symmetry.members(symmetry.class_of(rank));
+    const std::vector<RankId>& members = symmetry.ranks_like(rank);
     if (members.size() == 1 || !symmetry.is_representative(rank) ||
         std::find(named.begin(), named.end(), match_set.communicator) == named.end()) {
       behaviour.ranks.push_back(rank);
@@ -70,7 +70,7 @@ std::optional<Finding> judge_match_set(const HappensBefore& graph, const MatchSe
     const Operation op{rank, call, id};
     if (shapes.insert(shape_of(transfer(op))).second) started.push_back(op);
     const SymmetryClasses& symmetry = graph.matching().symmetry();
-    finding.rank_count += symmetry.members(symmetry.class_of(rank)).size();
+    finding.rank_count += symmetry.ranks_like(rank).size();
   }
   if (started.empty()) return std::nullopt;
 

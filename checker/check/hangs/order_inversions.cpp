@@ -38,26 +38,26 @@ std::set<std::pair<RankId, RankId>> pairs_to_compare(const HappensBefore& graph)
 }
 
 // The transfers of one rank that start, in the order of their match sets.
-using Attendance = std::vector<std::pair<MatchSetId, TransferId>>;
+using StartedTransfers = std::vector<std::pair<MatchSetId, TransferId>>;
 
-Attendance attendance_of(const HappensBefore& graph, RankId rank) {
+StartedTransfers started_transfers(const HappensBefore& graph, RankId rank) {
   const std::vector<Transfer>& transfers = graph.schedule().program_of(rank).transfers;
-  Attendance attendance;
+  StartedTransfers started;
   for (TransferId t = 0; t < transfers.size(); ++t) {
     const MatchSetId match_set = graph.matching().match_set_of(rank, t);
     if (match_set != kNone && graph.starts(rank, transfers[t].call))
-      attendance.emplace_back(match_set, t);
+      started.emplace_back(match_set, t);
   }
-  std::sort(attendance.begin(), attendance.end());
-  return attendance;
+  std::sort(started.begin(), started.end());
+  return started;
 }
 
 // Our transfers and theirs that meet, in our order. The cost follows the shorter list, since one
 // rank may talk to all the others.
-std::vector<std::pair<TransferId, TransferId>> in_common(const Attendance& ours,
-                                                         const Attendance& theirs) {
+std::vector<std::pair<TransferId, TransferId>> in_common(const StartedTransfers& ours,
+                                                         const StartedTransfers& theirs) {
   const bool swapped = theirs.size() < ours.size();
-  const Attendance& longer = swapped ? ours : theirs;
+  const StartedTransfers& longer = swapped ? ours : theirs;
   std::vector<std::pair<TransferId, TransferId>> common;
   for (const auto& [match_set, transfer] : swapped ? theirs : ours) {
     const auto match = std::lower_bound(longer.begin(), longer.end(), std::pair(match_set, 0U));
@@ -70,24 +70,24 @@ std::vector<std::pair<TransferId, TransferId>> in_common(const Attendance& ours,
 }
 
 void compare_orders(const HappensBefore& graph, RankId rank, RankId other,
-                    const std::map<RankId, Attendance>& attendance,
+                    const std::map<RankId, StartedTransfers>& started,
                     std::vector<Finding>& findings) {
   const auto operation = [&](RankId r, TransferId t) {
     return Operation{r, graph.schedule().program_of(r).transfers[t].call, t};
   };
-  struct Shared {
+  struct SharedMatchSet {
     Operation ours;
     CallId theirs = 0;
     CommunicatorId communicator = kNone;
   };
   // Of our calls so far, the one that they issue last, and the last of any other communicator.
-  std::array<Shared, 2> last;
-  for (const auto& [t, their_transfer] : in_common(attendance.at(rank), attendance.at(other))) {
+  std::array<SharedMatchSet, 2> last;
+  for (const auto& [t, their_transfer] : in_common(started.at(rank), started.at(other))) {
     const MatchSet& match_set =
         graph.matching().match_sets()[graph.matching().match_set_of(rank, t)];
     const Operation theirs = operation(other, their_transfer);
-    const Shared now{operation(rank, t), theirs.call, match_set.communicator};
-    const Shared& rival = last[last[0].communicator == now.communicator ? 1 : 0];
+    const SharedMatchSet now{operation(rank, t), theirs.call, match_set.communicator};
+    const SharedMatchSet& rival = last[last[0].communicator == now.communicator ? 1 : 0];
     if (rival.theirs > now.theirs) {
       findings.push_back({FindingKind::CommunicatorOrder, nullptr, {rival.ours, theirs}, rank, 2});
     }
@@ -104,14 +104,14 @@ void compare_orders(const HappensBefore& graph, RankId rank, RankId other,
 
 std::vector<Finding> find_order_inversions(const HappensBefore& graph) {
   std::vector<Finding> findings;
-  std::map<RankId, Attendance> attendance;
+  std::map<RankId, StartedTransfers> started;
   for (const auto& [rank, other] : pairs_to_compare(graph)) {
     if (rank == other) continue;
     for (const RankId r : {rank, other}) {
-      if (!attendance.contains(r)) attendance[r] = attendance_of(graph, r);
+      if (!started.contains(r)) started[r] = started_transfers(graph, r);
     }
     std::vector<Finding> found;
-    compare_orders(graph, rank, other, attendance, found);
+    compare_orders(graph, rank, other, started, found);
     for (Finding& finding : fold_repeats(graph.schedule(), std::move(found)))
       findings.push_back(std::move(finding));
   }

@@ -20,16 +20,16 @@ void LatestAccesses::fold(std::size_t first) {
   records_.resize(kept);
 }
 
-void AccessIndex::add(std::uint32_t node, Interval span, Interval range, AccessRecord record) {
+void AccessIndex::add(std::uint32_t node, ByteRange span, ByteRange range, AccessRecord record) {
   Node& here = nodes_[node];
   here.label = here.tick == 0 || here.label == record.label ? record.label : kSeveralLabels;
   here.tick = record.call + 1;
   if (range.covers(span)) {
-    if (here.marks != kNone && marks_[here.marks].record.label == record.label) {
-      marks_[here.marks].record = record;
+    if (here.records != kNone && records_[here.records].record.label == record.label) {
+      records_[here.records].record = record;
     } else {
-      marks_.push_back({record, here.marks});
-      here.marks = static_cast<std::uint32_t>(marks_.size() - 1);
+      records_.push_back({record, here.records});
+      here.records = static_cast<std::uint32_t>(records_.size() - 1);
     }
     return;
   }
@@ -43,7 +43,7 @@ void AccessIndex::add(std::uint32_t node, Interval span, Interval range, AccessR
   }
 }
 
-void AccessIndex::find(std::uint32_t node, Interval span, Interval range, CallId since,
+void AccessIndex::find(std::uint32_t node, ByteRange span, ByteRange range, CallId since,
                        LatestAccesses& found) {
   const Node& here = nodes_[node];
   if (here.tick <= since) return;
@@ -51,7 +51,7 @@ void AccessIndex::find(std::uint32_t node, Interval span, Interval range, CallId
     find_all(node, since, found);
     return;
   }
-  if (here.marks != kNone) find_marks(node, since, found);
+  if (here.records != kNone) find_records(node, since, found);
   for (std::size_t side = 0; side < 2; ++side) {
     if (here.halves[side] != 0 && range.overlaps(span.half(side))) {
       find(here.halves[side], span.half(side), range, since, found);
@@ -79,7 +79,7 @@ std::size_t AccessIndex::find_all(std::uint32_t node, CallId since, LatestAccess
     return found.size() - first;
   }
 
-  find_marks(node, since, found);
+  find_records(node, since, found);
   std::size_t steps = 1 + found.size() - first;
   for (const std::uint32_t half : here.halves) {
     if (half != 0) steps += find_all(half, since, found);
@@ -93,18 +93,18 @@ std::size_t AccessIndex::find_all(std::uint32_t node, CallId since, LatestAccess
   return answer.size();
 }
 
-// Marks that a newer one of their label hides are unlinked on the way, which keeps loops linear.
-void AccessIndex::find_marks(std::uint32_t node, CallId since, LatestAccesses& found) {
+// Records that a newer one of their label hides are unlinked on the way, which keeps loops linear.
+void AccessIndex::find_records(std::uint32_t node, CallId since, LatestAccesses& found) {
   const std::size_t first = found.size();
-  std::uint32_t rest = nodes_[node].marks;
-  for (; rest != kNone && marks_[rest].record.call >= since; rest = marks_[rest].older) {
-    found.add(marks_[rest].record);
+  std::uint32_t rest = nodes_[node].records;
+  for (; rest != kNone && records_[rest].record.call >= since; rest = records_[rest].older) {
+    found.add(records_[rest].record);
   }
   found.fold(first);
-  std::uint32_t* link = &nodes_[node].marks;
+  std::uint32_t* link = &nodes_[node].records;
   for (const AccessRecord record : found.from(first)) {
-    marks_[*link].record = record;
-    link = &marks_[*link].older;
+    records_[*link].record = record;
+    link = &records_[*link].older;
   }
   *link = rest;
 }

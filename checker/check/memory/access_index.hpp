@@ -10,7 +10,7 @@
 
 namespace streamproof {
 
-// Of the touches with one label, such as a statement, only the latest matters.
+// Of the accesses with one label, such as a statement, only the latest matters.
 struct AccessRecord {
   CallId call = 0;
   std::uint32_t label = 0;
@@ -34,28 +34,28 @@ class LatestAccesses {
 };
 
 // A segment tree over a buffer's bytes, built only where ranges end. Calls come in rising order, so
-// no mark ever has to be pushed down.
+// no record ever has to be pushed down.
 class AccessIndex {
  public:
-  struct Interval {
+  struct ByteRange {
     std::int64_t begin;
     std::int64_t end;
 
-    bool covers(const Interval& other) const { return begin <= other.begin && other.end <= end; }
-    bool overlaps(const Interval& other) const { return begin < other.end && other.begin < end; }
-    Interval half(std::size_t side) const {
+    bool covers(const ByteRange& other) const { return begin <= other.begin && other.end <= end; }
+    bool overlaps(const ByteRange& other) const { return begin < other.end && other.begin < end; }
+    ByteRange half(std::size_t side) const {
       const std::int64_t middle = begin + (end - begin) / 2;
-      return side == 0 ? Interval{begin, middle} : Interval{middle, end};
+      return side == 0 ? ByteRange{begin, middle} : ByteRange{middle, end};
     }
   };
 
   explicit AccessIndex(std::int64_t bytes) : bytes_(bytes), nodes_(1) {}
 
-  void add(Interval range, AccessRecord record) { add(0, {0, bytes_}, range, record); }
+  void add(ByteRange range, AccessRecord record) { add(0, {0, bytes_}, range, record); }
 
-  // Adds to `found` the latest touch of `range` by each label, if that is at or after `since`. A
+  // Adds to `found` the latest access to `range` by each label, if that is at or after `since`. A
   // label may be added more than once.
-  void find(Interval range, CallId since, LatestAccesses& found) {
+  void find(ByteRange range, CallId since, LatestAccesses& found) {
     find(0, {0, bytes_}, range, since, found);
   }
 
@@ -63,12 +63,12 @@ class AccessIndex {
   static constexpr std::uint32_t kSeveralLabels = kNone;
 
   struct Node {
-    CallId tick = 0;              // one more than the last call to touch any of the node
-    std::uint32_t label = 0;      // of all the marks here and below
-    std::uint32_t marks = kNone;  // the touches of the whole node, the newest first
+    CallId tick = 0;                // one more than the last call to touch any of the node
+    std::uint32_t label = 0;        // of all the records here and below
+    std::uint32_t records = kNone;  // the accesses to the whole node, the newest first
     std::array<std::uint32_t, 2> halves{};
   };
-  struct Mark {
+  struct RecordNode {
     AccessRecord record;
     std::uint32_t older;
   };
@@ -79,14 +79,15 @@ class AccessIndex {
     std::vector<AccessRecord> records;  // the newest first
   };
 
-  void add(std::uint32_t node, Interval span, Interval range, AccessRecord record);
-  void find(std::uint32_t node, Interval span, Interval range, CallId since, LatestAccesses& found);
+  void add(std::uint32_t node, ByteRange span, ByteRange range, AccessRecord record);
+  void find(std::uint32_t node, ByteRange span, ByteRange range, CallId since,
+            LatestAccesses& found);
   std::size_t find_all(std::uint32_t node, CallId since, LatestAccesses& found);
-  void find_marks(std::uint32_t node, CallId since, LatestAccesses& found);
+  void find_records(std::uint32_t node, CallId since, LatestAccesses& found);
 
   std::int64_t bytes_;
   std::vector<Node> nodes_;
-  std::vector<Mark> marks_;
+  std::vector<RecordNode> records_;
   std::map<std::uint32_t, Summary> summaries_;
 };
 

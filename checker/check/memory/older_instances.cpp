@@ -17,32 +17,32 @@ std::uint32_t LikeCalls::label(CallId call) {
   return place->second;
 }
 
-CallId OlderInstances::find(const Question& question, Tools& tools) {
+CallId OlderInstances::find(const Query& query, Scratch& scratch) {
   constexpr std::size_t kLongSearch = 8;
-  const std::pair key(tools.program.calls[question.later].statement, question.access);
+  const std::pair key(scratch.program.calls[query.later].statement, query.access);
   const auto known = searches_.find(key);
-  if (known != searches_.end() && still_holds(known->second, question, tools.program)) {
-    Search& search = known->second;
-    const CallId floor = std::max(question.since, search.question.newest + 1);
+  if (known != searches_.end() && still_holds(known->second, query, scratch.program)) {
+    CachedSearch& search = known->second;
+    const CallId floor = std::max(query.since, search.query.newest + 1);
     const CallId older = std::exchange(search.answer, kNone);
-    search.question = question;
-    search_down_to(floor, search, tools);
-    if (search.answer != kNone || older == kNone || older < question.since) return search.answer;
-    const std::optional<Conflict> again = tools.conflicts.between(older, question.later);
-    if (again && again->kind == question.kind) return search.answer = older;
+    search.query = query;
+    search_down_to(floor, search, scratch);
+    if (search.answer != kNone || older == kNone || older < query.since) return search.answer;
+    const std::optional<Conflict> again = scratch.conflicts.between(older, query.later);
+    if (again && again->kind == query.kind) return search.answer = older;
   }
   if (known != searches_.end()) searches_.erase(known);
-  Search search{question};
-  search_down_to(question.since, search, tools);
+  CachedSearch search{query};
+  search_down_to(query.since, search, scratch);
   if (search.calls >= kLongSearch) searches_.emplace(key, search);
   return search.answer;
 }
 
-bool OlderInstances::still_holds(const Search& search, const Question& question,
+bool OlderInstances::still_holds(const CachedSearch& search, const Query& query,
                                  const Program& program) {
-  const std::span<const Access> accesses = program.accesses_of(question.later);
-  const Access& before = program.accesses_of(search.question.later)[question.access];
-  const Access& now = accesses[question.access];
+  const std::span<const Access> accesses = program.accesses_of(query.later);
+  const Access& before = program.accesses_of(search.query.later)[query.access];
+  const Access& now = accesses[query.access];
   const auto still_blocks = [&](const auto& entry) {
     const auto& [place, blocker] = entry;
     if (place >= accesses.size()) return false;
@@ -50,12 +50,12 @@ bool OlderInstances::still_holds(const Search& search, const Question& question,
     return access.buffer == blocker.buffer && access.mode == blocker.mode &&
            access.begin < blocker.first_end && blocker.last_begin < access.end;
   };
-  return search.question.since <= question.since && before.mode == now.mode &&
+  return search.query.since <= query.since && before.mode == now.mode &&
          before.begin <= now.begin && now.end <= before.end &&
          std::all_of(search.blockers.begin(), search.blockers.end(), still_blocks);
 }
 
-void OlderInstances::block(Search& search, const Access& earlier, std::uint32_t place,
+void OlderInstances::block(CachedSearch& search, const Access& earlier, std::uint32_t place,
                            const Access& later) {
   const Blocker first{later.buffer, later.mode, earlier.begin, earlier.end};
   Blocker& blocker = search.blockers.try_emplace(place, first).first->second;
@@ -65,26 +65,28 @@ void OlderInstances::block(Search& search, const Access& earlier, std::uint32_t 
 }
 
 // It looks ever further back, so that a near answer costs little however many calls lie behind it.
-void OlderInstances::search_down_to(CallId floor, Search& search, Tools& tools) {
+void OlderInstances::search_down_to(CallId floor, CachedSearch& search, Scratch& scratch) {
   constexpr std::uint64_t kWidening = 16;
-  const Question& question = search.question;
-  const std::span<const Access> accesses = tools.program.accesses_of(question.later);
-  const auto label_of = [&](AccessLog::Entry entry) { return tools.like_calls.label(entry.call); };
-  CallId searched = question.newest + 1;
+  const Query& query = search.query;
+  const std::span<const Access> accesses = scratch.program.accesses_of(query.later);
+  const auto label_of = [&](AccessLog::Entry entry) {
+    return scratch.like_calls.label(entry.call);
+  };
+  CallId searched = query.newest + 1;
   for (std::uint64_t window = kWidening; searched > floor; window *= kWidening) {
     const auto since = static_cast<CallId>(searched - floor > window ? searched - window : floor);
-    log_.find(tools.program, accesses[question.access], since, 0, label_of, tools.found);
-    const std::span<AccessRecord> found = tools.found.all();
+    log_.find(scratch.program, accesses[query.access], since, 0, label_of, scratch.found);
+    const std::span<AccessRecord> found = scratch.found.all();
     std::sort(found.begin(), found.end(),
               [](AccessRecord a, AccessRecord b) { return a.call > b.call; });
     for (const AccessRecord record : found) {
       if (record.call >= searched) continue;
-      const Conflict conflict = tools.conflicts.between(record.call, question.later).value();
-      if (conflict.kind == question.kind) {
+      const Conflict conflict = scratch.conflicts.between(record.call, query.later).value();
+      if (conflict.kind == query.kind) {
         search.answer = record.call;
         return;
       }
-      const Access& earlier = tools.program.accesses_of(record.call)[conflict.earlier];
+      const Access& earlier = scratch.program.accesses_of(record.call)[conflict.earlier];
       block(search, earlier, conflict.later, accesses[conflict.later]);
     }
     searched = since;

@@ -31,14 +31,14 @@ class LikeCalls {
 // The calls of one statement in one shadow.
 class OlderInstances {
  public:
-  struct Question {
+  struct Query {
     FindingKind kind;
     CallId later;
     std::uint32_t access;  // among those of `later`
     CallId since;
     CallId newest;  // of the calls here that overlap the access
   };
-  struct Tools {
+  struct Scratch {
     const Program& program;
     Conflicts conflicts{program};
     LikeCalls like_calls{program};
@@ -48,7 +48,7 @@ class OlderInstances {
   void add(AccessLog::Entry entry) { log_.add(entry); }
 
   // The latest call that makes a pair of this kind, or kNone.
-  CallId find(const Question& question, Tools& tools);
+  CallId find(const Query& query, Scratch& scratch);
 
  private:
   // An access of the later call that gave earlier calls another name. Any like it still does, if it
@@ -61,20 +61,20 @@ class OlderInstances {
   };
   // A long search, which the next turn of a loop need not repeat: each call after `answer` was
   // blocked.
-  struct Search {
-    Question question;
+  struct CachedSearch {
+    Query query;
     CallId answer = kNone;
     std::map<std::uint32_t, Blocker> blockers;  // by their places among the later accesses
     std::size_t calls = 0;
   };
 
-  static bool still_holds(const Search& search, const Question& question, const Program& program);
-  static void block(Search& search, const Access& earlier, std::uint32_t place,
+  static bool still_holds(const CachedSearch& search, const Query& query, const Program& program);
+  static void block(CachedSearch& search, const Access& earlier, std::uint32_t place,
                     const Access& later);
-  void search_down_to(CallId floor, Search& search, Tools& tools);
+  void search_down_to(CallId floor, CachedSearch& search, Scratch& scratch);
 
   AccessLog log_;
-  std::map<std::pair<StatementId, std::uint32_t>, Search> searches_;  // by the later access
+  std::map<std::pair<StatementId, std::uint32_t>, CachedSearch> searches_;  // by the later access
 };
 
 }  // namespace streamproof

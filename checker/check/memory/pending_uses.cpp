@@ -12,10 +12,10 @@ void PendingUses::add(const PendingUse& pending_use, StatementId statement) {
   }
   pending_uses_.push_back(pending_use);
   latest_.push_back(std::max(pending_use.use, place == 0 ? 0 : latest_.back()));
-  Bound bound{pending_use.use, kNone};
+  UpperBound bound{pending_use.use, kNone};
   for (std::size_t level = 0;; ++level) {
     if (level == bounds_.size()) bounds_.emplace_back();
-    std::vector<Bound>& runs = bounds_[level];
+    std::vector<UpperBound>& runs = bounds_[level];
     runs.push_back(bound);
     if (runs.size() % 2 == 1) return;
     bound = join(runs[runs.size() - 2], bound);

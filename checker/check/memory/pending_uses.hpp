@@ -36,12 +36,12 @@ class PendingUses {
 
  private:
   // Upper bounds for a run of pending uses, whose length is a power of two.
-  struct Bound {
+  struct UpperBound {
     CallId use;
     std::uint32_t successor;  // the place of the same statement's next pending use, or kNone
   };
 
-  static Bound join(Bound a, Bound b) {
+  static UpperBound join(UpperBound a, UpperBound b) {
     return {std::max(a.use, b.use), std::max(a.successor, b.successor)};
   }
 
@@ -50,7 +50,7 @@ class PendingUses {
   // A new successor is told only to its leaf. The bounds above are tightened by the next search.
   template <class Visit>
   void search(std::size_t level, std::size_t at, std::size_t end, CallId since, Visit& visit) {
-    Bound& bound = bounds_[level][at];
+    UpperBound& bound = bounds_[level][at];
     if (bound.use < since || bound.successor < end) return;
     if (level == 0) return visit(pending_uses_[at]);
     search(level - 1, 2 * at, end, since, visit);
@@ -59,8 +59,8 @@ class PendingUses {
   }
 
   std::vector<PendingUse> pending_uses_;
-  std::vector<CallId> latest_;              // for each place, of all the uses up to there
-  std::vector<std::vector<Bound>> bounds_;  // for each level, its whole runs
+  std::vector<CallId> latest_;                   // for each place, of all the uses up to there
+  std::vector<std::vector<UpperBound>> bounds_;  // for each level, its whole runs
   std::unordered_map<StatementId, std::uint32_t> last_;
 };
 

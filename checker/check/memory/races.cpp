@@ -38,9 +38,9 @@ struct RaceDetector::Candidate {
 };
 
 struct RaceDetector::Workspace {
-  explicit Workspace(const Program& program) : tools{program} {}
+  explicit Workspace(const Program& program) : scratch{program} {}
 
-  OlderInstances::Tools tools;
+  OlderInstances::Scratch scratch;
   std::vector<Candidate> candidates;
 };
 
@@ -75,7 +75,7 @@ void RaceDetector::gather(std::uint32_t place, const Access& access, Shadow& sha
   const std::optional<FindingKind> kind = race_kind(shadow.reads, shadow.writes, access);
   if (!kind) return;
   if (!workspace_) workspace_ = std::make_unique<Workspace>(*program_);
-  LatestAccesses& found = workspace_->tools.found;
+  LatestAccesses& found = workspace_->scratch.found;
   const auto statement_of = [&](AccessLog::Entry at) { return program_->calls[at.call].statement; };
   shadow.log.find(*program_, access, ordered, retired, statement_of, found);
   for (const AccessRecord record : found.all()) {
@@ -86,7 +86,7 @@ void RaceDetector::gather(std::uint32_t place, const Access& access, Shadow& sha
 // A finding is for a pair of statements and a kind. Each stream gives its latest call for it.
 void RaceDetector::report(CallId later) {
   std::vector<Candidate>& candidates = workspace_->candidates;
-  Conflicts& conflicts = workspace_->tools.conflicts;
+  Conflicts& conflicts = workspace_->scratch.conflicts;
   std::sort(candidates.begin(), candidates.end(), [](const Candidate& a, const Candidate& b) {
     return std::pair(a.group(), b.earlier) < std::pair(b.group(), a.earlier);
   });
@@ -125,7 +125,7 @@ CallId RaceDetector::find_instance(const Candidate& candidate, CallId later, Cal
     statements[program_->calls[entries[handed_out].call].statement].add(entries[handed_out]);
   }
   return statements[candidate.statement].find(
-      {candidate.kind, later, candidate.access, since, candidate.earlier}, workspace_->tools);
+      {candidate.kind, later, candidate.access, since, candidate.earlier}, workspace_->scratch);
 }
 
 void RaceDetector::log(CallId call, const Access& access, Clock host) {

@@ -34,17 +34,17 @@ class FlowBuilder {
   // chain of additions would take the square of its length.
   void join_sums() {
     if (additions_.empty()) return;
-    for (const Flow::Piece& piece : flow_.pieces) {
+    for (const Flow::Window& piece : flow_.pieces) {
       if (piece.source.kind == Kind::Sum) ++additions_[piece.source.operand].readers;
     }
     flow_.sums.resize(additions_.size());
-    std::vector<Slice> open;
+    std::vector<IndexRange> open;
     for (std::size_t sum = additions_.size(); sum-- > 0;) {
       if (additions_[sum].joined) continue;
       const auto first = static_cast<std::uint32_t>(flow_.addends.size());
       open.assign(additions_[sum].operands.begin(), additions_[sum].operands.end());
       while (!open.empty()) {
-        const Slice operand = open.back();
+        const IndexRange operand = open.back();
         open.pop_back();
         if (Addition* inner = read_only_by(operand)) {
           inner->joined = true;
@@ -58,34 +58,34 @@ class FlowBuilder {
   }
 
  private:
-  using Kind = Flow::Source::Kind;
+  using Kind = Flow::Producer::Kind;
 
   struct Addition {
-    std::array<Slice, 2> operands;
+    std::array<IndexRange, 2> operands;
     std::int64_t length = 0;
     std::uint32_t readers = 0;
     bool joined = false;
   };
   struct Contents {
-    std::unique_ptr<IntervalMap> stretches;  // null until the buffer is touched
+    std::unique_ptr<IntervalMap> intervals;  // null until the buffer is touched
     int log_element_bytes = 0;
   };
   struct Elements {
-    IntervalMap* stretches;
+    IntervalMap* intervals;
     std::int64_t begin;
     std::int64_t end;
   };
 
   // The addition that `operand` is the whole of, if nothing else reads it.
-  Addition* read_only_by(Slice operand) {
-    const Flow::Piece& piece = flow_.pieces[operand.first];
+  Addition* read_only_by(IndexRange operand) {
+    const Flow::Window& piece = flow_.pieces[operand.first];
     if (operand.count != 1 || piece.source.kind != Kind::Sum) return nullptr;
     Addition& addition = additions_[piece.source.operand];
     return addition.readers == 1 && addition.length == piece.length ? &addition : nullptr;
   }
 
   void visit_kernel(const Call& call, std::span<const Access> accesses) {
-    const Flow::Source term{Kind::Term, call.name};
+    const Flow::Producer term{Kind::Term, call.name};
     for (const Access& access : accesses) {
       if (access.mode == AccessMode::Write) fill(access, term);
     }
@@ -106,42 +106,42 @@ class FlowBuilder {
   }
 
   void copy(const Access& from, const Access& to) {
-    const Slice copied = read(from);
+    const IndexRange copied = read(from);
     Elements target = elements(to);
-    for (const Flow::Piece& piece : flow_.of(copied)) {
-      target.stretches->write(target.begin, piece);
+    for (const Flow::Window& piece : flow_.of(copied)) {
+      target.intervals->write(target.begin, piece);
       target.begin += piece.length;
     }
     flow_.pieces.resize(copied.first);
   }
 
-  void add(const Access& to, Slice addend) {
+  void add(const Access& to, IndexRange addend) {
     const Elements target = elements(to);
     additions_.push_back({{read(to), addend}, target.end - target.begin});
     fill(to, {Kind::Sum, static_cast<std::uint32_t>(additions_.size() - 1)});
   }
 
-  [[gnu::always_inline]] void fill(const Access& access, Flow::Source with) {
+  [[gnu::always_inline]] void fill(const Access& access, Flow::Producer with) {
     const Elements target = elements(access);
-    target.stretches->write(target.begin, {target.end - target.begin, 0, with});
+    target.intervals->write(target.begin, {target.end - target.begin, 0, with});
   }
 
-  [[gnu::always_inline]] Slice read(const Access& access) {
+  [[gnu::always_inline]] IndexRange read(const Access& access) {
     const auto first = static_cast<std::uint32_t>(flow_.pieces.size());
     const Elements range = elements(access);
-    range.stretches->read(range.begin, range.end, flow_.pieces);
+    range.intervals->read(range.begin, range.end, flow_.pieces);
     return {first, static_cast<std::uint32_t>(flow_.pieces.size()) - first};
   }
 
   Elements elements(const Access& access) {
     Contents& contents = buffers_[access.buffer];
-    if (!contents.stretches) contents = untouched(program_.buffers[access.buffer]);
-    return {contents.stretches.get(), access.begin >> contents.log_element_bytes,
+    if (!contents.intervals) contents = untouched(program_.buffers[access.buffer]);
+    return {contents.intervals.get(), access.begin >> contents.log_element_bytes,
             access.end >> contents.log_element_bytes};
   }
 
   [[gnu::noinline]] static Contents untouched(const Buffer& buffer) {
-    const Flow::Source initial{buffer.allocation == kNone ? Kind::Zeros : Kind::Garbage};
+    const Flow::Producer initial{buffer.allocation == kNone ? Kind::Zeros : Kind::Garbage};
     const std::int64_t size = element_bytes(buffer.dtype);
     return {std::make_unique<IntervalMap>(initial, buffer.bytes / size),
             std::countr_zero(static_cast<std::uint64_t>(size))};

@@ -10,13 +10,13 @@
 namespace streamproof {
 
 // `count` entries of some table, from `first`.
-struct Slice {
+struct IndexRange {
   std::uint32_t first = 0;
   std::uint32_t count = 0;
 };
 
 struct Flow {
-  struct Source {
+  struct Producer {
     enum class Kind : std::uint8_t {
       Zeros,
       Garbage,
@@ -29,30 +29,30 @@ struct Flow {
   };
 
   // `length` elements of a source, from its element `offset`.
-  struct Piece {
+  struct Window {
     std::int64_t length = 0;
     std::int64_t offset = 0;
-    Source source;
+    Producer source;
   };
 
   struct Assertion {
     CallId call = 0;
-    Slice pieces;
+    IndexRange pieces;
   };
 
   explicit Flow(const Program& program);
 
-  std::span<const Slice> addends_of(Source sum) const {
+  std::span<const IndexRange> addends_of(Producer sum) const {
     return {addends.data() + sums[sum.operand].first, sums[sum.operand].count};
   }
-  std::span<const Piece> of(Slice slice) const {
+  std::span<const Window> of(IndexRange slice) const {
     return {pieces.data() + slice.first, slice.count};
   }
 
-  std::vector<Piece> pieces;
-  std::vector<Slice> addends;  // each a run of pieces
-  std::vector<Slice> sums;     // of addends; none for a sum that has become part of another
-  std::vector<Slice> inputs;   // for each transfer
+  std::vector<Window> pieces;
+  std::vector<IndexRange> addends;  // each a run of pieces
+  std::vector<IndexRange> sums;     // of addends; none for a sum that has become part of another
+  std::vector<IndexRange> inputs;   // for each transfer
   std::vector<Assertion> assertions;
 };
 

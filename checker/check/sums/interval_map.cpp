@@ -12,7 +12,7 @@ Iterator holder_of(std::int64_t element, Iterator first, Iterator last) {
 
 }  // namespace
 
-IntervalMap::IntervalMap(Flow::Source initial, std::int64_t length)
+IntervalMap::IntervalMap(Flow::Producer initial, std::int64_t length)
     : leaf_(leaves_.emplace(0, Leaf{{0, 0, initial}, {length}}).first),
       at_(leaf_->second.begin()) {}
 
@@ -30,7 +30,7 @@ void IntervalMap::search(std::int64_t element) {
 void IntervalMap::isolate(std::int64_t begin, std::int64_t end) {
   Leaf& leaf = leaf_->second;
   if (end > leaf.back().begin) extend_leaf(end);
-  auto rest = at_ + 1;  // the first stretch that stays after the range
+  auto rest = at_ + 1;  // the first interval that stays after the range
   while (rest->begin < end) ++rest;
   if (rest->begin > end) {
     if (--rest == at_) {

@@ -1,4 +1,4 @@
-// One buffer as stretches of elements, each a window on one source.
+// One buffer as intervals of elements, each a window on one source.
 #pragma once
 
 #include <algorithm>
@@ -10,16 +10,16 @@
 
 namespace streamproof {
 
-// The stretches lie in short sorted arrays under a search tree. Loops walk along a buffer, so most
+// The intervals lie in short sorted arrays under a search tree. Loops walk along a buffer, so most
 // ranges are in the array that was used last, and any other costs a logarithm.
 class IntervalMap {
  public:
-  IntervalMap(Flow::Source initial, std::int64_t length);
+  IntervalMap(Flow::Producer initial, std::int64_t length);
   IntervalMap(const IntervalMap&) = delete;
   IntervalMap& operator=(const IntervalMap&) = delete;
 
   // Ranges lie inside the buffer, and are not empty.
-  void read(std::int64_t begin, std::int64_t end, std::vector<Flow::Piece>& into) {
+  void read(std::int64_t begin, std::int64_t end, std::vector<Flow::Window>& into) {
     while (begin < end) {
       seek(begin);
       const std::int64_t stop = std::min(end, at_[1].begin);
@@ -27,7 +27,7 @@ class IntervalMap {
       begin = stop;
     }
   }
-  void write(std::int64_t begin, const Flow::Piece& piece) {
+  void write(std::int64_t begin, const Flow::Window& piece) {
     seek(begin);
     if (at_->begin != begin || at_[1].begin != begin + piece.length)
       isolate(begin, begin + piece.length);
@@ -37,20 +37,20 @@ class IntervalMap {
 
  private:
   // It ends where the next begins.
-  struct Stretch {
+  struct Interval {
     std::int64_t begin;
     std::int64_t shift = 0;  // from the buffer's elements to the source's
-    Flow::Source source;
+    Flow::Producer source;
   };
-  using Leaf = std::vector<Stretch>;            // its last entry only marks its end
+  using Leaf = std::vector<Interval>;           // its last entry only marks its end
   using Leaves = std::map<std::int64_t, Leaf>;  // by their first element
 
-  // Moves the cursor to the stretch that holds the element.
+  // Moves the cursor to the interval that holds the element.
   void seek(std::int64_t element) {
     if (element < at_->begin || element >= at_[1].begin) search(element);
   }
   void search(std::int64_t element);
-  // Makes one stretch of a range that begins under the cursor, and leaves the cursor on it.
+  // Makes one interval of a range that begins under the cursor, and leaves the cursor on it.
   void isolate(std::int64_t begin, std::int64_t end);
   void extend_leaf(std::int64_t end);
   void split_leaf();

@@ -58,11 +58,11 @@ class SumChecker {
     expect(rank, call);
     std::int64_t begin = 0;
     for (const Segment& segment : held_) {
-      const std::span<const Term> held = terms_.of(segment.terms);
+      const std::span<const NamedTerm> held = terms_.of(segment.terms);
       if (!std::equal(held.begin(), held.end(), wanted_.begin(), wanted_.end())) {
-        std::vector<Term> own(held.begin(), held.end());
-        const RankBags::Id holder = terms_.bags().only(rank);
-        for (Term& term : own) term.ranks = terms_.bags().spread(term.ranks, holder);
+        std::vector<NamedTerm> own(held.begin(), held.end());
+        const RankMultisets::Id values = terms_.bags().only(rank);
+        for (NamedTerm& term : own) term.ranks = terms_.bags().spread(term.ranks, values);
         const bool relative = !std::equal(own.begin(), own.end(), held.begin());
         if (members.size() > 1 && relative) return false;
         if (own != wanted_) {
@@ -79,7 +79,7 @@ class SumChecker {
     const Program& program = schedule_.program_of(rank);
     const SumAssertion& sum = program.sums[program.calls[call].sum()];
     const CommunicatorId communicator = schedule_.ranks[rank].communicators[sum.group];
-    RankBags::Id& group = group_bags_[communicator];
+    RankMultisets::Id& group = group_bags_[communicator];
     if (group == kNone) group = terms_.bags().of(schedule_.communicators[communicator].members, 1);
     std::span<const NameId> names(program.sum_names.data() + sum.first_name, sum.name_count);
     if (!std::is_sorted(names.begin(), names.end())) {
@@ -98,7 +98,7 @@ class SumChecker {
   }
 
   void report(std::size_t class_id, CallId call, std::pair<std::int64_t, std::int64_t> elements,
-              const std::vector<Term>& held) {
+              const std::vector<NamedTerm>& held) {
     const RankId rank = symmetry_.representative(class_id);
     const Program& program = schedule_.program_of(rank);
     const auto ranks = static_cast<std::uint32_t>(symmetry_.members(class_id).size());
@@ -119,18 +119,18 @@ class SumChecker {
     place->second.class_id = class_id;
   }
 
-  std::string describe_difference(const std::vector<Term>& held) {
-    std::map<NameId, std::pair<RankBags::Id, RankBags::Id>> names;
-    const RankBags::Id nobody = terms_.bags().of({}, 1);
-    for (const Term& term : wanted_) names[term.name] = {nobody, term.ranks};
-    for (const Term& term : held)
+  std::string describe_difference(const std::vector<NamedTerm>& held) {
+    std::map<NameId, std::pair<RankMultisets::Id, RankMultisets::Id>> names;
+    const RankMultisets::Id nobody = terms_.bags().of({}, 1);
+    for (const NamedTerm& term : wanted_) names[term.name] = {nobody, term.ranks};
+    for (const NamedTerm& term : held)
       names.try_emplace(term.name, nobody, nobody).first->second.first = term.ranks;
     // Past the names that were kept, nothing is known of what is missing.
-    const bool cut = !held.empty() && held.back().name == Term::kOthers;
+    const bool cut = !held.empty() && held.back().name == NamedTerm::kOthers;
     std::string text;
     std::size_t shown = 0;
     for (const auto& [name, bags] : names) {
-      if (bags.first == bags.second || (cut && bags.first == nobody) || name == Term::kOthers)
+      if (bags.first == bags.second || (cut && bags.first == nobody) || name == NamedTerm::kOthers)
         continue;
       if (shown++ == kMostFaultsShown) return text + "; and more";
       text += (text.empty() ? "" : "; ") + describe_name(name, bags.first, bags.second);
@@ -138,8 +138,8 @@ class SumChecker {
     return cut ? text + "; and more" : text;
   }
 
-  std::string describe_name(NameId name, RankBags::Id held, RankBags::Id wanted) {
-    if (name == Term::kGarbage) return "holds garbage from a block that was never written";
+  std::string describe_name(NameId name, RankMultisets::Id held, RankMultisets::Id wanted) {
+    if (name == NamedTerm::kGarbage) return "holds garbage from a block that was never written";
     const std::string_view text = schedule_.text(name);
     if (terms_.bags().runs(held).empty()) return fmt::format("lacks {}", text);
     if (terms_.bags().runs(wanted).empty())
@@ -147,10 +147,10 @@ class SumChecker {
     return fmt::format("holds {} {}, not {}", text, describe_bag(held), describe_bag(wanted));
   }
 
-  std::string describe_bag(RankBags::Id bag) {
+  std::string describe_bag(RankMultisets::Id bag) {
     std::string text;
     std::size_t shown = 0;
-    for (const RankBags::Run& run : terms_.bags().runs(bag)) {
+    for (const RankMultisets::RankRun& run : terms_.bags().runs(bag)) {
       if (shown++ == kMostFaultsShown) return text + " and more";
       if (!text.empty()) text += " and ";
       text += run.times == 1   ? "once"
@@ -165,12 +165,12 @@ class SumChecker {
 
   const Schedule& schedule_;
   const SymmetryClasses& symmetry_;
-  Terms terms_;
-  Values values_;
-  std::vector<RankBags::Id> group_bags_;  // for each communicator; kNone until it is asked for
+  TermTable terms_;
+  SumEvaluator values_;
+  std::vector<RankMultisets::Id> group_bags_;  // for each communicator; kNone until it is asked for
   Segments held_;
   std::vector<NameId> names_;
-  std::vector<Term> wanted_;
+  std::vector<NamedTerm> wanted_;
   std::map<StatementId, Found> found_;
 };
 

@@ -13,7 +13,7 @@
 namespace streamproof {
 
 // Interned multisets of ranks: from whom the terms of one name came, and how many from each.
-class RankBags {
+class RankMultisets {
  public:
   using Id = std::uint32_t;
   // Stands for whichever member of a symmetry class holds the value, so that like ranks are summed
@@ -21,17 +21,17 @@ class RankBags {
   static constexpr RankId kHolder = kNone - 1;
   static constexpr Id kHolderOnce = 0;
 
-  struct Run {
+  struct RankRun {
     RankId first = 0;
     RankId end = 0;
     std::uint64_t times = 0;
 
-    auto operator<=>(const Run&) const = default;
+    auto operator<=>(const RankRun&) const = default;
   };
 
-  RankBags() { intern({{kHolder, kHolder + 1, 1}}); }
+  RankMultisets() { intern({{kHolder, kHolder + 1, 1}}); }
 
-  const std::vector<Run>& runs(Id bag) const { return *runs_[bag]; }
+  const std::vector<RankRun>& runs(Id bag) const { return *runs_[bag]; }
   Id of(std::span<const RankId> ranks, std::uint64_t times);
   Id only(RankId rank);
   Id sum(Id a, Id b);
@@ -42,48 +42,50 @@ class RankBags {
 
  private:
   Id spread_in_full(Id bag, Id holders);
-  Id intern(const std::vector<Run>& overlapping);
+  Id intern(const std::vector<RankRun>& overlapping);
 
-  std::map<std::vector<Run>, Id> ids_;
-  std::vector<const std::vector<Run>*> runs_;
+  std::map<std::vector<RankRun>, Id> ids_;
+  std::vector<const std::vector<RankRun>*> runs_;
   // Every bucket asks for the same few results.
   std::unordered_map<std::uint64_t, Id> sums_;
   std::unordered_map<std::uint64_t, Id> spread_;
   std::unordered_map<RankId, Id> only_;
 };
 
-struct Term {
+struct NamedTerm {
   static constexpr NameId kGarbage = kNone - 1;
   static constexpr NameId kOthers = kNone;  // in place of names that were dropped
 
   NameId name = 0;
-  RankBags::Id ranks = RankBags::kHolderOnce;
+  RankMultisets::Id ranks = RankMultisets::kHolderOnce;
 
-  auto operator<=>(const Term&) const = default;
+  auto operator<=>(const NamedTerm&) const = default;
 };
 
 // Equal elements up to `end`, each the sum of some terms in the order of their names.
 struct Segment {
   std::int64_t end = 0;
-  Slice terms;
+  IndexRange terms;
 };
 using Segments = std::vector<Segment>;
 
-class Terms {
+class TermTable {
  public:
   // Terms never cancel, so a sum with more names than any assertion wants need not keep them all.
-  explicit Terms(std::size_t most_names) : most_names_(most_names) {}
+  explicit TermTable(std::size_t most_names) : most_names_(most_names) {}
 
-  RankBags& bags() { return bags_; }
-  std::span<const Term> of(Slice sum) const { return {terms_.data() + sum.first, sum.count}; }
+  RankMultisets& bags() { return bags_; }
+  std::span<const NamedTerm> of(IndexRange sum) const {
+    return {terms_.data() + sum.first, sum.count};
+  }
 
-  Slice single(NameId name) {
-    terms_.push_back({name, RankBags::kHolderOnce});
+  IndexRange single(NameId name) {
+    terms_.push_back({name, RankMultisets::kHolderOnce});
     return {static_cast<std::uint32_t>(terms_.size() - 1), 1};
   }
-  Slice spread(Slice sum, RankBags::Id holders);
+  IndexRange spread(IndexRange sum, RankMultisets::Id holders);
 
-  void append(Segments& array, std::int64_t length, Slice sum) const {
+  void append(Segments& array, std::int64_t length, IndexRange sum) const {
     const std::int64_t end = length + (array.empty() ? 0 : array.back().end);
     if (array.empty() || !equal(array.back().terms, sum)) array.emplace_back().terms = sum;
     array.back().end = end;
@@ -102,12 +104,12 @@ class Terms {
   void add(const Segments& a, const Segments& b, Segments& total);
 
  private:
-  bool equal(Slice a, Slice b) const;
-  Slice add(Slice a, Slice b);
+  bool equal(IndexRange a, IndexRange b) const;
+  IndexRange add(IndexRange a, IndexRange b);
 
   std::size_t most_names_;
-  RankBags bags_;
-  std::vector<Term> terms_;
+  RankMultisets bags_;
+  std::vector<NamedTerm> terms_;
 };
 
 }  // namespace streamproof

@@ -5,36 +5,36 @@
 
 namespace streamproof {
 
-using SourceKind = Flow::Source::Kind;
+using SourceKind = Flow::Producer::Kind;
 
-Values::Values(const Schedule& schedule, const Matching& matching, Terms& terms)
+SumEvaluator::SumEvaluator(const Schedule& schedule, const Matching& matching, TermTable& terms)
     : schedule_(&schedule),
       matching_(&matching),
       terms_(&terms),
       flows_(schedule.programs.size()),
-      holders_(matching.symmetry().size()),
+      classes_(matching.symmetry().size()),
       match_sets_(matching.match_sets().size()),
       transfer_of_(schedule.ranks.size()) {
-  for (std::size_t c = 0; c < holders_.size(); ++c) {
-    holders_[c].representative = matching.symmetry().representative(c);
-    holders_[c].members = terms.bags().of(matching.symmetry().members(c), 1);
+  for (std::size_t c = 0; c < classes_.size(); ++c) {
+    classes_[c].representative = matching.symmetry().representative(c);
+    classes_[c].members = terms.bags().of(matching.symmetry().members(c), 1);
   }
   segments_.reserve(match_sets_.size());
 }
 
-[[gnu::noinline]] void Values::trace_flow(Holder& holder) {
-  const Program& program = schedule_->program_of(holder.representative);
-  std::unique_ptr<Flow>& flow = flows_[schedule_->ranks[holder.representative].program];
+[[gnu::noinline]] void SumEvaluator::trace_flow(ClassValues& values) {
+  const Program& program = schedule_->program_of(values.representative);
+  std::unique_ptr<Flow>& flow = flows_[schedule_->ranks[values.representative].program];
   if (!flow) flow = std::make_unique<Flow>(program);
-  holder.flow = flow.get();
-  holder.transfers = program.transfers.data();
-  holder.received.resize(flow->inputs.size());
-  holder.sums.resize(flow->sums.size());
+  values.flow = flow.get();
+  values.transfers = program.transfers.data();
+  values.received.resize(flow->inputs.size());
+  values.sums.resize(flow->sums.size());
 }
 
 // Flattened, since the usual value takes a dozen steps of a few instructions each.
-[[gnu::flatten]] void Values::evaluate(RankId rank, Slice pieces, Segments& into) {
-  Holder& asked = holder(rank);
+[[gnu::flatten]] void SumEvaluator::evaluate(RankId rank, IndexRange pieces, Segments& into) {
+  ClassValues& asked = values(rank);
   require(asked, pieces);
   while (!wanted_.empty()) {
     const auto [own, source] = wanted_.back();
@@ -50,56 +50,57 @@ Values::Values(const Schedule& schedule, const Matching& matching, Terms& terms)
 }
 
 // Puts on the stack what must be worked out before the pieces can be gathered.
-void Values::require(Holder& holder, Slice pieces) {
-  for (const Flow::Piece& piece : holder.flow->of(pieces)) {
+void SumEvaluator::require(ClassValues& values, IndexRange pieces) {
+  for (const Flow::Window& piece : values.flow->of(pieces)) {
     const SourceKind kind = piece.source.kind;
     const bool derived = kind == SourceKind::Sum || kind == SourceKind::Received;
-    if (derived && holder.memo(piece.source).count == 0)
-      wanted_.emplace_back() = {&holder, piece.source};
+    if (derived && values.memo(piece.source).count == 0)
+      wanted_.emplace_back() = {&values, piece.source};
   }
 }
 
 // Whether the node can be worked out now.
-bool Values::require_operands(Node node) {
+bool SumEvaluator::require_operands(Node node) {
   const std::size_t before = wanted_.size();
   if (node.source.kind == SourceKind::Sum) {
-    for (const Slice addend : node.holder->flow->addends_of(node.source))
-      require(*node.holder, addend);
+    for (const IndexRange addend : node.values->flow->addends_of(node.source))
+      require(*node.values, addend);
   } else if (const MatchSetId m =
-                 matching_->match_set_of(node.holder->representative, node.source.operand);
+                 matching_->match_set_of(node.values->representative, node.source.operand);
              match_sets_[m].count == 0) {
     for (const auto& [rank, transfer] : matching_->participants(matching_->match_sets()[m])) {
-      Holder& giver = holder(rank);
+      ClassValues& giver = values(rank);
       require(giver, giver.flow->inputs[transfer]);
     }
   }
   return wanted_.size() == before;
 }
 
-void Values::gather(Holder& holder, Slice pieces, Segments& into) {
+void SumEvaluator::gather(ClassValues& values, IndexRange pieces, Segments& into) {
   into.clear();
-  for (const Flow::Piece& piece : holder.flow->of(pieces)) {
+  for (const Flow::Window& piece : values.flow->of(pieces)) {
     switch (piece.source.kind) {
       case SourceKind::Zeros: terms_->append(into, piece.length, {}); break;
       case SourceKind::Garbage:
-        terms_->append(into, piece.length, terms_->single(Term::kGarbage));
+        terms_->append(into, piece.length, terms_->single(NamedTerm::kGarbage));
         break;
       case SourceKind::Term:
         terms_->append(into, piece.length, terms_->single(piece.source.operand));
         break;
       default:
-        terms_->append(into, stored(holder.memo(piece.source)), piece.offset,
+        terms_->append(into, stored(values.memo(piece.source)), piece.offset,
                        piece.offset + piece.length);
     }
   }
 }
 
 // In pairs, as a merge sort does, so that no term is copied more than a logarithm of times.
-[[gnu::noinline]] Slice Values::add_up(Holder& holder, std::span<const Slice> addends) {
+[[gnu::noinline]] IndexRange SumEvaluator::add_up(ClassValues& values,
+                                                  std::span<const IndexRange> addends) {
   std::size_t depth = 0;
   for (std::size_t taken = 1; taken <= addends.size(); ++taken) {
     if (depth == partial_sums_.size()) partial_sums_.emplace_back();
-    gather(holder, addends[taken - 1], partial_sums_[depth++]);
+    gather(values, addends[taken - 1], partial_sums_[depth++]);
     const std::size_t kept = taken == addends.size() ? 1 : std::popcount(taken);
     for (; depth > kept; --depth) {
       terms_->add(partial_sums_[depth - 2], partial_sums_[depth - 1], total_);
@@ -109,22 +110,22 @@ void Values::gather(Holder& holder, Slice pieces, Segments& into) {
   return store(partial_sums_[0]);
 }
 
-Slice Values::receive(Holder& holder, TransferId id) {
-  const Transfer& transfer = holder.transfers[id];
+IndexRange SumEvaluator::receive(ClassValues& values, TransferId id) {
+  const Transfer& transfer = values.transfers[id];
   const TransferKind kind = transfer.kind;
-  const MatchSetId m = matching_->match_set_of(holder.representative, id);
+  const MatchSetId m = matching_->match_set_of(values.representative, id);
   const MatchSet& match_set = matching_->match_sets()[m];
   if (match_sets_[m].count == 0) {
     const bool gathers = kind == TransferKind::AllGather || kind == TransferKind::AllToAll;
     match_sets_[m] = gathers ? concatenate(match_set) : reduce(match_set);
   }
   if (kind != TransferKind::ReduceScatter && kind != TransferKind::AllToAll) return match_sets_[m];
-  return own_share(holder.representative, transfer, match_set, match_sets_[m]);
+  return own_share(values.representative, transfer, match_set, match_sets_[m]);
 }
 
 // Each takes its own part: of the one sum, or of every member's input, which lie end to end.
-[[gnu::noinline]] Slice Values::own_share(RankId rank, const Transfer& transfer,
-                                          const MatchSet& match_set, Slice whole) {
+[[gnu::noinline]] IndexRange SumEvaluator::own_share(RankId rank, const Transfer& transfer,
+                                                     const MatchSet& match_set, IndexRange whole) {
   const auto size =
       static_cast<std::int64_t>(schedule_->communicators[match_set.communicator].members.size());
   const std::int64_t length = transfer.count / size;
@@ -141,10 +142,10 @@ Slice Values::receive(Holder& holder, TransferId id) {
 }
 
 // With one giver, as in a broadcast or a message, the sum is its input.
-Slice Values::reduce(const MatchSet& match_set) {
+IndexRange SumEvaluator::reduce(const MatchSet& match_set) {
   whole_.clear();
   for (const auto& [rank, transfer] : matching_->participants(match_set)) {
-    Holder& giver = holder(rank);
+    ClassValues& giver = values(rank);
     const bool first = whole_.empty();
     input_of(giver, transfer, giver.members, first ? whole_ : part_);
     if (first || part_.empty()) continue;
@@ -154,33 +155,34 @@ Slice Values::reduce(const MatchSet& match_set) {
   return store(whole_);
 }
 
-[[gnu::noinline]] Slice Values::concatenate(const MatchSet& match_set) {
+[[gnu::noinline]] IndexRange SumEvaluator::concatenate(const MatchSet& match_set) {
   whole_.clear();
   for (const auto& [rank, transfer] : matching_->participants(match_set))
     transfer_of_[rank] = transfer;
   for (const RankId member : schedule_->communicators[match_set.communicator].members) {
-    Holder& giver = holder(member);
+    ClassValues& giver = values(member);
     input_of(giver, transfer_of_[giver.representative], terms_->bags().only(member), part_);
     terms_->append(whole_, part_, 0, part_.back().end);
   }
   return store(whole_);
 }
 
-void Values::input_of(Holder& holder, TransferId transfer, RankBags::Id holders, Segments& into) {
-  const Flow& own = *holder.flow;
+void SumEvaluator::input_of(ClassValues& values, TransferId transfer, RankMultisets::Id holders,
+                            Segments& into) {
+  const Flow& own = *values.flow;
   // A match set touches the tables of every rank, which are too many for the processor to follow.
   constexpr std::uint32_t kAhead = 4;
   if (transfer + 2 * kAhead < own.inputs.size()) {
     __builtin_prefetch(&own.inputs[transfer + 2 * kAhead]);
     __builtin_prefetch(own.of(own.inputs[transfer + kAhead]).data());
   }
-  gather(holder, own.inputs[transfer], into);
+  gather(values, own.inputs[transfer], into);
   for (Segment& segment : into) segment.terms = terms_->spread(segment.terms, holders);
 }
 
-std::int64_t Values::own_part(RankId rank, const MatchSet& match_set) {
+std::int64_t SumEvaluator::own_part(RankId rank, const MatchSet& match_set) {
   const SymmetryClasses& symmetry = matching_->symmetry();
-  if (symmetry.members(symmetry.class_of(rank)).size() > 1) classes_differ_ = true;
+  if (symmetry.ranks_like(rank).size() > 1) classes_differ_ = true;
   std::unordered_map<RankId, std::int64_t>& places = places_[match_set.communicator];
   if (places.empty()) {
     for (const RankId member : schedule_->communicators[match_set.communicator].members)
@@ -189,9 +191,9 @@ std::int64_t Values::own_part(RankId rank, const MatchSet& match_set) {
   return places.at(rank);
 }
 
-Slice Values::store(const Segments& segments) {
-  const Slice slice{static_cast<std::uint32_t>(segments_.size()),
-                    static_cast<std::uint32_t>(segments.size())};
+IndexRange SumEvaluator::store(const Segments& segments) {
+  const IndexRange slice{static_cast<std::uint32_t>(segments_.size()),
+                         static_cast<std::uint32_t>(segments.size())};
   for (const Segment& segment : segments) segments_.push_back(segment);
   return slice;
 }

@@ -9,13 +9,13 @@
 namespace streamproof {
 
 // The run must have no race and no hang, so that nothing depends on itself.
-class Values {
+class SumEvaluator {
  public:
-  Values(const Schedule& schedule, const Matching& matching, Terms& terms);
+  SumEvaluator(const Schedule& schedule, const Matching& matching, TermTable& terms);
 
-  const Flow& flow(RankId rank) { return *holder(rank).flow; }
+  const Flow& flow(RankId rank) { return *values(rank).flow; }
   // Writes to `into` what these pieces of a representative's flow hold.
-  void evaluate(RankId rank, Slice pieces, Segments& into);
+  void evaluate(RankId rank, IndexRange pieces, Segments& into);
 
   // Whether members of one symmetry class received different parts of something. Then the values
   // are wrong, and must be worked out again for each rank.
@@ -23,52 +23,54 @@ class Values {
 
  private:
   // What is known of one symmetry class.
-  struct Holder {
+  struct ClassValues {
     RankId representative = 0;
-    RankBags::Id members = 0;
+    RankMultisets::Id members = 0;
     const Flow* flow = nullptr;  // null until something is asked of it
     const Transfer* transfers = nullptr;
     // The segments that each transfer received, and of each sum. Empty until worked out.
-    std::vector<Slice> received;
-    std::vector<Slice> sums;
+    std::vector<IndexRange> received;
+    std::vector<IndexRange> sums;
 
-    Slice& memo(Flow::Source source) {
-      return (source.kind == Flow::Source::Kind::Sum ? sums : received)[source.operand];
+    IndexRange& memo(Flow::Producer source) {
+      return (source.kind == Flow::Producer::Kind::Sum ? sums : received)[source.operand];
     }
   };
   struct Node {
-    Holder* holder;
-    Flow::Source source;
+    ClassValues* values;
+    Flow::Producer source;
   };
 
-  Holder& holder(RankId rank) {
-    Holder& found = holders_[matching_->symmetry().class_of(rank)];
+  ClassValues& values(RankId rank) {
+    ClassValues& found = classes_[matching_->symmetry().class_of(rank)];
     if (found.flow == nullptr) trace_flow(found);
     return found;
   }
-  void trace_flow(Holder& holder);
-  void require(Holder& holder, Slice pieces);
+  void trace_flow(ClassValues& values);
+  void require(ClassValues& values, IndexRange pieces);
   bool require_operands(Node node);
-  void gather(Holder& holder, Slice pieces, Segments& into);
-  Slice add_up(Holder& holder, std::span<const Slice> addends);
-  Slice receive(Holder& holder, TransferId id);
-  Slice own_share(RankId rank, const Transfer& transfer, const MatchSet& match_set, Slice whole);
-  Slice reduce(const MatchSet& match_set);
-  Slice concatenate(const MatchSet& match_set);
-  void input_of(Holder& holder, TransferId transfer, RankBags::Id holders, Segments& into);
+  void gather(ClassValues& values, IndexRange pieces, Segments& into);
+  IndexRange add_up(ClassValues& values, std::span<const IndexRange> addends);
+  IndexRange receive(ClassValues& values, TransferId id);
+  IndexRange own_share(RankId rank, const Transfer& transfer, const MatchSet& match_set,
+                       IndexRange whole);
+  IndexRange reduce(const MatchSet& match_set);
+  IndexRange concatenate(const MatchSet& match_set);
+  void input_of(ClassValues& values, TransferId transfer, RankMultisets::Id holders,
+                Segments& into);
   std::int64_t own_part(RankId rank, const MatchSet& match_set);
-  Slice store(const Segments& segments);
-  std::span<const Segment> stored(Slice slice) const {
+  IndexRange store(const Segments& segments);
+  std::span<const Segment> stored(IndexRange slice) const {
     return {segments_.data() + slice.first, slice.count};
   }
 
   const Schedule* schedule_;
   const Matching* matching_;
-  Terms* terms_;
+  TermTable* terms_;
   std::vector<std::unique_ptr<Flow>> flows_;  // for each program
-  std::vector<Holder> holders_;               // for each symmetry class
+  std::vector<ClassValues> classes_;          // for each symmetry class
   Segments segments_;
-  std::vector<Slice> match_sets_;
+  std::vector<IndexRange> match_sets_;
   // Each member's place in the communicators that have scattered something.
   std::unordered_map<CommunicatorId, std::unordered_map<RankId, std::int64_t>> places_;
   std::vector<Node> wanted_;  // chains of sums are too long for the call stack

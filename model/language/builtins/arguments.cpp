@@ -8,13 +8,13 @@
 
 namespace streamproof::spec {
 
-void Arguments::fail(std::size_t parameter, const std::string& message, std::string help) const {
+void NativeArgs::fail(std::size_t parameter, const std::string& message, std::string help) const {
   const std::uint32_t argument = binding_[parameter];
-  machine_.spec.source.fail(argument == kNone ? site_.offset : site_.arguments[argument].offset,
-                            message, std::move(help));
+  vm_.spec.source.fail(argument == kNone ? site_.offset : site_.arguments[argument].offset, message,
+                       std::move(help));
 }
 
-void Arguments::fail_type(std::size_t parameter, std::string_view wanted) const {
+void NativeArgs::fail_type(std::size_t parameter, std::string_view wanted) const {
   const Value& value = (*this)[parameter];
   if (value.type == Type::Opaque) fail_opaque();
   const bool is_object = signature_.method && parameter == 0;
@@ -45,9 +45,9 @@ void Arguments::fail_type(std::size_t parameter, std::string_view wanted) const 
        help);
 }
 
-void Arguments::fail_time(std::size_t parameter) const {
+void NativeArgs::fail_time(std::size_t parameter) const {
   const Value& value = (*this)[parameter];
-  const std::string shown = brief(machine_, value);
+  const std::string shown = brief(vm_, value);
   if (value.is_time()) fail(parameter, fmt::format("`time` cannot be negative, and is {}", shown));
   if (!value.is_number()) fail_type(parameter, "a duration");
   fail(parameter, fmt::format("`time` must be a duration, and {} has no unit", shown),

@@ -2,19 +2,15 @@
 #pragma once
 
 #include "model/language/builtins/natives.hpp"
-#include "model/language/vm/machine.hpp"
+#include "model/language/vm/vm.hpp"
 
 namespace streamproof::spec {
 
-class Arguments {
+class NativeArgs {
  public:
-  Arguments(const Machine& machine, const Signature& signature, const Site& site,
-            const Binding& binding, const Value* values)
-      : machine_(machine),
-        signature_(signature),
-        site_(site),
-        binding_(binding.data()),
-        values_(values) {}
+  NativeArgs(const Vm& vm, const Signature& signature, const CallExpr& site, const Binding& binding,
+             const Value* values)
+      : vm_(vm), signature_(signature), site_(site), binding_(binding.data()), values_(values) {}
 
   // Unbound if it was left out.
   const Value& operator[](std::size_t parameter) const {
@@ -22,7 +18,7 @@ class Arguments {
     return binding_[parameter] == kNone ? kLeftOut : values_[binding_[parameter]];
   }
   std::span<const Value> positional() const { return {values_, site_.positional}; }
-  const Site& site() const { return site_; }
+  const CallExpr& site() const { return site_; }
   const std::string& name() const { return signature_.name; }
 
   // These check the type.
@@ -66,9 +62,9 @@ class Arguments {
  private:
   [[noreturn]] void fail_time(std::size_t parameter) const;
 
-  const Machine& machine_;
+  const Vm& vm_;
   const Signature& signature_;
-  const Site& site_;
+  const CallExpr& site_;
   const std::uint32_t* binding_;
   const Value* values_;
 };

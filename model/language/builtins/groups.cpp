@@ -11,27 +11,26 @@ bool is_pair(const Value& group) {
   return group.a >= 0;
 }
 
-std::uint32_t size_of(Machine& machine, const Value& group) {
+std::uint32_t size_of(Vm& vm, const Value& group) {
   if (is_pair(group)) return 2;
-  const DeclaredGroup& declared = machine.instance.groups[group.id];
-  if (declared.sizes_differ) machine.learn(RankFacts::Kind::GroupSize, group.id);
-  return declared.communicators.peers_of(machine.state.rank).size();
+  const DeclaredGroup& declared = vm.instance.groups[group.id];
+  if (declared.sizes_differ) vm.learn(RankFacts::Kind::GroupSize, group.id);
+  return declared.communicators.peers_of(vm.state.rank).size();
 }
 
-bool is_member(Machine& machine, const Value& group, std::int64_t rank) {
-  if (rank < 0 || rank >= machine.instance.ranks) return false;
-  if (is_pair(group)) return rank == group.a || rank == machine.state.rank;
-  const Partition& communicators = machine.instance.groups[group.id].communicators;
-  if (communicators.members.size() > 1) machine.learn(RankFacts::Kind::Colour, group.id);
-  return communicators.class_of[rank] == communicators.class_of[machine.state.rank];
+bool is_member(Vm& vm, const Value& group, std::int64_t rank) {
+  if (rank < 0 || rank >= vm.instance.ranks) return false;
+  if (is_pair(group)) return rank == group.a || rank == vm.state.rank;
+  const Partition& communicators = vm.instance.groups[group.id].communicators;
+  if (communicators.members.size() > 1) vm.learn(RankFacts::Kind::Colour, group.id);
+  return communicators.class_of[rank] == communicators.class_of[vm.state.rank];
 }
 
-std::string list_members(Machine& machine, const Value& group) {
-  const RankId own = machine.state.rank;
+std::string list_members(Vm& vm, const Value& group) {
+  const RankId own = vm.state.rank;
   if (is_pair(group))
     return fmt::format("{} and {}", std::min<RankId>(own, group.a), std::max<RankId>(own, group.a));
-  const std::vector<RankId>& members =
-      machine.instance.groups[group.id].communicators.peers_of(own);
+  const std::vector<RankId>& members = vm.instance.groups[group.id].communicators.peers_of(own);
   std::string text = std::to_string(members[0]);
   for (std::size_t i = 1; i < members.size(); ++i) {
     if (i >= 3 && i + 2 < members.size()) {
@@ -45,68 +44,66 @@ std::string list_members(Machine& machine, const Value& group) {
 
 }  // namespace
 
-GroupId use_group(Machine& machine, const Value& group) {
+GroupId use_group(Vm& vm, const Value& group) {
   if (group == Value::group(0)) return 0;
-  Interpreter::State& state = machine.state;
-  machine.charge(4);
+  Interpreter::State& state = vm.state;
+  vm.charge(4);
   if (const auto used = state.group_ids.find({group.id, group.a}); used != state.group_ids.end()) {
     return used->second;
   }
-  Group entry{machine.intern(brief(machine, group)), size_of(machine, group)};
+  Group entry{vm.intern(brief(vm, group)), size_of(vm, group)};
   if (is_pair(group)) {
-    entry.parent = use_group(machine, Value::group(group.id));
+    entry.parent = use_group(vm, Value::group(group.id));
     entry.peer = group.a;
   } else {
-    entry.name = machine.instance.groups[group.id].name;
+    entry.name = vm.instance.groups[group.id].name;
   }
   state.groups.push_back({group.id, group.a});
-  return state.group_ids[{group.id, group.a}] = machine.builder().add_group(entry);
+  return state.group_ids[{group.id, group.a}] = vm.builder().add_group(entry);
 }
 
-StreamId stream_of_group(Machine& machine, GroupId group) {
-  StreamId& stream = machine.state.groups[group].stream;
+StreamId stream_of_group(Vm& vm, GroupId group) {
+  StreamId& stream = vm.state.groups[group].stream;
   if (stream != kNoStream) return stream;
-  const Program& program = machine.program;
-  if (program.streams.size() >= machine.limits.streams.value) machine.limits.streams.refuse({});
-  const std::string_view name = machine.symbols.name(program.groups[group].name);
-  return stream = machine.builder().add_stream({machine.intern(fmt::format("{}.stream", name))});
+  const Program& program = vm.program;
+  if (program.streams.size() >= vm.limits.streams.value) vm.limits.streams.refuse({});
+  const std::string_view name = vm.symbols.name(program.groups[group].name);
+  return stream = vm.builder().add_stream({vm.intern(fmt::format("{}.stream", name))});
 }
 
-std::int64_t rank_in_group(Machine& machine, const Value& group) {
-  const RankId own = machine.state.rank;
+std::int64_t rank_in_group(Vm& vm, const Value& group) {
+  const RankId own = vm.state.rank;
   if (is_pair(group)) return own < group.a ? 0 : 1;
-  if (size_of(machine, group) == 1) return 0;
-  machine.state.learned.exact = true;
-  const std::vector<RankId>& members =
-      machine.instance.groups[group.id].communicators.peers_of(own);
+  if (size_of(vm, group) == 1) return 0;
+  vm.state.learned.exact = true;
+  const std::vector<RankId>& members = vm.instance.groups[group.id].communicators.peers_of(own);
   return std::lower_bound(members.begin(), members.end(), own) - members.begin();
 }
 
-RankId member_argument(Machine& machine, const Arguments& args, std::size_t parameter,
-                       const Value& group) {
+RankId member_argument(Vm& vm, const NativeArgs& args, std::size_t parameter, const Value& group) {
   const std::int64_t rank = args.integer(parameter);
-  if (is_member(machine, group, rank)) return rank;
-  args.fail(parameter, fmt::format("rank {} is not in the group `{}`", rank, brief(machine, group)),
-            fmt::format("give a global rank; this group has {}", list_members(machine, group)));
+  if (is_member(vm, group, rank)) return rank;
+  args.fail(parameter, fmt::format("rank {} is not in the group `{}`", rank, brief(vm, group)),
+            fmt::format("give a global rank; this group has {}", list_members(vm, group)));
 }
 
-Value group_size(Machine& machine, const Arguments& args) {
-  return Value::integer(size_of(machine, args.get(0, Type::Group)));
+Value group_size(Vm& vm, const NativeArgs& args) {
+  return Value::integer(size_of(vm, args.get(0, Type::Group)));
 }
 
-Value group_rank(Machine& machine, const Arguments& args) {
-  return Value::integer(rank_in_group(machine, args.get(0, Type::Group)));
+Value group_rank(Vm& vm, const NativeArgs& args) {
+  return Value::integer(rank_in_group(vm, args.get(0, Type::Group)));
 }
 
-Value group_stream(Machine& machine, const Arguments& args) {
-  return Value::stream(stream_of_group(machine, use_group(machine, args.get(0, Type::Group))));
+Value group_stream(Vm& vm, const NativeArgs& args) {
+  return Value::stream(stream_of_group(vm, use_group(vm, args.get(0, Type::Group))));
 }
 
-Value group_pair(Machine& machine, const Arguments& args) {
+Value group_pair(Vm& vm, const NativeArgs& args) {
   Value group = args.get(0, Type::Group);
-  machine.state.learned.exact = true;
-  group.a = member_argument(machine, args, 1, group);
-  if (group.a == machine.state.rank)
+  vm.state.learned.exact = true;
+  group.a = member_argument(vm, args, 1, group);
+  if (group.a == vm.state.rank)
     args.fail(1, "a rank cannot pair with itself", "give the other rank");
   return group;
 }

@@ -6,17 +6,16 @@
 
 namespace streamproof::spec {
 
-GroupId use_group(Machine& machine, const Value& group);
-StreamId stream_of_group(Machine& machine, GroupId group);
-std::int64_t rank_in_group(Machine& machine, const Value& group);
+GroupId use_group(Vm& vm, const Value& group);
+StreamId stream_of_group(Vm& vm, GroupId group);
+std::int64_t rank_in_group(Vm& vm, const Value& group);
 
 // The global rank that the argument gives, which must be a member of `group`.
-RankId member_argument(Machine& machine, const Arguments& args, std::size_t parameter,
-                       const Value& group);
+RankId member_argument(Vm& vm, const NativeArgs& args, std::size_t parameter, const Value& group);
 
-Value group_size(Machine& machine, const Arguments& args);
-Value group_rank(Machine& machine, const Arguments& args);
-Value group_stream(Machine& machine, const Arguments& args);
-Value group_pair(Machine& machine, const Arguments& args);
+Value group_size(Vm& vm, const NativeArgs& args);
+Value group_rank(Vm& vm, const NativeArgs& args);
+Value group_stream(Vm& vm, const NativeArgs& args);
+Value group_pair(Vm& vm, const NativeArgs& args);
 
 }  // namespace streamproof::spec

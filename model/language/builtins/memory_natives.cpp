@@ -9,73 +9,71 @@ namespace streamproof::spec {
 namespace {
 
 // The variable that the block goes to, here or where a function returns it.
-NameId block_name(Machine& machine, const Site& site) {
+NameId block_name(Vm& vm, const CallExpr& site) {
   if (site.target != kNone) return site.target;
-  const Code& code = machine.spec.code;
-  std::uint32_t next = machine.state.pc;
-  const std::vector<Activation>& calls = machine.state.activations;
+  const Code& code = vm.spec.code;
+  std::uint32_t next = vm.state.pc;
+  const std::vector<Activation>& calls = vm.state.activations;
   for (auto call = calls.rbegin(); call != calls.rend() && code.instructions[next].op == Op::Return;
        ++call) {
-    machine.charge(1);
+    vm.charge(1);
     next = call->return_pc;
     const NameId target = code.sites[code.instructions[next - 1].a].target;
     if (target != kNone) return target;
   }
-  return machine.intern("block");
+  return vm.intern("block");
 }
 
-Value empty(Machine& machine, const Arguments& args) {
+Value empty(Vm& vm, const NativeArgs& args) {
   const std::int64_t elements = args.integer(0);
   const DType dtype =
-      args[1].is_absent() ? DType::F32 : spec_dtype(machine.text(args.get(1, Type::String)));
+      args[1].is_absent() ? DType::F32 : spec_dtype(vm.text(args.get(1, Type::String)));
   const std::int64_t bytes = checked_bytes(elements, dtype);
-  const Buffer block{block_name(machine, args.site()), kNone, bytes, dtype};
-  const BufferId id = machine.emit().allocate(machine.state.stream, block);
+  const Buffer block{block_name(vm, args.site()), kNone, bytes, dtype};
+  const BufferId id = vm.emit().allocate(vm.state.stream, block);
 
-  const Value allocation{Type::Allocation, dtype, false, false, id, bytes, machine.state.stream};
-  Value view = machine.heap.make(Type::BlockView,
-                                 std::array{allocation, Value::integer(kLive), Value::integer(0)});
+  const Value allocation{Type::Allocation, dtype, false, false, id, bytes, vm.state.stream};
+  Value view = vm.heap.make(Type::BlockView,
+                            std::array{allocation, Value::integer(kLive), Value::integer(0)});
   view.dtype = dtype;
   view.b = elements;
   return view;
 }
 
 // The batch is issued at the end of its block, so the free would come before it.
-void reject_use_by_open_batch(Machine& machine, const Arguments& args) {
-  machine.charge(machine.state.batch.members.size());
+void reject_use_by_open_batch(Vm& vm, const NativeArgs& args) {
+  vm.charge(vm.state.batch.members.size());
   const auto is_block = [&](const Value& view) {
     return view.type == Type::BlockView && view.id == args[0].id;
   };
-  for (const Member& member : machine.state.batch.members) {
+  for (const PendingTransfer& member : vm.state.batch.members) {
     if (!is_block(member.input) && !is_block(member.output)) continue;
-    args.fail(0,
-              fmt::format("`{}` is freed inside the batch that uses it", brief(machine, args[0])),
+    args.fail(0, fmt::format("`{}` is freed inside the batch that uses it", brief(vm, args[0])),
               "free it after the `with batch():` block");
   }
 }
 
-Value free_block(Machine& machine, const Arguments& args) {
+Value free_block(Vm& vm, const NativeArgs& args) {
   const Value& view = args.view(0);
   if (view.type != Type::BlockView) {
-    args.fail(0,
-              fmt::format("`{}` is a declared buffer, and cannot be freed", brief(machine, view)),
+    args.fail(0, fmt::format("`{}` is a declared buffer, and cannot be freed", brief(vm, view)),
               "only a block from `empty` can");
   }
-  const std::span<Value> block = machine.heap.items(view);
+  const std::span<Value> block = vm.heap.items(view);
   if (block[kBlockState].a != kLive) {
-    args.fail(0, fmt::format("`{}` is freed a second time", brief(machine, view)),
+    args.fail(0, fmt::format("`{}` is freed a second time", brief(vm, view)),
               "`free` stands for the last reference going, so keep only the last one");
   }
-  reject_use_by_open_batch(machine, args);
+  reject_use_by_open_batch(vm, args);
   const bool held = !args.flag(1) && block[kBlockHolders].a > 0;
   block[kBlockState].a = held ? kFreedButHeld : kReleased;
-  machine.emit().free(block[kBlockAllocation].id).held = held;
+  vm.emit().free(block[kBlockAllocation].id).held = held;
   return Value::none();
 }
 
-Value record_stream(Machine& machine, const Arguments& args) {
-  const BufferId buffer = machine.access_to(args.view(0), AccessMode::Read).buffer;
-  machine.emit().record_stream(buffer, args.stream(1));
+Value record_stream(Vm& vm, const NativeArgs& args) {
+  const BufferId buffer = vm.access_to(args.view(0), AccessMode::Read).buffer;
+  vm.emit().record_stream(buffer, args.stream(1));
   return Value::none();
 }
 

@@ -8,8 +8,8 @@
 
 namespace streamproof::spec {
 
-class Machine;
-class Arguments;
+class Vm;
+class NativeArgs;
 
 struct Native {
   enum class Role : std::uint8_t {
@@ -18,7 +18,7 @@ struct Native {
     Work,    // it is work or synchronisation, and may not
     Choice,
   };
-  using Body = Value (*)(Machine&, const Arguments&);
+  using Body = Value (*)(Vm&, const NativeArgs&);
 
   Native(std::string_view declaration, Role its_role, Body its_body)
       : signature(Signature::parse(declaration)), role(its_role), body(its_body) {}

@@ -10,40 +10,39 @@
 namespace streamproof::spec {
 namespace {
 
-Value range(Machine& machine, const Arguments& args) {
+Value range(Vm& vm, const NativeArgs& args) {
   const std::span<const Value> given = args.positional();
   if (given.empty() || given.size() > 3) fail("`range` takes one, two or three arguments");
   std::array<std::int64_t, 3> bounds{0, 0, 1};
   for (std::size_t i = 0; i < given.size(); ++i) {
     if (given[i].type == Type::Opaque) fail_opaque();
     if (!given[i].is_integer()) {
-      machine.spec.source.fail(
-          args.site().arguments[i].offset,
-          fmt::format("`range` takes integers, not {}", describe(given[i].type)),
-          given[i].type == Type::Float ? "divide with `//`" : "");
+      vm.spec.source.fail(args.site().arguments[i].offset,
+                          fmt::format("`range` takes integers, not {}", describe(given[i].type)),
+                          given[i].type == Type::Float ? "divide with `//`" : "");
     }
     bounds[given.size() == 1 ? 1 : i] = given[i].a;
   }
-  return make_range(machine, bounds[0], bounds[1], bounds[2]);
+  return make_range(vm, bounds[0], bounds[1], bounds[2]);
 }
 
-Value len(Machine& machine, const Arguments& args) {
-  return Value::integer(length(machine, args[0]));
+Value len(Vm& vm, const NativeArgs& args) {
+  return Value::integer(length(vm, args[0]));
 }
 
 template <Operator kBeats>
-Value extreme(Machine& machine, const Arguments& args) {
+Value extreme(Vm& vm, const NativeArgs& args) {
   const std::span<const Value> given = args.positional();
   if (given.empty()) fail(fmt::format("`{}` needs a list, or several values", args.name()));
   if (given.size() > 1 && args[0].type != Type::Unbound)
     args.fail(0, "`default` goes only with a list");
-  const Value all = given.size() == 1 ? given[0] : machine.heap.make(Type::Tuple, given);
+  const Value all = given.size() == 1 ? given[0] : vm.heap.make(Type::Tuple, given);
   require_iterable(all);
   Value best;
   Value item;
-  for (std::int64_t position = 0; next_item(machine, all, position, item);) {
-    machine.charge(3);
-    if (best.type == Type::Unbound || compare(machine, kBeats, item, best)) best = item;
+  for (std::int64_t position = 0; next_item(vm, all, position, item);) {
+    vm.charge(3);
+    if (best.type == Type::Unbound || compare(vm, kBeats, item, best)) best = item;
   }
   if (best.type != Type::Unbound) return best;
   if (args[0].type == Type::Unbound) {
@@ -52,63 +51,62 @@ Value extreme(Machine& machine, const Arguments& args) {
   return args[0];
 }
 
-Value sum(Machine& machine, const Arguments& args) {
+Value sum(Vm& vm, const NativeArgs& args) {
   require_iterable(args[0]);
   if (args[1].type == Type::String) args.fail_type(1, "a number or a list");
   Value total = args[1].type == Type::Unbound ? Value::integer(0) : args[1];
   Value item;
-  for (std::int64_t position = 0; next_item(machine, args[0], position, item);) {
-    machine.charge(3);
-    total = arithmetic(machine, Operator::Add, total, item);
+  for (std::int64_t position = 0; next_item(vm, args[0], position, item);) {
+    vm.charge(3);
+    total = arithmetic(vm, Operator::Add, total, item);
   }
   return total;
 }
 
-Value abs(Machine& /*machine*/, const Arguments& args) {
+Value abs(Vm& /*vm*/, const NativeArgs& args) {
   if (args[0].type == Type::Float) return Value::real(std::abs(args[0].number()));
   if (!args[0].is_number() && !args[0].is_time()) args.fail_type(0, "a number");
   return apply_sign(args[0].a < 0 ? Operator::Subtract : Operator::Add, args[0]);
 }
 
-Value to_int(Machine& /*machine*/, const Arguments& args) {
+Value to_int(Vm& /*vm*/, const NativeArgs& args) {
   if (args[0].is_integer()) return Value::integer(args[0].a);
   if (args[0].type != Type::Float) args.fail_type(0, "a number");
   if (!(std::abs(args[0].number()) < 0x1p63)) fail("the result does not fit in 64 bits");
   return Value::integer(static_cast<std::int64_t>(args[0].number()));
 }
 
-Value to_list(Machine& machine, const Arguments& args) {
-  if (args[0].type == Type::Unbound) return machine.heap.make(Type::List, 0);
-  return gather(machine, args[0], Type::List);
+Value to_list(Vm& vm, const NativeArgs& args) {
+  if (args[0].type == Type::Unbound) return vm.heap.make(Type::List, 0);
+  return gather(vm, args[0], Type::List);
 }
 
-Value reversed(Machine& machine, const Arguments& args) {
-  return make_iterator(machine, IteratorKind::Reversed, {&args[0], 1},
-                       length(machine, args[0]) - 1);
+Value reversed(Vm& vm, const NativeArgs& args) {
+  return make_iterator(vm, IteratorKind::Reversed, {&args[0], 1}, length(vm, args[0]) - 1);
 }
 
-Value enumerate(Machine& machine, const Arguments& args) {
+Value enumerate(Vm& vm, const NativeArgs& args) {
   const std::int64_t start = args[1].type == Type::Unbound ? 0 : args.integer(1);
-  return make_iterator(machine, IteratorKind::Enumerate, {&args[0], 1}, start);
+  return make_iterator(vm, IteratorKind::Enumerate, {&args[0], 1}, start);
 }
 
-Value zip(Machine& machine, const Arguments& args) {
-  return make_iterator(machine, IteratorKind::Zip, args.positional(), 0);
+Value zip(Vm& vm, const NativeArgs& args) {
+  return make_iterator(vm, IteratorKind::Zip, args.positional(), 0);
 }
 
-Value append(Machine& machine, const Arguments& args) {
-  machine.append(args.get(0, Type::List), args[1]);
+Value append(Vm& vm, const NativeArgs& args) {
+  vm.append(args.get(0, Type::List), args[1]);
   return Value::none();
 }
 
-Value pop(Machine& machine, const Arguments& args) {
+Value pop(Vm& vm, const NativeArgs& args) {
   const Value& list = args.get(0, Type::List);
-  const std::int64_t size = length(machine, list);
+  const std::int64_t size = length(vm, list);
   if (size == 0) fail("cannot pop from an empty list", "test it first, with `if xs:`");
   const std::size_t index =
       args[1].type == Type::Unbound ? size - 1 : checked_index(list, args[1], size);
-  const Value item = machine.heap.items(list)[index];
-  machine.charge(machine.heap.erase(list, index) / 2);
+  const Value item = vm.heap.items(list)[index];
+  vm.charge(vm.heap.erase(list, index) / 2);
   return item;
 }
 

@@ -5,72 +5,71 @@
 namespace streamproof::spec {
 namespace {
 
-EventId latest_record(const Machine& machine, const Value& event) {
-  const Value& record = machine.heap.items(event)[0];
+EventId latest_record(const Vm& vm, const Value& event) {
+  const Value& record = vm.heap.items(event)[0];
   return record.type == Type::Record ? record.id : kNone;
 }
 
-Value current_stream(Machine& machine, const Arguments& /*args*/) {
-  return Value::stream(machine.state.stream);
+Value current_stream(Vm& vm, const NativeArgs& /*args*/) {
+  return Value::stream(vm.state.stream);
 }
 
-Value wait_stream(Machine& machine, const Arguments& args) {
+Value wait_stream(Vm& vm, const NativeArgs& args) {
   const StreamId waiter = args.stream(0);
-  machine.emit().wait_stream(waiter, args.stream(1));
+  vm.emit().wait_stream(waiter, args.stream(1));
   return Value::none();
 }
 
-Value make_event(Machine& machine, const Arguments& /*args*/) {
-  return machine.heap.make(Type::Event, std::array{Value::none()});
+Value make_event(Vm& vm, const NativeArgs& /*args*/) {
+  return vm.heap.make(Type::Event, std::array{Value::none()});
 }
 
-Value record(Machine& machine, const Arguments& args) {
+Value record(Vm& vm, const NativeArgs& args) {
   const Value& event = args.get(0, Type::Event);
   const Value latest =
-      machine.emit_record(args[1].is_absent() ? machine.state.stream : args.stream(1), false);
-  machine.heap.items(event)[0] = latest;
+      vm.emit_record(args[1].is_absent() ? vm.state.stream : args.stream(1), false);
+  vm.heap.items(event)[0] = latest;
   return Value::none();
 }
 
-Value record_event(Machine& machine, const Arguments& args) {
-  return machine.heap.make(Type::Event, std::array{machine.emit_record(args.stream(0), false)});
+Value record_event(Vm& vm, const NativeArgs& args) {
+  return vm.heap.make(Type::Event, std::array{vm.emit_record(args.stream(0), false)});
 }
 
-Value wait_event(Machine& machine, const Arguments& args) {
+Value wait_event(Vm& vm, const NativeArgs& args) {
   const StreamId waiter = args.stream(0);
-  machine.emit().wait_event(waiter, latest_record(machine, args.get(1, Type::Event)));
+  vm.emit().wait_event(waiter, latest_record(vm, args.get(1, Type::Event)));
   return Value::none();
 }
 
-Value synchronize_one(Machine& machine, const Arguments& args) {
+Value synchronize_one(Vm& vm, const NativeArgs& args) {
   if (args[0].type == Type::Event) {
-    machine.emit().sync_event(latest_record(machine, args[0]));
+    vm.emit().sync_event(latest_record(vm, args[0]));
   } else if (args[0].type == Type::Stream) {
-    machine.emit().sync_stream(args.stream(0));
+    vm.emit().sync_stream(args.stream(0));
   } else {
     args.fail_type(0, "a stream or an event");
   }
   return Value::none();
 }
 
-Value synchronize_device(Machine& machine, const Arguments& /*args*/) {
-  machine.emit().sync_device();
+Value synchronize_device(Vm& vm, const NativeArgs& /*args*/) {
+  vm.emit().sync_device();
   return Value::none();
 }
 
-Value wait(Machine& machine, const Arguments& args) {
+Value wait(Vm& vm, const NativeArgs& args) {
   const Value& handle = args.get(0, Type::Handle);
-  const std::span<const Value> items = machine.heap.items(handle);
-  machine.emit().wait_event(machine.state.stream, items[kHandleRecord].id);
-  if (items[kHandleBlocksHost].a != 0)
-    machine.emit().sync_stream(machine.state.stream).implicit = true;
+  const std::span<const Value> items = vm.heap.items(handle);
+  vm.emit().wait_event(vm.state.stream, items[kHandleRecord].id);
+  if (items[kHandleBlocksHost].a != 0) vm.emit().sync_stream(vm.state.stream).implicit = true;
   for (const Value& held : items.subspan(kHandleFirstHeld)) {
-    const std::span<Value> block = machine.heap.items(held);
+    const std::span<Value> block = vm.heap.items(held);
     if (--block[kBlockHolders].a > 0 || block[kBlockState].a != kFreedButHeld) continue;
     block[kBlockState].a = kReleased;
-    machine.emit().release(block[kBlockAllocation].id);
+    vm.emit().release(block[kBlockAllocation].id);
   }
-  machine.heap.resize(handle, kHandleFirstHeld);
+  vm.heap.resize(handle, kHandleFirstHeld);
   return Value::none();
 }
 

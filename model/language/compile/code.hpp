@@ -74,15 +74,15 @@ struct Instruction {
   std::uint32_t b = 0;
 };
 
-struct Origin {
+struct SourcePosition {
   StatementId statement = kNone;  // none in the header
   Offset offset = 0;
 };
 
 // A place where something is called.
-struct Site {
+struct CallExpr {
   Offset offset = 0;
-  std::vector<Joint> arguments;
+  std::vector<Connective> arguments;
   std::uint32_t count = 0;  // of the arguments
   std::uint32_t positional = 0;
   NameId target = kNone;         // the variable that the result goes to, which names a block
@@ -102,9 +102,9 @@ struct Code {
   Symbols symbols;  // each Instance starts with a copy
   std::vector<Offset> statement_offsets;
   std::vector<Instruction> instructions;
-  std::vector<Origin> origins;  // one for each instruction
+  std::vector<SourcePosition> origins;  // one for each instruction
   std::vector<Value> constants;
-  std::vector<Site> sites;
+  std::vector<CallExpr> sites;
   std::vector<Function> functions;  // one for each Formula of the header, then the program
   std::uint32_t main = 0;
   std::vector<Value> globals;  // the header's come first, and are filled in by the Instance

@@ -48,7 +48,7 @@ void Compiler::expression(const Expr& expr) {
       expression(expr.operands[0]);
       for (std::size_t i = 1; i < count; ++i) {
         expression(expr.operands[i]);
-        emit({Op::Arithmetic, expr.joints[i - 1].op}, expr.joints[i - 1].offset);
+        emit({Op::Arithmetic, expr.connectives[i - 1].op}, expr.connectives[i - 1].offset);
       }
       return;
     default: break;
@@ -58,7 +58,7 @@ void Compiler::expression(const Expr& expr) {
     case ExprKind::Format: emit(Op::Format, expr.offset, count, intern(expr.text)); break;
     case ExprKind::List: emit(Op::MakeList, expr.offset, count); break;
     case ExprKind::Tuple: emit(Op::MakeTuple, expr.offset, count); break;
-    case ExprKind::Sign: emit({Op::Sign, expr.joints[0].op}, expr.offset); break;
+    case ExprKind::Sign: emit({Op::Sign, expr.connectives[0].op}, expr.offset); break;
     case ExprKind::Not: emit(Op::Not, expr.operands[0].offset); break;
     default: emit(expr.kind == ExprKind::Index ? Op::Index : Op::Slice, expr.offset); break;
   }
@@ -126,8 +126,9 @@ void Compiler::store(const Expr& target) {
 }
 
 void Compiler::comparison(const Expr& expr) {
-  const Joint& last = expr.joints.back();
-  if (expr.joints.size() == 1 && (last.op == Operator::Equal || last.op == Operator::NotEqual)) {
+  const Connective& last = expr.connectives.back();
+  if (expr.connectives.size() == 1 &&
+      (last.op == Operator::Equal || last.op == Operator::NotEqual)) {
     for (const std::size_t side : {0, 1}) {
       if (!scopes_.is_untouched_rank(expr.operands[side])) continue;
       expression(expr.operands[1 - side]);
@@ -137,9 +138,9 @@ void Compiler::comparison(const Expr& expr) {
   }
   std::vector<Label> to_end;
   expression(expr.operands[0]);
-  for (std::size_t i = 0; i + 1 < expr.joints.size(); ++i) {
+  for (std::size_t i = 0; i + 1 < expr.connectives.size(); ++i) {
     expression(expr.operands[i + 1]);
-    to_end.push_back(emit({Op::CompareLink, expr.joints[i].op}, expr.joints[i].offset));
+    to_end.push_back(emit({Op::CompareLink, expr.connectives[i].op}, expr.connectives[i].offset));
   }
   expression(expr.operands.back());
   emit({Op::Compare, last.op}, last.offset);
@@ -193,7 +194,7 @@ void Compiler::comprehension(const Expr& expr) {
 }
 
 std::uint32_t Compiler::find_method(const Expr& attribute) const {
-  const Offset offset = attribute.joints[0].offset;
+  const Offset offset = attribute.connectives[0].offset;
   if (scopes_.in_header()) {
     source_.fail(offset, "an expression in the header cannot use methods",
                  "compute it in the program");
@@ -211,7 +212,7 @@ void Compiler::attribute(const Expr& expr) {
   expression(expr.operands[0]);
   const std::uint32_t method = find_method(expr);
   if (!natives()[method].signature.attribute) {
-    source_.fail(expr.joints[0].offset,
+    source_.fail(expr.connectives[0].offset,
                  fmt::format("the method `{}` is named but not called", expr.text),
                  fmt::format("write `{}()`", expr.text));
   }
@@ -224,7 +225,7 @@ void Compiler::call(const Expr& expr) {
     expression(callee.operands[0]);
     const std::uint32_t method = find_method(callee);
     if (natives()[method].signature.attribute) {
-      source_.fail(callee.joints[0].offset, fmt::format("`{}` is not a method", callee.text),
+      source_.fail(callee.connectives[0].offset, fmt::format("`{}` is not a method", callee.text),
                    callee.text == "size"
                        ? "write `group.size` without parentheses, or `len(x)` for a buffer"
                        : "leave out the parentheses");
@@ -237,7 +238,7 @@ void Compiler::call(const Expr& expr) {
     return call_native(*native, expr, nullptr);
   }
   if (const Stmt* def = scopes_.only_definition(callee)) {
-    bind_arguments(source_, signature_of(*def), expr.joints, expr.offset);
+    bind_arguments(source_, signature_of(*def), expr.connectives, expr.offset);
   }
   operands(expr);
   emit(Op::Call, expr.offset, add_site(expr, nullptr));
@@ -246,7 +247,7 @@ void Compiler::call(const Expr& expr) {
 // A method's object has been compiled already.
 void Compiler::call_native(std::uint32_t native, const Expr& call, const Expr* object) {
   const std::uint32_t index = add_site(call, object);
-  Site& site = code_.sites[index];
+  CallExpr& site = code_.sites[index];
   site.native = native;
   site.binding = bind_arguments(source_, natives()[native].signature, site.arguments, call.offset);
   for (std::size_t i = 1; i < call.operands.size(); ++i) expression(call.operands[i]);
@@ -263,11 +264,12 @@ void Compiler::note_use(std::uint32_t native, Offset offset) {
 }
 
 std::uint32_t Compiler::add_site(const Expr& call, const Expr* object) {
-  Site site{call.offset, call.joints};
-  if (object != nullptr) site.arguments.insert(site.arguments.begin(), Joint{object->offset});
+  CallExpr site{call.offset, call.connectives};
+  if (object != nullptr) site.arguments.insert(site.arguments.begin(), Connective{object->offset});
   site.count = site.arguments.size();
-  site.positional = std::count_if(site.arguments.begin(), site.arguments.end(),
-                                  [](const Joint& joint) { return joint.keyword.empty(); });
+  site.positional =
+      std::count_if(site.arguments.begin(), site.arguments.end(),
+                    [](const Connective& connective) { return connective.keyword.empty(); });
   site.target = target_;
   code_.sites.push_back(std::move(site));
   return code_.sites.size() - 1;

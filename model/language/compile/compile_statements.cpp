@@ -19,7 +19,7 @@ Signature signature_of(const Stmt& def) {
   return signature;
 }
 
-Compiler::Compiler(const Source& source, const Header& header, const Block& program)
+Compiler::Compiler(const Source& source, const Header& header, const Suite& program)
     : source_(source), header_(header), program_(program), scopes_(source, header, program) {}
 
 Code Compiler::compile() && {
@@ -36,7 +36,7 @@ Code Compiler::compile() && {
 
   for (const Formula& formula : header_.formulas) {
     const std::uint32_t entry = here();
-    scopes_.enter_top_level(formula.sees);
+    scopes_.enter_top_level(formula.visibility);
     expression(formula.expr);
     emit(Op::Halt, formula.expr.offset);
     code_.functions.push_back({0, {}, entry, scopes_.leave()});
@@ -53,7 +53,7 @@ Code Compiler::compile() && {
 }
 
 // Keyed by offset, since an alias repeats a statement.
-void Compiler::add_statements(const Block& block, NameId function,
+void Compiler::add_statements(const Suite& block, NameId function,
                               std::map<Offset, Statement>& found) {
   const NameId file = intern(source_.path());
   for (const Stmt& stmt : block) {
@@ -75,7 +75,7 @@ Compiler::Label Compiler::emit(Instruction instruction, Offset offset) {
   return here() - 1;
 }
 
-void Compiler::block(const Block& statements) {
+void Compiler::block(const Suite& statements) {
   const StatementId outer = statement_;
   const std::uint32_t pushed = pushed_;
   std::vector<Label> to_end;  // of an `if` with its `elif`s and `else`
@@ -153,7 +153,7 @@ void Compiler::augmented_assignment(const Stmt& stmt) {
     emit(Op::Index, target.operands[1].offset);
   }
   named_value(target, stmt.parts[1]);
-  emit({Op::Augment, stmt.joint.op}, stmt.joint.offset);
+  emit({Op::Augment, stmt.connective.op}, stmt.connective.offset);
   if (target.kind == Expr::Kind::Name) return store(target);
   emit(Op::Bury, target.offset);
   emit(Op::StoreIndex, target.offset);
@@ -175,7 +175,7 @@ void Compiler::branch(const Stmt& stmt, bool has_next, std::vector<Label>& to_en
 
 void Compiler::loop(const Stmt& stmt) {
   const bool is_for = stmt.kind == StmtKind::For;
-  Enclosure enclosure{{Op::EndLoop, {}, 0, is_for ? 2U : 0U}, {statement_, stmt.offset}};
+  OpenBlock enclosure{{Op::EndLoop, {}, 0, is_for ? 2U : 0U}, {statement_, stmt.offset}};
   if (is_for) {
     enclosure.next_turn = begin_for(stmt.parts[0], stmt.parts[1]);
     enclosure.breaks.push_back(enclosure.next_turn);
@@ -219,7 +219,7 @@ void Compiler::with(const Stmt& stmt) {
   enclosures_.pop_back();
 }
 
-void Compiler::close(const Enclosure& enclosure) {
+void Compiler::close(const OpenBlock& enclosure) {
   code_.origins[emit(enclosure.exit, 0)] = enclosure.origin;
 }
 
@@ -265,7 +265,7 @@ void Compiler::definition(const Stmt& def) {
 }
 
 void Compiler::function_body(const Stmt& def, std::uint32_t index) {
-  std::vector<Enclosure> outer = std::exchange(enclosures_, {});
+  std::vector<OpenBlock> outer = std::exchange(enclosures_, {});
   scopes_.enter_function(def);
   if (const std::optional<std::uint32_t> size = scopes_.scope_size()) {
     emit(Op::MakeScope, def.offset, *size);

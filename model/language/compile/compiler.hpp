@@ -9,7 +9,7 @@ namespace streamproof::spec {
 
 class Compiler {
  public:
-  Compiler(const Source& source, const Header& header, const Block& program);
+  Compiler(const Source& source, const Header& header, const Suite& program);
 
   Code compile() &&;
 
@@ -17,9 +17,9 @@ class Compiler {
   using Label = std::uint32_t;  // a jump whose target is still to be set
 
   // What `break`, `continue` and `return` must close on their way out.
-  struct Enclosure {
+  struct OpenBlock {
     Instruction exit;
-    Origin origin;
+    SourcePosition origin;
     std::uint32_t next_turn = kNone;  // set for a loop
     std::vector<Label> breaks;
   };
@@ -32,8 +32,8 @@ class Compiler {
   std::uint32_t here() const { return code_.instructions.size(); }
   NameId intern(std::string_view text) { return code_.symbols.intern(text); }
 
-  void add_statements(const Block& block, NameId function, std::map<Offset, Statement>& found);
-  void block(const Block& statements);
+  void add_statements(const Suite& block, NameId function, std::map<Offset, Statement>& found);
+  void block(const Suite& statements);
   void statement(const Stmt& stmt);
   void expression_statement(const Expr& expr);
   void assignment(const Stmt& stmt);
@@ -42,7 +42,7 @@ class Compiler {
   void loop(const Stmt& stmt);
   void with(const Stmt& stmt);
   void leave(const Stmt& stmt);
-  void close(const Enclosure& enclosure);
+  void close(const OpenBlock& enclosure);
   void definition(const Stmt& def);
   void function_body(const Stmt& def, std::uint32_t index);
 
@@ -66,12 +66,12 @@ class Compiler {
 
   const Source& source_;
   const Header& header_;
-  const Block& program_;
+  const Suite& program_;
   Scopes scopes_;
   Code code_;
   std::map<Offset, StatementId> statement_ids_;
   StatementId statement_ = kNone;
-  std::vector<Enclosure> enclosures_;
+  std::vector<OpenBlock> enclosures_;
   std::uint32_t pushed_ = 0;  // a bound on the operands at this point
   NameId target_ = kNone;     // of the assignment that is being compiled
 };

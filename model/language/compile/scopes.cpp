@@ -18,14 +18,14 @@ void add_targets(const Expr& target, std::vector<const Expr*>& names) {
 }
 
 // What one function's body, or the top level, says about names.
-struct Survey {
+struct NameUses {
   std::vector<const Expr*> bound;
   std::set<std::string> globals;
   std::vector<const Stmt*> definitions;
 
-  explicit Survey(const Block& block) { add(block); }
+  explicit NameUses(const Suite& block) { add(block); }
 
-  void add(const Block& block) {
+  void add(const Suite& block) {
     for (const Stmt& stmt : block) {
       add_bindings(stmt);
       if (stmt.kind == Stmt::Kind::Def) {
@@ -57,7 +57,7 @@ struct Survey {
 
 }  // namespace
 
-Scopes::Scopes(const Source& source, const Header& header, const Block& program)
+Scopes::Scopes(const Source& source, const Header& header, const Suite& program)
     : source_(source), header_(header) {
   for (const std::string& name : header.globals()) add_global(name);
   declared_ = globals_.size();
@@ -69,8 +69,8 @@ Scopes::Global& Scopes::add_global(const std::string& name) {
   return globals_.emplace(name, Global{static_cast<std::uint32_t>(globals_.size())}).first->second;
 }
 
-void Scopes::find_globals(const Block& block, bool top_level) {
-  const Survey survey(block);
+void Scopes::find_globals(const Suite& block, bool top_level) {
+  const NameUses survey(block);
   for (const Expr* name : survey.bound) {
     if (top_level || survey.globals.contains(name->text)) ++add_global(name->text).bindings;
   }
@@ -90,14 +90,14 @@ std::vector<Value> Scopes::initial_globals() const {
   return values;
 }
 
-void Scopes::enter_top_level(std::optional<Formula::Sees> sees) {
-  sees_ = sees;
+void Scopes::enter_top_level(std::optional<Formula::Visibility> visibility) {
+  sees_ = visibility;
   frames_.emplace_back();
 }
 
 void Scopes::enter_function(const Stmt& def) {
-  Survey survey(def.body);
-  Frame frame;
+  NameUses survey(def.body);
+  FunctionScope frame;
   const auto add = [&](const Expr& name) {
     frame.variables.emplace(name.text, frame.variables.size() + 1);
   };
@@ -133,7 +133,7 @@ std::optional<std::uint32_t> Scopes::scope_size() const {
 std::vector<std::uint32_t> Scopes::enter_comprehension(const Expr& target) {
   std::vector<const Expr*> names;
   add_targets(target, names);
-  Frame& frame = frames_.back();
+  FunctionScope& frame = frames_.back();
   std::vector<std::uint32_t> slots;
   for (const Expr* name : names) {
     slots.push_back(frame.locals++);
@@ -170,8 +170,8 @@ std::optional<Variable> Scopes::find_local(const std::string& name) const {
 
 bool Scopes::is_visible(const std::string& name, const Global& global) const {
   if (!sees_ || global.slot < header_.params.size()) return true;
-  return (name == "ranks" && *sees_ >= Formula::Sees::Ranks) ||
-         (name == "rank" && *sees_ >= Formula::Sees::Rank);
+  return (name == "ranks" && *sees_ >= Formula::Visibility::Ranks) ||
+         (name == "rank" && *sees_ >= Formula::Visibility::Rank);
 }
 
 const Scopes::Global* Scopes::find_global(const std::string& name) const {
@@ -223,7 +223,7 @@ void Scopes::fail_unknown(const Expr& name) const {
                  fmt::format("this expression may use only {}", kSeen[static_cast<int>(*sees_)]));
   }
   std::vector<std::string> known;
-  for (const Frame& frame : frames_) {
+  for (const FunctionScope& frame : frames_) {
     for (const auto& variable : frame.comprehension_variables) known.push_back(variable.first);
     for (const auto& variable : frame.variables) known.push_back(variable.first);
   }

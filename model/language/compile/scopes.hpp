@@ -19,10 +19,10 @@ struct Variable {
 
 class Scopes {
  public:
-  Scopes(const Source& source, const Header& header, const Block& program);
+  Scopes(const Source& source, const Header& header, const Suite& program);
 
   // For the program, a formula of the header, or a `def`.
-  void enter_top_level(std::optional<Formula::Sees> sees);
+  void enter_top_level(std::optional<Formula::Visibility> visibility);
   void enter_function(const Stmt& def);
   std::uint32_t leave();  // gives the number of locals
 
@@ -48,7 +48,7 @@ class Scopes {
     std::uint32_t bindings = 0;  // statements that assign to it
     const Stmt* definition = nullptr;
   };
-  struct Frame {
+  struct FunctionScope {
     std::map<std::string, std::uint32_t> variables;
     std::set<std::string> globals;
     std::vector<std::pair<std::string, std::uint32_t>> comprehension_variables;
@@ -57,7 +57,7 @@ class Scopes {
   };
 
   Global& add_global(const std::string& name);
-  void find_globals(const Block& block, bool top_level);
+  void find_globals(const Suite& block, bool top_level);
   std::optional<Variable> find_local(const std::string& name) const;
   const Global* find_global(const std::string& name) const;
   bool is_visible(const std::string& name, const Global& global) const;
@@ -67,8 +67,8 @@ class Scopes {
   const Header& header_;
   std::uint32_t declared_ = 0;  // the globals that the header fills in
   std::map<std::string, Global> globals_;
-  std::vector<Frame> frames_;
-  std::optional<Formula::Sees> sees_;
+  std::vector<FunctionScope> frames_;
+  std::optional<Formula::Visibility> sees_;
 };
 
 }  // namespace streamproof::spec

@@ -7,7 +7,8 @@
 namespace streamproof::spec {
 namespace {
 
-std::size_t find_keyword(const Source& source, const Signature& signature, const Joint& argument) {
+std::size_t find_keyword(const Source& source, const Signature& signature,
+                         const Connective& argument) {
   const std::size_t first = signature.method ? 1 : 0;
   for (std::size_t i = first; i < signature.parameters.size(); ++i) {
     const Signature::Parameter& parameter = signature.parameters[i];
@@ -66,10 +67,10 @@ Signature Signature::parse(std::string_view text) {
 }
 
 Binding bind_arguments(const Source& source, const Signature& signature,
-                       const std::vector<Joint>& arguments, Offset call) {
+                       const std::vector<Connective>& arguments, Offset call) {
   Binding binding(signature.parameters.size(), kNone);
   for (std::size_t i = 0; i < arguments.size(); ++i) {
-    const Joint& argument = arguments[i];
+    const Connective& argument = arguments[i];
     if (argument.keyword.empty() && i >= signature.positional) {
       if (signature.variadic) continue;
       fail_too_many(source, signature, argument.offset);

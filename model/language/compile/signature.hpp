@@ -31,6 +31,6 @@ struct Signature {
 using Binding = std::vector<std::uint32_t>;
 
 Binding bind_arguments(const Source& source, const Signature& signature,
-                       const std::vector<Joint>& arguments, Offset call);
+                       const std::vector<Connective>& arguments, Offset call);
 
 }  // namespace streamproof::spec

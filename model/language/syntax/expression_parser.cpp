@@ -88,9 +88,9 @@ std::string ExpressionParser::text_since(const Token& first) const {
 
 void ExpressionParser::fail_unexpected(std::string_view wanted) const {
   const Token& token = peek();
-  if (const std::optional<std::string_view> cure = instead_of_syntax(token.text)) {
+  if (const std::optional<std::string_view> alternative = instead_of_syntax(token.text)) {
     source_.fail(offset(), fmt::format("the spec language has no `{}`", token.text),
-                 std::string(*cure));
+                 std::string(*alternative));
   }
   if (at_end()) source_.fail(offset(), fmt::format("expected {}, but the text ends", wanted));
   std::string help;
@@ -216,7 +216,7 @@ Expr ExpressionParser::chain(ExprKind kind, Operator first, Operator last, Rule 
     const std::optional<Operator> op = accept_operator(first, last);
     if (!op) return all;
     if (alone) all = wrap(kind, std::move(all));
-    all.joints.push_back({place, *op});
+    all.connectives.push_back({place, *op});
     all.operands.push_back((this->*operand)());
   }
 }
@@ -234,7 +234,7 @@ Expr ExpressionParser::sign() {
   Level level(*this);
   level.deepen();
   Expr signed_value{ExprKind::Sign, offset()};
-  signed_value.joints.push_back({offset(), at("+") ? Operator::Add : Operator::Subtract});
+  signed_value.connectives.push_back({offset(), at("+") ? Operator::Add : Operator::Subtract});
   advance();
   signed_value.operands.push_back(sign());
   return signed_value;
@@ -252,7 +252,7 @@ Expr ExpressionParser::postfix() {
       value = subscript(std::move(value));
     } else if (accept(".")) {
       value = wrap(ExprKind::Attribute, std::move(value));
-      value.joints.push_back({offset()});
+      value.connectives.push_back({offset()});
       value.text = name().text;
     } else {
       return value;
@@ -264,15 +264,15 @@ Expr ExpressionParser::postfix() {
 Expr ExpressionParser::call(Expr callee) {
   Expr result = wrap(ExprKind::Call, std::move(callee));
   while (!accept(")")) {
-    Joint joint{offset()};
+    Connective connective{offset()};
     if ((peek().kind == Token::Kind::Name || at("in")) && peek(1).text == "=") {
-      joint.keyword = peek().text;
+      connective.keyword = peek().text;
       next_ += 2;
-    } else if (!result.joints.empty() && !result.joints.back().keyword.empty()) {
+    } else if (!result.connectives.empty() && !result.connectives.back().keyword.empty()) {
       source_.fail(offset(), "an argument without a keyword cannot follow one with a keyword",
                    "to give several buffers, make a list: `reads=[a, b]`");
     }
-    result.joints.push_back(std::move(joint));
+    result.connectives.push_back(std::move(connective));
     result.operands.push_back(expression());
     if (!at(")") && !accept(",")) fail_unexpected("`,` or `)`");
   }

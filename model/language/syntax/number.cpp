@@ -14,11 +14,11 @@ namespace {
 
 using Flaw = Number::Flaw;
 
-struct Unit {
+struct UnitSuffix {
   std::string_view name;
   int exponent;
 };
-constexpr std::array<Unit, 6> kUnits{
+constexpr std::array<UnitSuffix, 6> kUnits{
     {{"s", 9}, {"ms", 6}, {"us", 3}, {"ns", 0}, {"µs", 3}, {"μs", 3}}};
 
 // digits x 10^exponent, exactly.
@@ -95,7 +95,7 @@ Number read_in_base(std::string_view word, int base) {
 }
 
 Number read_duration(Decimal decimal, std::string_view unit_name) {
-  for (const Unit& unit : kUnits) {
+  for (const UnitSuffix& unit : kUnits) {
     if (unit.name != unit_name) continue;
     decimal.exponent += unit.exponent;
     const std::optional<std::int64_t> time = decimal.rounded();
@@ -156,7 +156,7 @@ std::string format_float(double number) {
 
 std::string format_duration(Nanoseconds time) {
   std::int64_t scale = 1'000'000'000;
-  const Unit* unit = kUnits.data();
+  const UnitSuffix* unit = kUnits.data();
   for (; time % scale != 0; scale /= 1000) ++unit;
   return fmt::format("{}{}", time / scale, unit->name);
 }

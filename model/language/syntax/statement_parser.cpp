@@ -127,7 +127,7 @@ class StatementParser {
     if (stmt.kind == StmtKind::Assign) return;
     for (const Operator op : {Operator::Add, Operator::Subtract, Operator::Multiply,
                               Operator::Divide, Operator::FloorDivide, Operator::Modulo}) {
-      stmt.joint = {parser_.offset(), op};
+      stmt.connective = {parser_.offset(), op};
       if (parser_.accept(std::string(to_string(op)) + "=")) return augment(stmt);
     }
     if (stmt.parts[0].kind == Expr::Kind::Name && !parser_.at_end()) reject_misspelt_keyword(stmt);
@@ -139,7 +139,7 @@ class StatementParser {
     if (target.kind != Expr::Kind::Name && target.kind != Expr::Kind::Index) {
       source_.fail(
           target.offset,
-          fmt::format("`{}=` needs a name or `xs[i]` on its left", to_string(stmt.joint.op)),
+          fmt::format("`{}=` needs a name or `xs[i]` on its left", to_string(stmt.connective.op)),
           "to accumulate into a buffer, write `x.add_(y)`");
     }
     stmt.parts.push_back(parser_.expressions());
@@ -237,7 +237,7 @@ class BlockParser {
   BlockParser(const Source& source, const Limits& limits) : source_(source), limits_(limits) {}
 
   // A list inside a list, as an alias gives, is spliced in.
-  void add(const Node& node, Block& block) const {
+  void add(const Node& node, Suite& block) const {
     if (node.kind == Node::Kind::Sequence) {
       for (const Node* item : node.items) add(*item, block);
     } else if (node.kind == Node::Kind::Scalar) {
@@ -266,7 +266,7 @@ class BlockParser {
     return stmt;
   }
 
-  void append(Stmt stmt, Block& block) const {
+  void append(Stmt stmt, Suite& block) const {
     const bool after_if = !block.empty() && (block.back().kind == StmtKind::If ||
                                              block.back().kind == StmtKind::Elif);
     if ((stmt.kind == StmtKind::Elif || stmt.kind == StmtKind::Else) && !after_if) {
@@ -282,14 +282,14 @@ class BlockParser {
 
 }  // namespace
 
-Block parse_program(const Source& source, const Limits& limits, const Node& program) {
+Suite parse_program(const Source& source, const Limits& limits, const Node& program) {
   if (program.kind != Node::Kind::Sequence) {
     source.fail(
         program.offset,
         program.is_empty() ? "`program` is empty" : "`program` must be a list of statements",
         "put each statement under it, on a line that starts with `- `");
   }
-  Block block;
+  Suite block;
   BlockParser(source, limits).add(program, block);
   return block;
 }

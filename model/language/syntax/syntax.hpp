@@ -10,7 +10,7 @@
 namespace streamproof::spec {
 
 // What stands before an operand: an operator, or the keyword of an argument.
-struct Joint {
+struct Connective {
   Offset offset = 0;
   Operator op = Operator::Add;
   std::string keyword;
@@ -25,24 +25,24 @@ struct Expr {
     List,           // the elements
     Tuple,          // the elements
     Comprehension,  // the element, the target, the iterable, and perhaps a condition
-    Sign,           // one operand, and `+` or `-` in the joint
+    Sign,           // one operand, and `+` or `-` in the connective
     Not,            // one operand
-    Arithmetic,     // a joint between each two operands
+    Arithmetic,     // a connective between each two operands
     Comparison,     // likewise
     And,            // two or more operands
     Or,             // likewise
     Conditional,    // the value, the condition and the other value
     Index,          // the object and the index
     Slice,          // the object, then start, stop and step, each None if left out
-    Attribute,      // the object, with the attribute in `text` and its place in the joint
-    Call,           // the callee, then the arguments with a joint each
+    Attribute,      // the object, with the attribute in `text` and its place in the connective
+    Call,           // the callee, then the arguments with a connective each
   };
 
   Kind kind = Kind::Constant;
   Offset offset = 0;
   std::string text;
   std::vector<Expr> operands;
-  std::vector<Joint> joints;
+  std::vector<Connective> connectives;
   Value constant = Value::none();
   // Its place in the statement's text, with any parentheses. Only whole expressions and the links
   // of a chain such as `a.b(c)[d]` have one.
@@ -54,7 +54,7 @@ struct Stmt {
   enum class Kind : std::uint8_t {
     Expression,  // the call
     Assign,      // the targets, then the value
-    Augment,     // the target and the value, with `joint`
+    Augment,     // the target and the value, with `connective`
     Global,      // the names
     Return,      // the value
     Break,
@@ -75,10 +75,10 @@ struct Stmt {
   Offset last = 0;  // the offset of its last character, or of its body's
   std::string text;
   std::vector<Expr> parts;
-  Joint joint;
+  Connective connective;
   std::vector<Stmt> body;
 };
 
-using Block = std::vector<Stmt>;
+using Suite = std::vector<Stmt>;
 
 }  // namespace streamproof::spec

@@ -6,15 +6,16 @@
 namespace streamproof::spec {
 namespace {
 
-struct Advice {
+struct Alternative {
   std::string_view words;  // each with a space on both sides
-  std::string_view cure;
+  std::string_view alternative;
 };
 
-std::optional<std::string_view> find(std::string_view word, std::initializer_list<Advice> table) {
+std::optional<std::string_view> find(std::string_view word,
+                                     std::initializer_list<Alternative> table) {
   const std::string spaced = " " + std::string(word) + " ";
-  for (const Advice& advice : table) {
-    if (advice.words.find(spaced) != std::string_view::npos) return advice.cure;
+  for (const Alternative& advice : table) {
+    if (advice.words.find(spaced) != std::string_view::npos) return advice.alternative;
   }
   return std::nullopt;
 }

@@ -92,16 +92,15 @@ std::uint64_t repeated_size(std::uint64_t size, std::int64_t times) {
 }
 
 // The pattern goes through the same operation as the text.
-Value string_arithmetic(Machine& machine, Operator op, const Value& left, const Value& right) {
+Value string_arithmetic(Vm& vm, Operator op, const Value& left, const Value& right) {
   const auto apply = [&](NameId first, NameId second) {
-    const std::string_view text = machine.symbols.name(first);
-    if (op == Operator::Add)
-      return machine.intern(std::string(text).append(machine.symbols.name(second)));
+    const std::string_view text = vm.symbols.name(first);
+    if (op == Operator::Add) return vm.intern(std::string(text).append(vm.symbols.name(second)));
     const std::uint64_t size = repeated_size(text.size(), right.a);
-    machine.check_string(size);
+    vm.check_string(size);
     std::string repeated(text);
     while (repeated.size() < size) repeated += repeated;
-    return machine.intern(std::string_view(repeated).substr(0, size));
+    return vm.intern(std::string_view(repeated).substr(0, size));
   };
   const NameId text = apply(left.id, right.id);
   const bool plain = left.a == left.id && (op != Operator::Add || right.a == right.id);
@@ -109,36 +108,36 @@ Value string_arithmetic(Machine& machine, Operator op, const Value& left, const 
 }
 
 // Fills `result` with the items of `pattern`, which may be the same list, over and over.
-Value repeat_into(Machine& machine, const Value& result, const Value& pattern, std::int64_t times) {
-  const std::size_t period = machine.heap.size(pattern);
+Value repeat_into(Vm& vm, const Value& result, const Value& pattern, std::int64_t times) {
+  const std::size_t period = vm.heap.size(pattern);
   const std::uint64_t size = repeated_size(period, times);
-  machine.check_list(size);
-  machine.charge_items(size);
-  machine.heap.resize(result, size);
-  const Value* from = machine.heap.items(pattern).data();
-  const std::span<Value> to = machine.heap.items(result);
+  vm.check_list(size);
+  vm.charge_items(size);
+  vm.heap.resize(result, size);
+  const Value* from = vm.heap.items(pattern).data();
+  const std::span<Value> to = vm.heap.items(result);
   for (std::size_t i = 0; i < size; ++i) to[i] = i < period ? from[i] : to[i - period];
   return result;
 }
 
-Value extend(Machine& machine, const Value& list, const Value& more) {
-  const std::size_t before = machine.heap.size(list);
-  const std::size_t added = machine.heap.size(more);
-  machine.check_list(before + added);
-  machine.charge_items(added);
-  machine.heap.resize(list, before + added);
-  std::copy_n(machine.heap.items(more).data(), added, machine.heap.items(list).data() + before);
+Value extend(Vm& vm, const Value& list, const Value& more) {
+  const std::size_t before = vm.heap.size(list);
+  const std::size_t added = vm.heap.size(more);
+  vm.check_list(before + added);
+  vm.charge_items(added);
+  vm.heap.resize(list, before + added);
+  std::copy_n(vm.heap.items(more).data(), added, vm.heap.items(list).data() + before);
   return list;
 }
 
 }  // namespace
 
-Value arithmetic(Machine& machine, Operator op, Value left, Value right) {
+Value arithmetic(Vm& vm, Operator op, Value left, Value right) {
   if (left.is_integer() && right.is_integer() && op != Operator::Divide) {
     return Value::integer(integer_arithmetic(op, left.a, right.a));
   }
   if (left.is_number() && right.is_number()) {
-    if (op > Operator::Divide) machine.charge(32);  // fmod loops over the exponents' difference
+    if (op > Operator::Divide) vm.charge(32);  // fmod loops over the exponents' difference
     return float_arithmetic(op, left.number(), right.number());
   }
   if (left.type == Type::Duration || right.type == Type::Duration) {
@@ -151,21 +150,21 @@ Value arithmetic(Machine& machine, Operator op, Value left, Value right) {
   const bool joins = op == Operator::Add && left.type == right.type;
   const bool repeats = op == Operator::Multiply && right.is_integer();
   if (left.type == Type::String && (joins || repeats))
-    return string_arithmetic(machine, op, left, right);
+    return string_arithmetic(vm, op, left, right);
   if (!left.is_sequence() || !(joins || repeats)) fail_operands(op, left, right);
-  const Value result = machine.heap.make(left.type, 0);
-  if (repeats) return repeat_into(machine, result, left, right.a);
-  return extend(machine, extend(machine, result, left), right);
+  const Value result = vm.heap.make(left.type, 0);
+  if (repeats) return repeat_into(vm, result, left, right.a);
+  return extend(vm, extend(vm, result, left), right);
 }
 
-Value augment(Machine& machine, Operator op, Value left, Value right) {
+Value augment(Vm& vm, Operator op, Value left, Value right) {
   if (left.type == Type::List && op == Operator::Add && !right.is_view()) {
-    return extend(machine, left, right.is_sequence() ? right : gather(machine, right, Type::Tuple));
+    return extend(vm, left, right.is_sequence() ? right : gather(vm, right, Type::Tuple));
   }
   if (left.type == Type::List && op == Operator::Multiply && right.is_integer()) {
-    return repeat_into(machine, left, left, right.a);
+    return repeat_into(vm, left, left, right.a);
   }
-  return arithmetic(machine, op, left, right);
+  return arithmetic(vm, op, left, right);
 }
 
 Value apply_sign(Operator sign, Value value) {

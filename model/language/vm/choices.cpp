@@ -16,45 +16,44 @@ namespace {
 constexpr std::uint64_t kPauseSteps = 100;
 
 template <Choice::Kind kKind>
-Value pick(Machine& machine, const Arguments& args) {
+Value pick(Vm& vm, const NativeArgs& args) {
   if (args[0].is_view() || args[0].type == Type::String) args.fail_type(0, "a list");
-  const Value options = gather(machine, args[0], Type::List);
-  const auto count = static_cast<std::uint32_t>(machine.heap.size(options));
+  const Value options = gather(vm, args[0], Type::List);
+  const auto count = static_cast<std::uint32_t>(vm.heap.size(options));
   const bool shared = args.flag(1);
   if (count == 0 && kKind == Choice::Kind::Choose) {
     args.fail(0, "there is nothing to choose from", "test the list first, with `if xs:`");
   }
   if (count == 0) return options;
-  machine.charge(kPauseSteps * (kKind == Choice::Kind::Choose ? 1 : count));
-  machine.state.question = Question{kKind, shared, count, machine.origin().statement};
+  vm.charge(kPauseSteps * (kKind == Choice::Kind::Choose ? 1 : count));
+  vm.state.question = Question{kKind, shared, count, vm.origin().statement};
   return options;
 }
 
-Value query(Machine& machine, const Arguments& args) {
-  Interpreter::State& state = machine.state;
-  const Value record = machine.heap.items(args.get(0, Type::Event))[0];
+Value query(Vm& vm, const NativeArgs& args) {
+  Interpreter::State& state = vm.state;
+  const Value record = vm.heap.items(args.get(0, Type::Event))[0];
   if (state.batch.open) fail_inside_batch(args.name());
   if (record.type != Type::Record) return Value::boolean(true);
-  const std::pair asking(record.id, machine.origin().statement);
+  const std::pair asking(record.id, vm.origin().statement);
   const auto place = std::lower_bound(state.asked.begin(), state.asked.end(), asking);
   if (place != state.asked.end() && *place == asking) {
-    machine.emit().sync_event(record.id).implicit = true;
+    vm.emit().sync_event(record.id).implicit = true;
     return Value::boolean(true);
   }
-  if (machine.program.calls.size() >= machine.limits.operations.value)
-    machine.limits.operations.refuse({});
-  machine.charge(kPauseSteps + (state.asked.end() - place) / 8);
+  if (vm.program.calls.size() >= vm.limits.operations.value) vm.limits.operations.refuse({});
+  vm.charge(kPauseSteps + (state.asked.end() - place) / 8);
   state.asked.insert(place, asking);
   state.question = Question{Choice::Kind::Query, false, 2, asking.second, record.id};
   return record;
 }
 
 // Moves the pick to the first place that is still open, and keeps the order of the rest.
-Value place_next(Machine& machine, const Value& list, std::uint32_t outcome) {
-  std::optional<Question>& question = machine.state.question;
-  const std::span<Value> open = machine.heap.items(list).last(question->outcomes);
+Value place_next(Vm& vm, const Value& list, std::uint32_t outcome) {
+  std::optional<Question>& question = vm.state.question;
+  const std::span<Value> open = vm.heap.items(list).last(question->outcomes);
   std::rotate(open.begin(), open.begin() + outcome, open.begin() + outcome + 1);
-  machine.state.steps += outcome / 2;
+  vm.state.steps += outcome / 2;
   if (--question->outcomes == 0) question.reset();
   return open[0];
 }
@@ -66,8 +65,8 @@ void answer_query(Interpreter::State& state, bool ready) {
   state.question.reset();
 }
 
-void answer_question(Machine& machine, std::uint32_t outcome) {
-  Interpreter::State& state = machine.state;
+void answer_question(Vm& vm, std::uint32_t outcome) {
+  Interpreter::State& state = vm.state;
   if (!state.question || outcome >= state.question->outcomes) {
     throw std::logic_error("the interpreter was given an answer that it did not ask for");
   }
@@ -75,19 +74,19 @@ void answer_question(Machine& machine, std::uint32_t outcome) {
   Value& result = state.stack[state.top - 1];
   Value picked = Value::boolean(outcome == 0);
   if (question.kind == Choice::Kind::Query) {
-    machine.operation = machine.symbols.intern("query");
-    machine.emit().query(question.event, outcome == 0);
+    vm.operation = vm.symbols.intern("query");
+    vm.emit().query(question.event, outcome == 0);
     answer_query(state, outcome == 0);
   } else if (question.kind == Choice::Kind::Shuffle) {
-    picked = place_next(machine, result, outcome);
+    picked = place_next(vm, result, outcome);
   } else {
-    picked = result = machine.heap.items(result)[outcome];
+    picked = result = vm.heap.items(result)[outcome];
     state.question.reset();
   }
   if (question.shared) ++state.shared_choices;
-  const FrameId frame = machine.frame();
-  machine.builder().add_choice({question.kind, question.shared, question.statement, frame, outcome,
-                                question.outcomes, machine.symbols.intern(brief(machine, picked))});
+  const FrameId frame = vm.frame();
+  vm.builder().add_choice({question.kind, question.shared, question.statement, frame, outcome,
+                           question.outcomes, vm.symbols.intern(brief(vm, picked))});
 }
 
 void fail_inside_batch(std::string_view name) {

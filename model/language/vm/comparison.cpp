@@ -25,16 +25,16 @@ bool identical(const Value& left, const Value& right) {
   return left.type == Type::String ? right.type == left.type && right.id == left.id : left == right;
 }
 
-bool equal(Machine& machine, const Value& left, const Value& right, std::size_t depth);
+bool equal(Vm& vm, const Value& left, const Value& right, std::size_t depth);
 
 // The first place where two sequences differ, or the shorter's length.
-std::size_t first_difference(Machine& machine, std::span<const Value> left,
-                             std::span<const Value> right, std::size_t depth) {
-  if (depth >= machine.limits.nesting.value) machine.limits.nesting.refuse({});
+std::size_t first_difference(Vm& vm, std::span<const Value> left, std::span<const Value> right,
+                             std::size_t depth) {
+  if (depth >= vm.limits.nesting.value) vm.limits.nesting.refuse({});
   std::size_t i = 0;
   for (; i < std::min(left.size(), right.size()); ++i) {
-    machine.charge(2);
-    if (!equal(machine, left[i], right[i], depth + 1)) break;
+    vm.charge(2);
+    if (!equal(vm, left[i], right[i], depth + 1)) break;
   }
   return i;
 }
@@ -46,30 +46,29 @@ bool equal_ranges(std::span<const Value> left, std::span<const Value> right) {
          (length < 2 || left[kRangeStep] == right[kRangeStep]);
 }
 
-bool equal(Machine& machine, const Value& left, const Value& right, std::size_t depth) {
+bool equal(Vm& vm, const Value& left, const Value& right, std::size_t depth) {
   if (const auto order = order_of_numbers(left, right)) return std::is_eq(*order);
   if (left.type == Type::Opaque || right.type == Type::Opaque) fail_opaque();
   if (identical(left, right)) return true;
   if (left.type != right.type || (!left.is_sequence() && left.type != Type::Range)) return false;
-  const std::span<const Value> a = machine.heap.items(left);
-  const std::span<const Value> b = machine.heap.items(right);
+  const std::span<const Value> a = vm.heap.items(left);
+  const std::span<const Value> b = vm.heap.items(right);
   if (left.type == Type::Range) return equal_ranges(a, b);
-  return a.size() == b.size() && first_difference(machine, a, b, depth) == a.size();
+  return a.size() == b.size() && first_difference(vm, a, b, depth) == a.size();
 }
 
-std::partial_ordering order(Machine& machine, const Value& left, const Value& right,
-                            std::size_t depth) {
+std::partial_ordering order(Vm& vm, const Value& left, const Value& right, std::size_t depth) {
   if (const auto result = order_of_numbers(left, right)) return *result;
   if (left.type == Type::String && right.type == Type::String) {
-    machine.charge(machine.text(left).size() / 32);
-    return machine.text(left) <=> machine.text(right);
+    vm.charge(vm.text(left).size() / 32);
+    return vm.text(left) <=> vm.text(right);
   }
   if (left.is_sequence() && left.type == right.type) {
-    const std::span<const Value> a = machine.heap.items(left);
-    const std::span<const Value> b = machine.heap.items(right);
-    const std::size_t i = first_difference(machine, a, b, depth);
+    const std::span<const Value> a = vm.heap.items(left);
+    const std::span<const Value> b = vm.heap.items(right);
+    const std::size_t i = first_difference(vm, a, b, depth);
     if (i == a.size() || i == b.size()) return a.size() <=> b.size();
-    return order(machine, a[i], b[i], depth + 1);
+    return order(vm, a[i], b[i], depth + 1);
   }
   if (left.type == Type::Opaque || right.type == Type::Opaque) fail_opaque();
   const bool lacks_unit = (left.type == Type::Duration && right.is_number()) ||
@@ -86,39 +85,39 @@ bool range_contains(std::span<const Value> range, std::int64_t number) {
   return distance(start, number) % distance(0, step) == 0;
 }
 
-bool contains(Machine& machine, const Value& container, const Value& item) {
+bool contains(Vm& vm, const Value& container, const Value& item) {
   if (container.type == Type::String) {
     if (item.type != Type::String)
       fail(fmt::format("cannot look for {} in a string", describe(item.type)));
-    const std::string_view text = machine.text(container);
-    const std::string_view part = machine.text(item);
-    machine.charge(text.size() / 4 * (1 + part.size() / 128));
+    const std::string_view text = vm.text(container);
+    const std::string_view part = vm.text(item);
+    vm.charge(text.size() / 4 * (1 + part.size() / 128));
     return text.find(part) != std::string_view::npos;
   }
   if (container.type == Type::Range && item.is_integer()) {
-    return range_contains(machine.heap.items(container), item.a);
+    return range_contains(vm.heap.items(container), item.a);
   }
   require_iterable(container);
   Value element;
-  for (std::int64_t position = 0; next_item(machine, container, position, element);) {
-    machine.charge(2);
-    if (equal(machine, element, item, 0)) return true;
+  for (std::int64_t position = 0; next_item(vm, container, position, element);) {
+    vm.charge(2);
+    if (equal(vm, element, item, 0)) return true;
   }
   return false;
 }
 
 }  // namespace
 
-bool compare(Machine& machine, Operator op, const Value& left, const Value& right) {
+bool compare(Vm& vm, Operator op, const Value& left, const Value& right) {
   switch (op) {
-    case Operator::Equal: return equal(machine, left, right, 0);
-    case Operator::NotEqual: return !equal(machine, left, right, 0);
-    case Operator::Less: return std::is_lt(order(machine, left, right, 0));
-    case Operator::LessEqual: return std::is_lteq(order(machine, left, right, 0));
-    case Operator::Greater: return std::is_gt(order(machine, left, right, 0));
-    case Operator::GreaterEqual: return std::is_gteq(order(machine, left, right, 0));
-    case Operator::In: return contains(machine, right, left);
-    case Operator::NotIn: return !contains(machine, right, left);
+    case Operator::Equal: return equal(vm, left, right, 0);
+    case Operator::NotEqual: return !equal(vm, left, right, 0);
+    case Operator::Less: return std::is_lt(order(vm, left, right, 0));
+    case Operator::LessEqual: return std::is_lteq(order(vm, left, right, 0));
+    case Operator::Greater: return std::is_gt(order(vm, left, right, 0));
+    case Operator::GreaterEqual: return std::is_gteq(order(vm, left, right, 0));
+    case Operator::In: return contains(vm, right, left);
+    case Operator::NotIn: return !contains(vm, right, left);
     default: break;
   }
   const bool asks_for_none = left.type == Type::None || right.type == Type::None;
@@ -126,7 +125,7 @@ bool compare(Machine& machine, Operator op, const Value& left, const Value& righ
   return identical(left, right) == (op == Operator::Is);
 }
 
-bool is_true(const Machine& machine, const Value& value) {
+bool is_true(const Vm& vm, const Value& value) {
   switch (value.type) {
     case Type::Unbound:
     case Type::None: return false;
@@ -136,8 +135,8 @@ bool is_true(const Machine& machine, const Value& value) {
     case Type::Float: return value.number() != 0;
     case Type::String: return value.id != 0;
     case Type::List:
-    case Type::Tuple: return machine.heap.size(value) != 0;
-    case Type::Range: return machine.heap.items(value)[kRangeLength].a != 0;
+    case Type::Tuple: return vm.heap.size(value) != 0;
+    case Type::Range: return vm.heap.items(value)[kRangeLength].a != 0;
     case Type::BufferView:
     case Type::BlockView: return value.elements() != 0;
     case Type::Opaque: fail_opaque();

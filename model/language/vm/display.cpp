@@ -16,29 +16,28 @@ namespace {
 class Printer {
  public:
   // A strict printer refuses what a lenient one cuts short.
-  Printer(const Machine& machine, std::string& text, std::size_t most, bool strict)
-      : machine_(machine), text_(text), most_(most), strict_(strict) {}
+  Printer(const Vm& vm, std::string& text, std::size_t most, bool strict)
+      : vm_(vm), text_(text), most_(most), strict_(strict) {}
 
   void print(const Value& value, std::size_t depth = 0) {
     switch (value.type) {
       case Type::Int: return print_integer(value.a);
-      case Type::String:
-        return depth == 0 ? add(machine_.text(value)) : quote(machine_.text(value));
+      case Type::String: return depth == 0 ? add(vm_.text(value)) : quote(vm_.text(value));
       case Type::None: return add("None");
       case Type::Bool: return add(value.a != 0 ? "True" : "False");
       case Type::Float: return add(format_float(value.number()));
       case Type::Duration: return add(format_duration(value.a));
       case Type::List:
       case Type::Tuple: return print_sequence(value, depth);
-      case Type::Range: return print_range(machine_.heap.items(value));
+      case Type::Range: return print_range(vm_.heap.items(value));
       case Type::BufferView:
       case Type::BlockView: return print_view(value);
-      case Type::Stream: return add_name(machine_.program.streams[value.id].name);
+      case Type::Stream: return add_name(vm_.program.streams[value.id].name);
       case Type::Group:
-        add_name(machine_.instance.groups[value.id].name);
+        add_name(vm_.instance.groups[value.id].name);
         return add(value.a < 0 ? "" : fmt::format(".pair({})", value.a));
       case Type::Native: return add(natives()[value.id].signature.name);
-      case Type::Function: return add_name(machine_.spec.code.functions[value.a].name);
+      case Type::Function: return add_name(vm_.spec.code.functions[value.a].name);
       case Type::Event: return add("Event()");
       case Type::Handle: return add("handle");
       case Type::Opaque:
@@ -51,7 +50,7 @@ class Printer {
  private:
   bool is_full() const { return text_.size() > most_; }
   void add(std::string_view piece) { text_ += piece.substr(0, most_ + 1); }
-  void add_name(NameId name) { add(machine_.symbols.name(name)); }
+  void add_name(NameId name) { add(vm_.symbols.name(name)); }
 
   void print_integer(std::int64_t number) {
     std::array<char, 24> digits;
@@ -72,9 +71,9 @@ class Printer {
   }
 
   void print_sequence(const Value& sequence, std::size_t depth) {
-    if (strict_ && depth >= machine_.limits.nesting.value) machine_.limits.nesting.refuse({});
+    if (strict_ && depth >= vm_.limits.nesting.value) vm_.limits.nesting.refuse({});
     const bool is_list = sequence.type == Type::List;
-    const std::span<const Value> items = machine_.heap.items(sequence);
+    const std::span<const Value> items = vm_.heap.items(sequence);
     add(is_list ? "[" : "(");
     for (std::size_t i = 0; i < items.size() && !is_full(); ++i) {
       if (i > 0) add(", ");
@@ -89,39 +88,38 @@ class Printer {
   }
 
   void print_view(const Value& view) {
-    const Access range = machine_.access_to(view, AccessMode::Read);
-    const Buffer& buffer = machine_.program.buffers[range.buffer];
+    const Access range = vm_.access_to(view, AccessMode::Read);
+    const Buffer& buffer = vm_.program.buffers[range.buffer];
     add_name(buffer.name);
     if (buffer.copy != kNone) add(fmt::format("[{}]", buffer.copy));
     if (range.end - range.begin != buffer.bytes) add(fmt::format("[{}:{}]", view.a, view.b));
   }
 
-  const Machine& machine_;
+  const Vm& vm_;
   std::string& text_;
   std::size_t most_;
   bool strict_;
 };
 
-void append_text(Machine& machine, const Value& value, std::string& text) {
+void append_text(Vm& vm, const Value& value, std::string& text) {
   const std::size_t before = text.size();
   if (value.type == Type::String) {
-    text += machine.text(value);
+    text += vm.text(value);
   } else {
-    Printer(machine, text, machine.limits.string_bytes.value, true).print(value);
+    Printer(vm, text, vm.limits.string_bytes.value, true).print(value);
   }
-  machine.check_string(text.size());
-  if (value.type != Type::String && value.type != Type::Int)
-    machine.charge(2 * (text.size() - before));
+  vm.check_string(text.size());
+  if (value.type != Type::String && value.type != Type::Int) vm.charge(2 * (text.size() - before));
 }
 
 }  // namespace
 
-NameId intern_text(Machine& machine, const Value& value) {
+NameId intern_text(Vm& vm, const Value& value) {
   if (value.type == Type::String) return value.id;
-  return intern_joined(machine, {&value, 1});
+  return intern_joined(vm, {&value, 1});
 }
 
-NameId intern_joined(Machine& machine, std::span<const Value> pieces) {
+NameId intern_joined(Vm& vm, std::span<const Value> pieces) {
   // Most names are a few short strings and integers, which need no allocation.
   std::array<char, 128> room;
   char* const room_end = room.data() + room.size();
@@ -132,24 +130,24 @@ NameId intern_joined(Machine& machine, std::span<const Value> pieces) {
       const std::to_chars_result digits = std::to_chars(end, room_end, piece.a);
       if (digits.ec != std::errc()) break;
       end = digits.ptr;
-    } else if (piece.type == Type::String && std::ssize(machine.text(piece)) <= room_end - end) {
-      end = std::copy(machine.text(piece).begin(), machine.text(piece).end(), end);
+    } else if (piece.type == Type::String && std::ssize(vm.text(piece)) <= room_end - end) {
+      end = std::copy(vm.text(piece).begin(), vm.text(piece).end(), end);
     } else {
       break;
     }
   }
   const std::string_view start(room.data(), end);
-  if (pieces.empty()) return machine.intern(start);
-  machine.check_string(start.size());
+  if (pieces.empty()) return vm.intern(start);
+  vm.check_string(start.size());
   std::string text(start);
-  for (const Value& piece : pieces) append_text(machine, piece, text);
-  return machine.intern(text);
+  for (const Value& piece : pieces) append_text(vm, piece, text);
+  return vm.intern(text);
 }
 
-std::string brief(const Machine& machine, const Value& value) {
+std::string brief(const Vm& vm, const Value& value) {
   std::size_t most = 60;
   std::string text;
-  Printer(machine, text, most, false).print(value);
+  Printer(vm, text, most, false).print(value);
   if (text.size() <= most) return text;
   while (most > 0 && !starts_character(text[most])) --most;
   return text.substr(0, most) + "...";

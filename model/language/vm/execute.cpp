@@ -22,11 +22,11 @@ constexpr std::size_t kGarbageWhilePaused = 1 << 10;  // a paused state is about
 
 class Executor {
  public:
-  explicit Executor(Machine& machine)
-      : machine_(machine),
-        state_(machine.state),
-        heap_(machine.heap),
-        code_(machine.spec.code),
+  explicit Executor(Vm& vm)
+      : vm_(vm),
+        state_(vm.state),
+        heap_(vm.heap),
+        code_(vm.spec.code),
         natives_(natives().data()),
         at_{.code = code_.instructions.data(), .tables = {code_.constants.data()}} {
     rebase(state_.top);
@@ -63,23 +63,23 @@ class Executor {
       case Op::Sign: at_.top[-1] = apply_sign(in.how, at_.top[-1]); break;
       case Op::Not: at_.top[-1] = Value::boolean(!holds(at_.top[-1])); break;
       case Op::Compare:
-        replace(2, Value::boolean(compare(machine_, in.how, at_.top[-2], at_.top[-1])));
+        replace(2, Value::boolean(compare(vm_, in.how, at_.top[-2], at_.top[-1])));
         break;
       case Op::CompareLink: compare_link(in); break;
       case Op::MakeList: make_sequence(Type::List, in.a); break;
       case Op::MakeTuple: make_sequence(Type::Tuple, in.a); break;
       case Op::Append:
-        machine_.append(at_.top[-4], at_.top[-1]);
+        vm_.append(at_.top[-4], at_.top[-1]);
         --at_.top;
         break;
       case Op::Unpack: unpack(in.a); break;
       case Op::Format: format(in); break;
-      case Op::Index: replace(2, item_at(machine_, at_.top[-2], at_.top[-1])); break;
+      case Op::Index: replace(2, item_at(vm_, at_.top[-2], at_.top[-1])); break;
       case Op::Slice:
-        produce(4, slice(machine_, at_.top[-4], at_.top[-3], at_.top[-2], at_.top[-1]));
+        produce(4, slice(vm_, at_.top[-4], at_.top[-3], at_.top[-2], at_.top[-1]));
         break;
       case Op::StoreIndex:
-        set_item(machine_, at_.top[-2], at_.top[-1], at_.top[-3]);
+        set_item(vm_, at_.top[-2], at_.top[-1], at_.top[-3]);
         at_.top -= 3;
         break;
       case Op::JumpIfFalse: jump_if(!holds(pop()), in); break;
@@ -101,7 +101,7 @@ class Executor {
       case Op::Return: leave_function(); break;
       case Op::EnterStream: enter_stream(pop()); break;
       case Op::ExitStream: exit_stream(); break;
-      case Op::ExitBatch: close_batch(machine_); break;
+      case Op::ExitBatch: close_batch(vm_); break;
       case Op::Abort: abort(pop()); [[fallthrough]];
       case Op::Halt: state_.ended = true; return false;
     }
@@ -122,7 +122,7 @@ class Executor {
 
   void collect_garbage(std::size_t slack) {
     state_.top = at_.top - at_.globals;
-    machine_.collect_garbage(slack);
+    vm_.collect_garbage(slack);
   }
   // For a result that may have been allocated.
   void produce(std::size_t count, const Value& result) {
@@ -136,7 +136,7 @@ class Executor {
   }
 
   [[noreturn]] void fail_unbound(const Instruction& in) const {
-    const std::string_view name = machine_.symbols.name(in.b);
+    const std::string_view name = vm_.symbols.name(in.b);
     fail(fmt::format("`{}` is used before it is given a value", name),
          in.op == Op::LoadGlobal ? "assign to it, or define it, before this runs"
                                  : fmt::format("a function that assigns to `{0}` has its own; for "
@@ -157,13 +157,13 @@ class Executor {
   }
 
   bool is_rank(const Value& value) {
-    if (value.is_integer()) return machine_.is_rank(value.a);
+    if (value.is_integer()) return vm_.is_rank(value.a);
     state_.learned.exact = true;
-    return compare(machine_, Operator::Equal, value, Value::integer(state_.rank));
+    return compare(vm_, Operator::Equal, value, Value::integer(state_.rank));
   }
 
   bool holds(const Value& value) const {
-    return value.type == Type::Bool ? value.a != 0 : is_true(machine_, value);
+    return value.type == Type::Bool ? value.a != 0 : is_true(vm_, value);
   }
   void jump_if(bool condition, const Instruction& in) {
     if (condition) state_.pc = in.a;
@@ -176,19 +176,19 @@ class Executor {
   }
 
   void compare_link(const Instruction& in) {
-    const bool passes = compare(machine_, in.how, at_.top[-2], at_.top[-1]);
+    const bool passes = compare(vm_, in.how, at_.top[-2], at_.top[-1]);
     replace(2, passes ? Value(at_.top[-1]) : Value::boolean(false));
     jump_if(!passes, in);
   }
 
   void calculate(const Instruction& in) {
-    produce(2, (in.op == Op::Augment ? augment : arithmetic)(machine_, in.how, at_.top[-2],
-                                                             at_.top[-1]));
+    produce(2,
+            (in.op == Op::Augment ? augment : arithmetic)(vm_, in.how, at_.top[-2], at_.top[-1]));
   }
 
   void make_sequence(Type type, std::uint32_t size) {
-    machine_.check_list(size);
-    machine_.charge(2);
+    vm_.check_list(size);
+    vm_.charge(2);
     produce(size, heap_.make(type, std::span<const Value>(at_.top - size, size)));
   }
 
@@ -197,8 +197,7 @@ class Executor {
     if (!source.is_sequence()) require_iterable(source);
     std::uint32_t found = 0;
     Value item;
-    for (std::int64_t position = 0;
-         found <= wanted && next_item(machine_, source, position, item);) {
+    for (std::int64_t position = 0; found <= wanted && next_item(vm_, source, position, item);) {
       if (++found <= wanted) at_.top[wanted - found] = item;
     }
     if (found != wanted) {
@@ -209,13 +208,13 @@ class Executor {
   }
 
   void format(const Instruction& in) {
-    const NameId text = intern_joined(machine_, {at_.top - in.a, in.a});
+    const NameId text = intern_joined(vm_, {at_.top - in.a, in.a});
     at_.top -= in.a;
     *at_.top++ = Value::of(Type::String, text, in.b);
   }
 
   void enter_context(bool is_loop, NameId name, const Value& value) {
-    state_.contexts.push_back({is_loop, machine_.origin().statement, name, kNone, value});
+    state_.contexts.push_back({is_loop, vm_.origin().statement, name, kNone, value});
   }
 
   void begin_for(const Instruction& in) {
@@ -226,15 +225,15 @@ class Executor {
 
   // Each way to run without end passes one of these two, or a call.
   void next_turn_of_for(const Instruction& in) {
-    machine_.charge(1);
-    if (!next_item(machine_, at_.top[-2], at_.top[-1].a, *at_.top)) return jump_if(true, in);
+    vm_.charge(1);
+    if (!next_item(vm_, at_.top[-2], at_.top[-1].a, *at_.top)) return jump_if(true, in);
     move_value(state_.contexts.back().value, *at_.top++);
     state_.contexts.back().frame = kNone;
     collect_garbage(kGarbageWhileRunning);
   }
 
   void next_turn_of_while(const Instruction& in) {
-    machine_.charge(1);
+    vm_.charge(1);
     ++state_.contexts.back().value.a;
     state_.contexts.back().frame = kNone;
     state_.pc = in.a;
@@ -242,7 +241,7 @@ class Executor {
   }
 
   void make_scope(std::uint32_t variables) {
-    machine_.charge(variables);
+    vm_.charge(variables);
     const Value scope = heap_.make(Type::Scope, 1 + variables);
     heap_.items(scope)[0] = std::exchange(at_.locals[0], scope);
   }
@@ -255,17 +254,16 @@ class Executor {
     produce(in.b, function);
   }
 
-  Value call_native(std::uint32_t index, const Site& site, const Binding& binding) {
+  Value call_native(std::uint32_t index, const CallExpr& site, const Binding& binding) {
     const Native& native = natives_[index];
     if (state_.batch.open && native.role == Native::Role::Work)
       fail_inside_batch(native.signature.name);
-    machine_.operation = code_.native_names[index];
+    vm_.operation = code_.native_names[index];
     state_.steps += 2;
-    return native.body(machine_,
-                       Arguments(machine_, native.signature, site, binding, at_.top - site.count));
+    return native.body(vm_, NativeArgs(vm_, native.signature, site, binding, at_.top - site.count));
   }
 
-  [[gnu::always_inline]] void call_bound(const Site& site) {
+  [[gnu::always_inline]] void call_bound(const CallExpr& site) {
     const Value result = call_native(site.native, site, site.binding);
     if (result.on_heap() || state_.question || at_.code[state_.pc].op != Op::Pop)
       return produce(site.count, result);
@@ -275,12 +273,12 @@ class Executor {
     ++state_.steps;
   }
 
-  Binding bind_now(const Signature& signature, const Site& site) {
-    machine_.charge(8 + signature.parameters.size() * (1 + site.count - site.positional));
-    return bind_arguments(machine_.spec.source, signature, site.arguments, site.offset);
+  Binding bind_now(const Signature& signature, const CallExpr& site) {
+    vm_.charge(8 + signature.parameters.size() * (1 + site.count - site.positional));
+    return bind_arguments(vm_.spec.source, signature, site.arguments, site.offset);
   }
 
-  void call(const Site& site) {
+  void call(const CallExpr& site) {
     const Value callee = *(at_.top - site.count - 1);
     if (callee.type == Type::Function) return enter_function(callee, site);
     if (callee.type != Type::Native) {
@@ -292,7 +290,7 @@ class Executor {
   }
 
   // Puts one value for each parameter in place of the arguments.
-  void arrange_arguments(const Value& callee, const Signature& signature, const Site& site) {
+  void arrange_arguments(const Value& callee, const Signature& signature, const CallExpr& site) {
     const Binding binding = bind_now(signature, site);
     const std::vector<Value> given(at_.top - site.count, at_.top);
     const std::span<const Value> defaults = heap_.items(callee);
@@ -303,16 +301,15 @@ class Executor {
     }
   }
 
-  void enter_function(const Value& callee, const Site& site) {
+  void enter_function(const Value& callee, const CallExpr& site) {
     const Function& function = code_.functions[callee.a];
-    if (state_.activations.size() >= machine_.limits.call_depth.value)
-      machine_.limits.call_depth.refuse({});
-    machine_.charge(4 + function.locals);
+    if (state_.activations.size() >= vm_.limits.call_depth.value) vm_.limits.call_depth.refuse({});
+    vm_.charge(4 + function.locals);
     const std::size_t top = at_.top - at_.globals;
     const std::size_t base = top - site.count - 1;
     const std::size_t needed = base + function.locals + code_.operands;
     if (needed > state_.stack.size()) {
-      machine_.charge(needed - state_.stack.size());
+      vm_.charge(needed - state_.stack.size());
       state_.stack.resize(needed);
       rebase(top);
     }
@@ -355,12 +352,12 @@ class Executor {
   }
 
   void abort(const Value& message) {
-    machine_.operation = intern_text(machine_, message);
-    Call& call = machine_.emit().abort();
+    vm_.operation = intern_text(vm_, message);
+    Call& call = vm_.emit().abort();
     if (message.type == Type::String) call.pattern = message.a;
   }
 
-  Machine& machine_;
+  Vm& vm_;
   Interpreter::State& state_;
   Heap& heap_;
   const Code& code_;
@@ -370,11 +367,11 @@ class Executor {
 
 }  // namespace
 
-void execute(Machine& machine) {
+void execute(Vm& vm) {
   try {
-    Executor(machine).run();
+    Executor(vm).run();
   } catch (const InputError& error) {
-    rethrow_in_context(machine, error);
+    rethrow_in_context(vm, error);
   }
 }
 

@@ -83,15 +83,15 @@ Interpreter& Interpreter::operator=(const Interpreter& other) {
 
 std::optional<Question> Interpreter::run(Program& program) {
   if (!state_->question && !state_->ended) {
-    Machine machine(*state_, program);
-    execute(machine);
+    Vm vm(*state_, program);
+    execute(vm);
   }
   return state_->question;
 }
 
 void Interpreter::answer(std::uint32_t outcome, Program& program) {
-  Machine machine(*state_, program);
-  answer_question(machine, outcome);
+  Vm vm(*state_, program);
+  answer_question(vm, outcome);
 }
 
 void Interpreter::answer_known() {

@@ -24,7 +24,7 @@ struct Context {
 };
 
 // One collective, send or receive that is about to be issued.
-struct Member {
+struct PendingTransfer {
   Transfer transfer;
   Value input;  // Unbound where it has none
   Value output;
@@ -37,7 +37,7 @@ struct Batch {
   StreamId stream = kNoStream;
   GroupId group = kNone;  // until the first member
   Value handle;           // None unless it is asynchronous
-  std::vector<Member> members;
+  std::vector<PendingTransfer> members;
 };
 
 struct UsedGroup {

@@ -52,7 +52,7 @@ class KeyWriter {
     const Batch& batch = state_.batch;
     add(batch.open, batch.members.size());
     if (batch.open) add(batch.stream, batch.group);
-    for (const Member& member : batch.members) {
+    for (const PendingTransfer& member : batch.members) {
       add(static_cast<std::uint32_t>(member.transfer.kind), member.transfer.statement);
       add(member.transfer.peer, member.transfer.tag);
       add(member.duration);

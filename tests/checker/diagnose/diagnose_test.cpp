@@ -290,12 +290,13 @@ TEST_CASE("a stopped rank is the one culprit of a random job", "[diagnose]") {
   }
 }
 
-TEST_CASE("real hangs give the ranks that were made to fail", "[diagnose][samples]") {
+TEST_CASE("real hangs give the ranks that were made to fail", "[.samples]") {
+  const auto folder = sample_folder("flight_recorder");
+  if (!folder) return;
   for (const auto& [name, culprits] :
        {std::pair{"lock_gil_1st", Ranks{9, 14}}, std::pair{"gpu_error_1st", Ranks{12, 14}}}) {
-    const auto path = sample_path(std::string("flight_recorder/") + name);
-    if (!path) continue;
-    const Diagnosis diagnosis = diagnose(traces::read_dumps({*path}));
+    const std::string path = *folder + "/" + name;
+    const Diagnosis diagnosis = diagnose(traces::read_dumps({path}));
     REQUIRE(diagnosis.culprits == culprits);
     REQUIRE(diagnosis.unexplained.empty());
 
@@ -303,7 +304,7 @@ TEST_CASE("real hangs give the ranks that were made to fail", "[diagnose][sample
       CAPTURE(name, lost);
       std::vector<std::string> files;
       for (RankId rank = 0; rank < 16; ++rank) {
-        if (rank != lost) files.push_back(*path + "/_dump_" + std::to_string(rank));
+        if (rank != lost) files.push_back(path + "/_dump_" + std::to_string(rank));
       }
       const Ranks named = diagnose(traces::read_dumps(files)).culprits;
       REQUIRE_FALSE(named.empty());

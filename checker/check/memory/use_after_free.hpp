@@ -13,11 +13,11 @@
 
 namespace streamproof {
 
-class Allocator {
+class UseAfterFreeDetector {
  public:
   using PendingUse = PendingUses::PendingUse;
 
-  Allocator(const Program& program, RankFindings& findings)
+  UseAfterFreeDetector(const Program& program, RankFindings& findings)
       : program_(&program), findings_(&findings) {}
 
   void visit_work(CallId call, Clock clock);
@@ -31,12 +31,12 @@ class Allocator {
   std::vector<StreamId> marks(BufferId block) const;
 
  private:
-  struct Use {
+  struct BlockUse {
     CallId call;
     std::uint32_t access;
   };
-  struct Block {
-    std::vector<Use> uses;
+  struct LiveBlock {
+    std::vector<BlockUse> uses;
     std::vector<StreamId> marks;
   };
   struct Pool {
@@ -53,7 +53,7 @@ class Allocator {
 
   const Program* program_;
   RankFindings* findings_;
-  std::unordered_map<BufferId, Block> live_;
+  std::unordered_map<BufferId, LiveBlock> live_;
   std::vector<CallId> freed_by_;  // for each buffer
   std::map<StreamId, Pool> pools_;
 };

@@ -1,8 +1,8 @@
-#include "checker/check/memory/allocator.hpp"
+#include "checker/check/memory/use_after_free.hpp"
 
 namespace streamproof {
 
-void Allocator::visit_work(CallId call, Clock clock) {
+void UseAfterFreeDetector::visit_work(CallId call, Clock clock) {
   if (freed_by_.empty()) return;  // nothing has been allocated
   for (const Access& access : program_->accesses_of(call)) {
     if (program_->buffers[access.buffer].allocation == kNone) continue;
@@ -24,7 +24,7 @@ void Allocator::visit_work(CallId call, Clock clock) {
   }
 }
 
-void Allocator::visit_allocator_call(CallId call, const Clocks& clocks) {
+void UseAfterFreeDetector::visit_allocator_call(CallId call, const Clocks& clocks) {
   const Call& made = program_->calls[call];
   const BufferId block = made.block();
   if (program_->buffers[block].allocation == kNone) return;
@@ -45,7 +45,7 @@ void Allocator::visit_allocator_call(CallId call, const Clocks& clocks) {
   if (made.releases()) release(call, clocks);
 }
 
-void Allocator::finish(const Clocks& clocks) {
+void UseAfterFreeDetector::finish(const Clocks& clocks) {
   std::vector<PendingUse> early;
   for (const auto& [owner, pool] : pools_) {
     for (const PendingUse& left : pool.unjudged) {
@@ -64,7 +64,8 @@ void Allocator::finish(const Clocks& clocks) {
   }
 }
 
-std::vector<Allocator::PendingUse> Allocator::pending_uses(Clock host, bool unjudged) const {
+std::vector<UseAfterFreeDetector::PendingUse> UseAfterFreeDetector::pending_uses(
+    Clock host, bool unjudged) const {
   std::vector<PendingUse> open;
   const auto add = [&](const std::vector<PendingUse>& some) {
     std::copy_if(some.begin(), some.end(), std::back_inserter(open), [&](const PendingUse& left) {
@@ -81,20 +82,20 @@ std::vector<Allocator::PendingUse> Allocator::pending_uses(Clock host, bool unju
   return open;
 }
 
-std::vector<StreamId> Allocator::marks(BufferId block) const {
+std::vector<StreamId> UseAfterFreeDetector::marks(BufferId block) const {
   const auto live = live_.find(block);
   return live == live_.end() ? std::vector<StreamId>() : live->second.marks;
 }
 
-Allocator::Pool& Allocator::pool_of(BufferId block) {
+UseAfterFreeDetector::Pool& UseAfterFreeDetector::pool_of(BufferId block) {
   return pools_[program_->owner_of(block)];
 }
 
-void Allocator::release(CallId call, const Clocks& clocks) {
+void UseAfterFreeDetector::release(CallId call, const Clocks& clocks) {
   const BufferId id = program_->calls[call].block();
   const auto released = live_.extract(id);
   if (released.empty()) return;
-  const Block& block = released.mapped();
+  const LiveBlock& block = released.mapped();
   Pool& pool = pool_of(id);
   for (auto use = block.uses.rbegin(); use != block.uses.rend(); ++use) {
     const Call& work = program_->calls[use->call];
@@ -109,7 +110,7 @@ void Allocator::release(CallId call, const Clocks& clocks) {
   }
 }
 
-MemoryRange Allocator::range_of(std::uint32_t access) const {
+MemoryRange UseAfterFreeDetector::range_of(std::uint32_t access) const {
   const Access& touched = program_->accesses[access];
   return {touched.buffer, touched.begin, touched.end};
 }

@@ -9,9 +9,9 @@ namespace streamproof::spec {
 // An error without a location, which `execute` gives that of the running instruction.
 [[noreturn]] void fail(const std::string& message, std::string help = {});
 
-class Machine {
+class Vm {
  public:
-  Machine(Interpreter::State& its_state, Program& its_program);
+  Vm(Interpreter::State& its_state, Program& its_program);
 
   Interpreter::State& state;
   Program& program;
@@ -52,7 +52,7 @@ class Machine {
   void learn(RankFacts::Kind kind, std::int64_t argument) { state.learned.add({kind, argument}); }
   bool is_rank(std::int64_t rank);
 
-  const Origin& origin() const { return spec.code.origins[state.pc - 1]; }
+  const SourcePosition& origin() const { return spec.code.origins[state.pc - 1]; }
   FrameId frame() {
     if (state.contexts.empty()) return kNone;
     return state.contexts.back().frame != kNone ? state.contexts.back().frame : write_frames();
@@ -90,9 +90,9 @@ class Machine {
 };
 
 // Runs until the program pauses or ends.
-void execute(Machine& machine);
+void execute(Vm& vm);
 
 // Throws `error` again with its place in the source, and the rank, loops and calls around it.
-[[noreturn]] void rethrow_in_context(Machine& machine, const InputError& error);
+[[noreturn]] void rethrow_in_context(Vm& vm, const InputError& error);
 
 }  // namespace streamproof::spec

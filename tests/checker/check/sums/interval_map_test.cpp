@@ -12,9 +12,9 @@ namespace {
 // For each element, its source and its place there.
 using Provenance = std::vector<std::pair<std::uint32_t, std::int64_t>>;
 
-Provenance element_by_element(const std::vector<Flow::Piece>& pieces) {
+Provenance element_by_element(const std::vector<Flow::Window>& pieces) {
   Provenance elements;
-  for (const Flow::Piece& piece : pieces) {
+  for (const Flow::Window& piece : pieces) {
     for (std::int64_t i = 0; i < piece.length; ++i)
       elements.emplace_back(piece.source.operand, piece.offset + i);
   }
@@ -27,7 +27,7 @@ TEST_CASE("stretches hold what a plain array holds") {
     CAPTURE(seed);
     Random random(seed);
     const auto below = [&](std::int64_t n) { return static_cast<std::int64_t>(random.below(n)); };
-    IntervalMap stretches({}, kLength);
+    IntervalMap intervals({}, kLength);
     Provenance plain = element_by_element({{kLength, 0, {}}});
     std::int64_t begin = 0;
     std::int64_t end = 0;
@@ -37,16 +37,16 @@ TEST_CASE("stretches hold what a plain array holds") {
       begin = seed % 3 == 0 ? end : seed % 3 == 1 ? begin - length : below(kLength);
       begin = (begin + kLength) % kLength;
       end = std::min(begin + length, kLength);
-      const Flow::Piece piece{end - begin, below(100), {Flow::Source::Kind::Term, name}};
-      stretches.write(begin, piece);
+      const Flow::Window piece{end - begin, below(100), {Flow::Producer::Kind::Term, name}};
+      intervals.write(begin, piece);
       std::ranges::copy(element_by_element({piece}), plain.begin() + begin);
       if (below(20) != 0) continue;
 
       const std::int64_t from = below(kLength);
       const std::int64_t to = from + 1 + below(kLength - from);
-      std::vector<Flow::Piece> read;
-      stretches.read(from, to, read);
-      REQUIRE(std::ranges::all_of(read, [](const Flow::Piece& p) { return p.length > 0; }));
+      std::vector<Flow::Window> read;
+      intervals.read(from, to, read);
+      REQUIRE(std::ranges::all_of(read, [](const Flow::Window& p) { return p.length > 0; }));
       REQUIRE(element_by_element(read) == Provenance(plain.begin() + from, plain.begin() + to));
     }
   }

@@ -1,4 +1,4 @@
-#include "checker/check/choices/crossing.hpp"
+#include "checker/check/choices/product.hpp"
 
 #include <map>
 #include <numeric>
@@ -13,7 +13,7 @@ namespace {
 using Programs = std::vector<std::shared_ptr<const Program>>;
 
 // Ranks of one class that nothing tells apart, whichever paths they take.
-struct Team {
+struct Orbit {
   std::size_t rank_class = 0;
   std::vector<RankId> ranks;
 };
@@ -32,8 +32,8 @@ std::vector<const Path*> distinct_roles(const RankClass& ranks) {
   return paths;
 }
 
-std::vector<Team> find_teams(const spec::Instance& instance, const Paths& paths, bool symmetric) {
-  std::vector<std::size_t> team_of(instance.ranks());
+std::vector<Orbit> find_orbits(const spec::Instance& instance, const Paths& paths, bool symmetric) {
+  std::vector<std::size_t> orbit_of(instance.ranks());
   std::vector<std::size_t> class_of(instance.ranks());
   std::vector<std::vector<const Path*>> roles;
   std::size_t rounds = 0;
@@ -43,9 +43,9 @@ std::vector<Team> find_teams(const spec::Instance& instance, const Paths& paths,
     rounds = std::max(rounds, roles.back().size());
   }
   if (symmetric) {
-    team_of = class_of;
+    orbit_of = class_of;
   } else {
-    std::iota(team_of.begin(), team_of.end(), 0);
+    std::iota(orbit_of.begin(), orbit_of.end(), 0);
   }
   for (std::size_t round = 0; symmetric && round < rounds; ++round) {
     Programs programs;
@@ -53,42 +53,43 @@ std::vector<Team> find_teams(const spec::Instance& instance, const Paths& paths,
       programs.push_back(roles[c][round % roles[c].size()]->program);
     const SymmetryClasses symmetry = SymmetryClasses::of(instance.assemble(programs));
     std::map<std::pair<std::size_t, std::size_t>, std::size_t> finer;
-    for (RankId r = 0; r < team_of.size(); ++r) {
-      team_of[r] =
-          finer.try_emplace({team_of[r], symmetry.class_of(r)}, finer.size()).first->second;
+    for (RankId r = 0; r < orbit_of.size(); ++r) {
+      orbit_of[r] =
+          finer.try_emplace({orbit_of[r], symmetry.class_of(r)}, finer.size()).first->second;
     }
   }
-  std::vector<Team> teams(*std::max_element(team_of.begin(), team_of.end()) + 1);
-  for (RankId r = 0; r < team_of.size(); ++r) {
-    teams[team_of[r]].rank_class = class_of[r];
-    teams[team_of[r]].ranks.push_back(r);
+  std::vector<Orbit> orbits(*std::max_element(orbit_of.begin(), orbit_of.end()) + 1);
+  for (RankId r = 0; r < orbit_of.size(); ++r) {
+    orbits[orbit_of[r]].rank_class = class_of[r];
+    orbits[orbit_of[r]].ranks.push_back(r);
   }
-  return teams;
+  return orbits;
 }
 
-class Crosser {
+class ProductEnumerator {
  public:
-  Crosser(const spec::Instance& instance, const Paths& paths, const CrossingOptions& options,
-          Budget& budget, const RunVisitor& visit)
+  ProductEnumerator(const spec::Instance& instance, const Paths& paths,
+                    const ProductOptions& options, Budget& budget, const RunVisitor& visit)
       : instance_(instance),
         paths_(paths),
         options_(options),
         budget_(budget),
         visit_(visit),
-        teams_(find_teams(instance, paths, options.symmetric)),
-        picks_(teams_.size(), {0}) {}
+        orbits_(find_orbits(instance, paths, options.symmetric)),
+        picks_(orbits_.size(), {0}) {}
 
   // Every path is run before any is crossed, since the budget may not last through that.
-  Crossing run() {
-    for_each_agreement(&Crosser::run_each_once);
-    for_each_agreement(&Crosser::cross);
+  ProductResult run() {
+    for_each_agreement(&ProductEnumerator::run_each_once);
+    for_each_agreement(&ProductEnumerator::cross);
     return result_;
   }
 
  private:
   // For each shared choice, the question (its kind and number of outcomes) and the answer.
-  using Agreement = std::vector<std::pair<std::pair<Choice::Kind, std::uint32_t>, std::uint32_t>>;
-  struct Member {
+  using SharedAnswers =
+      std::vector<std::pair<std::pair<Choice::Kind, std::uint32_t>, std::uint32_t>>;
+  struct ClassPath {
     std::size_t rank_class;
     const Path* path;
   };
@@ -96,8 +97,8 @@ class Crosser {
 
   // Ranks agree on shared choices, though one may stop making them before another. So paths go
   // together when their shared outcomes all begin one sequence.
-  void for_each_agreement(void (Crosser::*act)(const std::vector<Member>&)) {
-    std::map<Agreement, std::vector<Member>> by_agreement;
+  void for_each_agreement(void (ProductEnumerator::*act)(const std::vector<ClassPath>&)) {
+    std::map<SharedAnswers, std::vector<ClassPath>> by_agreement;
     for (std::size_t c = 0; c < paths_.classes.size(); ++c) {
       for (const Path& path : paths_.classes[c].paths)
         by_agreement[agreement_of(path)].push_back({c, &path});
@@ -111,18 +112,18 @@ class Crosser {
         if (begins(it->first, next->first)) continue;
         require_equal_lists(it->first, next->first, *next->second.front().path);
       }
-      std::vector<Member> members;
+      std::vector<ClassPath> members;
       std::set<std::size_t> classes;
       for (const auto& prefix : prefixes)
         members.insert(members.end(), prefix->second.begin(), prefix->second.end());
-      for (const Member& member : members) classes.insert(member.rank_class);
+      for (const ClassPath& member : members) classes.insert(member.rank_class);
       // Only a search that was cut short leaves a class without a path for some agreement.
       if (classes.size() == paths_.classes.size()) (this->*act)(members);
     }
   }
 
-  static Agreement agreement_of(const Path& path) {
-    Agreement agreement;
+  static SharedAnswers agreement_of(const Path& path) {
+    SharedAnswers agreement;
     for (const Choice& choice : path.program->choices) {
       if (choice.shared)
         agreement.emplace_back(std::pair(choice.kind, choice.outcomes), choice.outcome);
@@ -130,11 +131,12 @@ class Crosser {
     return agreement;
   }
 
-  static bool begins(const Agreement& prefix, const Agreement& whole) {
+  static bool begins(const SharedAnswers& prefix, const SharedAnswers& whole) {
     return prefix.size() <= whole.size() && std::equal(prefix.begin(), prefix.end(), whole.begin());
   }
 
-  void require_equal_lists(const Agreement& a, const Agreement& b, const Path& path_of_b) const {
+  void require_equal_lists(const SharedAnswers& a, const SharedAnswers& b,
+                           const Path& path_of_b) const {
     const auto [x, y] = std::mismatch(a.begin(), a.end(), b.begin(), b.end());
     if (x->first == y->first) return;
     auto earlier = y - b.begin();
@@ -143,13 +145,13 @@ class Crosser {
     }
   }
 
-  void run_each_once(const std::vector<Member>& members) {
+  void run_each_once(const std::vector<ClassPath>& members) {
     groups_.assign(paths_.classes.size(), std::vector<PathGroup>(1));
     for (const auto& [rank_class, path] : members) groups_[rank_class][0].push_back(path);
     emit();
   }
 
-  void cross(const std::vector<Member>& members) {
+  void cross(const std::vector<ClassPath>& members) {
     groups_.assign(paths_.classes.size(), {});
     std::map<std::pair<std::size_t, Digest>, std::size_t> places;
     for (const auto& [rank_class, path] : members) {
@@ -163,8 +165,8 @@ class Crosser {
       }
     }
     varied_.clear();
-    for (std::size_t t = 0; t < teams_.size(); ++t) {
-      if (groups_[teams_[t].rank_class].size() > 1) varied_.push_back(t);
+    for (std::size_t t = 0; t < orbits_.size(); ++t) {
+      if (groups_[orbits_[t].rank_class].size() > 1) varied_.push_back(t);
     }
     for (std::size_t strays = 0; strays <= varied_.size() && result_.complete; ++strays)
       choose_strays(0, strays);
@@ -173,17 +175,17 @@ class Crosser {
   void choose_strays(std::size_t first, std::size_t strays) {
     if (strays == 0) return emit();
     for (std::size_t v = first; v + strays <= varied_.size() && result_.complete; ++v) {
-      const Team& team = teams_[varied_[v]];
+      const Orbit& orbit = orbits_[varied_[v]];
       std::vector<std::size_t>& pick = picks_[varied_[v]];
-      const std::size_t groups = groups_[team.rank_class].size();
-      while (result_.complete && next_pick(pick, groups, std::min(groups, team.ranks.size()))) {
+      const std::size_t groups = groups_[orbit.rank_class].size();
+      while (result_.complete && next_pick(pick, groups, std::min(groups, orbit.ranks.size()))) {
         choose_strays(v + 1, strays - 1);
       }
       pick = {0};
     }
   }
 
-  // A pick is the groups that a team's first ranks take; the rest follow the last. Every set of
+  // A pick is the groups that a orbit's first ranks take; the rest follow the last. Every set of
   // groups comes once with each of them first, so that a finding shows on the lowest rank that it
   // can.
   static bool next_pick(std::vector<std::size_t>& pick, std::size_t groups, std::size_t most) {
@@ -205,10 +207,10 @@ class Crosser {
   void emit() {
     std::size_t rounds = 0;
     bool representative = false;
-    for (std::size_t t = 0; t < teams_.size(); ++t) {
+    for (std::size_t t = 0; t < orbits_.size(); ++t) {
       for (const std::size_t g : picks_[t])
-        rounds = std::max(rounds, groups_[teams_[t].rank_class][g].size());
-      representative = representative || (picks_[t].size() > 1 && teams_[t].ranks.size() > 2);
+        rounds = std::max(rounds, groups_[orbits_[t].rank_class][g].size());
+      representative = representative || (picks_[t].size() > 1 && orbits_[t].ranks.size() > 2);
     }
     Programs programs(instance_.ranks());
     for (std::size_t round = 0; round < rounds; ++round) {
@@ -216,12 +218,12 @@ class Crosser {
         result_.complete = false;
         return;
       }
-      for (std::size_t t = 0; t < teams_.size(); ++t) {
-        const Team& team = teams_[t];
-        for (std::size_t i = 0; i < team.ranks.size(); ++i) {
+      for (std::size_t t = 0; t < orbits_.size(); ++t) {
+        const Orbit& orbit = orbits_[t];
+        for (std::size_t i = 0; i < orbit.ranks.size(); ++i) {
           const PathGroup& group =
-              groups_[team.rank_class][picks_[t][std::min(i, picks_[t].size() - 1)]];
-          programs[team.ranks[i]] = group[round % group.size()]->program;
+              groups_[orbit.rank_class][picks_[t][std::min(i, picks_[t].size() - 1)]];
+          programs[orbit.ranks[i]] = group[round % group.size()]->program;
         }
       }
       started_ = true;
@@ -231,26 +233,27 @@ class Crosser {
 
   const spec::Instance& instance_;
   const Paths& paths_;
-  const CrossingOptions& options_;
+  const ProductOptions& options_;
   Budget& budget_;
   const RunVisitor& visit_;
-  std::vector<Team> teams_;
-  std::vector<std::vector<std::size_t>> picks_;  // for each team
+  std::vector<Orbit> orbits_;
+  std::vector<std::vector<std::size_t>> picks_;  // for each orbit
   std::vector<std::vector<PathGroup>> groups_;   // for each class, under the present agreement
-  std::vector<std::size_t> varied_;              // the teams with more than one group
+  std::vector<std::size_t> varied_;              // the orbits with more than one group
   bool started_ = false;
-  Crossing result_;
+  ProductResult result_;
 };
 
 }  // namespace
 
-Crossing cross_paths(const spec::Instance& instance, const Paths& paths,
-                     const CrossingOptions& options, Budget& budget, const RunVisitor& visit) {
+ProductResult enumerate_product(const spec::Instance& instance, const Paths& paths,
+                                const ProductOptions& options, Budget& budget,
+                                const RunVisitor& visit) {
   const auto fixed = [](const RankClass& ranks) {
     return ranks.paths.front().program->choices.empty();
   };
   if (!std::all_of(paths.classes.begin(), paths.classes.end(), fixed)) {
-    return Crosser(instance, paths, options, budget, visit).run();
+    return ProductEnumerator(instance, paths, options, budget, visit).run();
   }
   Programs programs(instance.ranks());
   for (const RankClass& ranks : paths.classes) {

@@ -7,14 +7,14 @@
 
 namespace streamproof {
 
-struct CrossingOptions {
+struct ProductOptions {
   // Paths with one signature are each run with some partner, not with every one.
   bool group = true;
   // Of ranks that nothing tells apart, only which paths occur is varied, not who takes them.
   bool symmetric = true;
 };
 
-struct Crossing {
+struct ProductResult {
   bool complete = true;  // false if the budget ran out
   bool grouped = false;  // whether that option left any run out
 };
@@ -25,7 +25,8 @@ using RunVisitor = std::function<void(
 
 // Runs come in the order of how many ranks stray from their first path, so simple faults come
 // early.
-Crossing cross_paths(const spec::Instance& instance, const Paths& paths,
-                     const CrossingOptions& options, Budget& budget, const RunVisitor& visit);
+ProductResult enumerate_product(const spec::Instance& instance, const Paths& paths,
+                                const ProductOptions& options, Budget& budget,
+                                const RunVisitor& visit);
 
 }  // namespace streamproof

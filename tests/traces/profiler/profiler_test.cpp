@@ -250,7 +250,9 @@ TEST_CASE("gzip is read, unless it is cut off or a bomb", "[profiler]") {
   REQUIRE(contains(trace_refusal(folder.write("bomb.gz", bomb)), "gzip bomb"));
 }
 
-TEST_CASE("real traces replay to their measured span and overlap", "[profiler][samples]") {
+TEST_CASE("real traces replay to their measured span and overlap", "[.samples]") {
+  const auto folder = sample_folder("kineto");
+  if (!folder) return;
   struct Expected {
     std::string name;
     double first_span_us;
@@ -265,9 +267,8 @@ TEST_CASE("real traces replay to their measured span and overlap", "[profiler][s
            {"sync_event.json.gz", 263, {0}},
            {"sync_event_multi_stream.json.gz", 19506, {0}}}) {
     CAPTURE(expected.name);
-    const auto path = sample_path("kineto/" + expected.name);
-    if (!path) continue;
-    const std::vector<RankUsage> ranks = simulate(traces::read_profile(*path)).usage.ranks;
+    const std::vector<RankUsage> ranks =
+        simulate(traces::read_profile(*folder + "/" + expected.name)).usage.ranks;
     REQUIRE(ranks.size() == expected.overlap.size());
     REQUIRE(std::abs(ranks[0].usage.step / 1e3 / expected.first_span_us - 1) < 0.03);
     for (std::size_t r = 0; r < ranks.size(); ++r) {

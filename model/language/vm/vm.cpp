@@ -1,4 +1,4 @@
-#include "model/language/vm/machine.hpp"
+#include "model/language/vm/vm.hpp"
 
 #include <algorithm>
 
@@ -33,17 +33,16 @@ void grow_early(std::vector<Item>& table) {
   if (nearly_full && address_space_is_free()) table.reserve(16 * table.size());
 }
 
-std::string describe_context(Machine& machine, const Context& context) {
-  const std::string_view name = machine.symbols.name(context.name);
+std::string describe_context(Vm& vm, const Context& context) {
+  const std::string_view name = vm.symbols.name(context.name);
   if (!context.is_loop) {
     return fmt::format("in {}() called on line {}", name,
-                       machine.symbols.statement(context.statement).line);
+                       vm.symbols.statement(context.statement).line);
   }
   if (context.value.type == Type::Unbound) return {};
   if (name.empty()) return fmt::format("turn {} of the `while`", context.value.a + 1);
   const bool several = name.find(',') != std::string_view::npos;
-  return fmt::format(fmt::runtime(several ? "({})={}" : "{}={}"), name,
-                     brief(machine, context.value));
+  return fmt::format(fmt::runtime(several ? "({})={}" : "{}={}"), name, brief(vm, context.value));
 }
 
 }  // namespace
@@ -52,7 +51,7 @@ void fail(const std::string& message, std::string help) {
   throw InputError({}, message, std::move(help));
 }
 
-Machine::Machine(Interpreter::State& its_state, Program& its_program)
+Vm::Vm(Interpreter::State& its_state, Program& its_program)
     : state(its_state),
       program(its_program),
       heap(state.heap),
@@ -61,7 +60,7 @@ Machine::Machine(Interpreter::State& its_state, Program& its_program)
       limits(spec.limits),
       symbols(*instance.symbols) {}
 
-void Machine::check_limits() {
+void Vm::check_limits() {
   if (state.steps > limits.steps.value) limits.steps.refuse({});
   constexpr std::size_t kBytesPerName = 40;
   const std::size_t bytes =
@@ -74,7 +73,7 @@ void Machine::check_limits() {
   state.next_check = std::min(state.steps + kStepsBetweenChecks, limits.steps.value + 1);
 }
 
-void Machine::make_room() {
+void Vm::make_room() {
   if (program.calls.size() >= limits.operations.value) limits.operations.refuse({});
   unchecked_calls_ =
       std::min<std::uint64_t>(kCallsBetweenGrowth, limits.operations.value - program.calls.size());
@@ -85,7 +84,7 @@ void Machine::make_room() {
   grow_early(program.sums);
 }
 
-void Machine::collect_now() {
+void Vm::collect_now() {
   heap.collect([&](auto visit) {
     for_each_root(state, visit);
     for (Context& context : state.contexts) visit(context.value);
@@ -94,7 +93,7 @@ void Machine::collect_now() {
   check_limits();
 }
 
-NameId Machine::intern(std::string_view text) {
+NameId Vm::intern(std::string_view text) {
   check_string(text.size());
   charge(8 + text.size() / 8);
   // A later loop, rank or path makes the same names in the same order, which spares a cache miss.
@@ -106,18 +105,18 @@ NameId Machine::intern(std::string_view text) {
   return last_name_ = symbols.intern(text);
 }
 
-void Machine::append(const Value& list, const Value& item) {
+void Vm::append(const Value& list, const Value& item) {
   check_list(heap.size(list) + 1);
   heap.push(list, item);
 }
 
-bool Machine::is_rank(std::int64_t rank) {
+bool Vm::is_rank(std::int64_t rank) {
   if (rank < 0 || rank >= instance.ranks) return false;
   learn(RankFacts::Kind::Equals, rank);
   return rank == state.rank;
 }
 
-FrameId Machine::write_frames() {
+FrameId Vm::write_frames() {
   auto unwritten = state.contexts.end();
   while (unwritten != state.contexts.begin() && unwritten[-1].frame == kNone) --unwritten;
   FrameId parent = unwritten == state.contexts.begin() ? kNone : unwritten[-1].frame;
@@ -136,31 +135,31 @@ FrameId Machine::write_frames() {
   return parent;
 }
 
-Value Machine::emit_record(StreamId stream, bool implicit) {
+Value Vm::emit_record(StreamId stream, bool implicit) {
   Call& call = emit().record(stream);
   call.implicit = implicit;
   return Value::of(Type::Record, call.event());
 }
 
-void rethrow_in_context(Machine& machine, const InputError& error) {
-  const Interpreter::State& state = machine.state;
-  const bool in_header = machine.origin().statement == kNone;
+void rethrow_in_context(Vm& vm, const InputError& error) {
+  const Interpreter::State& state = vm.state;
+  const bool in_header = vm.origin().statement == kNone;
   std::string around;
   const auto add = [&](const std::string& part) {
     if (!part.empty()) around += (around.empty() ? " (" : ", ") + part;
   };
-  if (machine.instance.ranks > 1 && (!in_header || state.learned.exact)) {
+  if (vm.instance.ranks > 1 && (!in_header || state.learned.exact)) {
     add(fmt::format("rank {}", state.rank));
   }
   constexpr std::size_t kShown = 6;
   const std::size_t first = state.contexts.size() - std::min(state.contexts.size(), kShown);
   if (first > 0) add("...");
   for (std::size_t i = first; i < state.contexts.size(); ++i) {
-    add(describe_context(machine, state.contexts[i]));
+    add(describe_context(vm, state.contexts[i]));
   }
   if (!around.empty()) around += ")";
   throw InputError(
-      error.where().line != 0 ? error.where() : machine.spec.source.locate(machine.origin().offset),
+      error.where().line != 0 ? error.where() : vm.spec.source.locate(vm.origin().offset),
       error.what() + around, error.help());
 }
 

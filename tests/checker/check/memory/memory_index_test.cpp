@@ -149,23 +149,23 @@ program:
 )") == 3);
 }
 
-TEST_CASE("the touch index gives the latest call of each label") {
+TEST_CASE("the access index gives the latest call of each label") {
   constexpr std::uint32_t kBytes = 301;
   for (unsigned seed = 0; seed < 20; ++seed) {
     IndexDice dice(seed);
     const auto random_range = [&](std::uint32_t longest) {
       const std::uint32_t begin = dice.below(kBytes);
-      return AccessIndex::Interval{begin, std::min(kBytes, begin + 1 + dice.below(longest))};
+      return AccessIndex::ByteRange{begin, std::min(kBytes, begin + 1 + dice.below(longest))};
     };
     AccessIndex index(kBytes);
-    std::vector<std::pair<AccessIndex::Interval, AccessRecord>> records;
+    std::vector<std::pair<AccessIndex::ByteRange, AccessRecord>> records;
     LatestAccesses found;
     for (CallId call = 0; call < 300; ++call) {
-      const AccessIndex::Interval range = random_range(dice.below(8) == 0 ? kBytes : 4);
+      const AccessIndex::ByteRange range = random_range(dice.below(8) == 0 ? kBytes : 4);
       records.emplace_back(range, AccessRecord{call, dice.below(1 + seed % 7)});
       index.add(range, records.back().second);
       for (int question = 0; question < 2; ++question) {
-        const AccessIndex::Interval asked = random_range(kBytes);
+        const AccessIndex::ByteRange asked = random_range(kBytes);
         const CallId since = dice.below(call + 1);
         std::map<std::uint32_t, CallId> expected;
         for (const auto& [touched, record] : records) {
@@ -183,13 +183,15 @@ TEST_CASE("the touch index gives the latest call of each label") {
   }
 }
 
-TEST_CASE("leftovers give each statement's latest use before an allocation") {
+TEST_CASE("pending uses give each statement's latest use before an allocation") {
   for (unsigned seed = 0; seed < 20; ++seed) {
     IndexDice dice(seed);
     PendingUses pending_uses;
     std::vector<std::pair<PendingUses::PendingUse, StatementId>> added;
     for (CallId release = 20; release < 220; ++release) {
-      added.push_back({{release, release - 1 - dice.below(20)}, dice.below(1 + seed)});
+      const CallId use = release - 1 - dice.below(20);
+      added.push_back(
+          {{release, use, release - 20}, dice.below(1 + seed)});  // `access` is its place
       pending_uses.add(added.back().first, added.back().second);
       const CallId allocation = dice.below(release + 40);
       const CallId since = dice.below(release);
@@ -199,8 +201,8 @@ TEST_CASE("leftovers give each statement's latest use before an allocation") {
         expected[statement] = std::max(expected[statement], left.use);
       }
       std::map<StatementId, CallId> given;
-      pending_uses.for_each_latest(allocation, since, [&](const auto& left, StatementId statement) {
-        REQUIRE(given.emplace(statement, left.use).second);
+      pending_uses.for_each_latest(allocation, since, [&](const auto& left) {
+        REQUIRE(given.emplace(added[left.access].second, left.use).second);
       });
       REQUIRE(given == expected);
     }

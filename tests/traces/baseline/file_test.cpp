@@ -1,5 +1,6 @@
-#include "tests/helpers/catch.hpp"
 #include "traces/baseline/file.hpp"
+
+#include "tests/helpers/catch.hpp"
 
 namespace streamproof::traces {
 namespace {
