@@ -103,11 +103,11 @@ TestSummary test(const std::vector<std::string>& paths, const Options& options,
   TestSummary summary;
   for (const spec::Spec& spec : specs) {
     poll(options);
-    for (const Trial& trial :
-         run_trials(spec, settings_for(spec, options.settings), check_options(options))) {
-      ++(trial.outcome == Trial::Outcome::Passed   ? summary.passed
-         : trial.outcome == Trial::Outcome::Failed ? summary.failed
-                                                   : summary.undecided);
+    for (const TestCase& trial :
+         run_test_cases(spec, settings_for(spec, options.settings), check_options(options))) {
+      ++(trial.outcome == TestCase::Status::Passed   ? summary.passed
+         : trial.outcome == TestCase::Status::Failed ? summary.failed
+                                                     : summary.undecided);
       sink({{spec.path(), trial.settings}, trial});
     }
   }

@@ -10,7 +10,7 @@
 namespace streamproof {
 namespace {
 
-std::string party_line(const HungJob& job, const Party& party, std::string_view verb) {
+std::string party_line(const HungJob& job, const RankGroup& party, std::string_view verb) {
   return fmt::format("{} {} {}", describe_ranks(party.ranks), verb,
                      describe_dumped_call(job, party.op));
 }
@@ -28,7 +28,7 @@ Diagnostic explain_disagreement(const HungJob& job, const Fault& fault) {
     words.help = "a call was skipped or added, or calls were issued in different orders";
   }
   const bool mismatch = fault.cause == Fault::Cause::Mismatch;
-  for (const Party& party : fault.parties) {
+  for (const RankGroup& party : fault.parties) {
     words.notes.push_back(party_line(job, party, mismatch ? "issued" : "cannot finish"));
   }
   if (!fault.certain) words.notes.emplace_back("the dumps do not show which side is wrong");
@@ -37,7 +37,7 @@ Diagnostic explain_disagreement(const HungJob& job, const Fault& fault) {
 
 Diagnostic explain_fault(const HungJob& job, const Fault& fault) {
   const std::string culprits = describe_ranks(fault.culprits);
-  const Party& first = fault.parties.front();
+  const RankGroup& first = fault.parties.front();
   const std::string call = describe_dumped_call(job, first.op);
   std::vector<std::string> issued{describe_ranks(first.ranks) + " issued it, and cannot finish it"};
   if (!fault.certain) {
@@ -142,7 +142,7 @@ DiagnosisReport api::diagnose(HungJob job) {
     Diagnostic& diagnostic = report.diagnostics.emplace_back(explain_fault(report.job, fault));
     diagnostic.finding = to_finding(report.job, fault);
     diagnostic.kind = diagnostic.finding.kind;
-    for (const Party& party : fault.parties) {
+    for (const RankGroup& party : fault.parties) {
       diagnostic.places.push_back(describe_place(*report.job.schedule, party.op,
                                                  "the call of " + describe_ranks(party.ranks)));
     }

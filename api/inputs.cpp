@@ -200,7 +200,8 @@ CheckOptions check_options(const Options& options) {
 
 CheckResult check_input(const Input& input, const Options& options) {
   poll(options);
-  if (!input.spec) return streamproof::check(input.schedule, input.limits);
+  if (!input.spec)
+    return streamproof::check(input.schedule, input.limits, check_options(options).poll);
   return streamproof::check(input.spec->instantiate(input.heading.settings),
                             check_options(options));
 }

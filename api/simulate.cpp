@@ -35,12 +35,11 @@ TimingReport simulate(const Input& input, SimulationReportOptions timing, const 
   }
   timing.limits = input.limits;
   timing.simulate.keep_timeline = options.timelines;
-  const auto source = [&](const spec::Chooser& chooser) {
-    poll(options);
-    return input.resolve(chooser);
-  };
+  timing.simulate.poll = check_options(options).poll;
+  const auto source = [&](const spec::Chooser& chooser) { return input.resolve(chooser); };
   TimingReport report{input};
   report.result = report_simulation(source, check_input(input, options), timing);
+  report.result.options.simulate.poll = nullptr;  // it refers to `options`
   Options advice = options;
   advice.thresholds = false;  // the result has them, at the timings that were asked for
   report.diagnostics = FixAdviser().diagnostics(input, report.result.check, advice);

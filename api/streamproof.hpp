@@ -105,7 +105,7 @@ struct BaselineReport {
 
 struct TestReport {
   Heading heading;
-  Trial trial;
+  TestCase trial;
 };
 
 struct TestSummary {

@@ -98,9 +98,9 @@ std::vector<CallId> pending_calls(const Script& script, const Log& log) {
 
 }  // namespace
 
-std::optional<Damage> find_damage(const Forcing& forcing, const Plan& plan,
-                                  const RunLogs& reference, const RunLogs& trial) {
-  Damage damage;
+std::optional<Corruption> find_damage(const Forcing& forcing, const Plan& plan,
+                                      const RunLogs& reference, const RunLogs& trial) {
+  Corruption damage;
   std::optional<std::tuple<bool, bool, CallId>> nearest;
   for (std::size_t s = 0; s < plan.scripts.size(); ++s) {
     const Script& script = plan.scripts[s];
@@ -146,16 +146,16 @@ bool finished(const RunLogs& trace) {
                      [](const Log& log) { return log[kFinishedSlot] != 0; });
 }
 
-std::vector<Standstill> find_standstills(const Schedule& run, const Plan& plan,
-                                         const RunLogs& trace) {
-  std::vector<Standstill> standstills;
+std::vector<StoppedRanks> find_standstills(const Schedule& run, const Plan& plan,
+                                           const RunLogs& trace) {
+  std::vector<StoppedRanks> standstills;
   std::map<std::tuple<std::uint32_t, bool, CallId, std::vector<CallId>>, std::size_t> known;
   for (std::size_t s = 0; s < plan.scripts.size(); ++s) {
     const Script& script = plan.scripts[s];
-    const Standstill own{{},
-                         trace[s][kFinishedSlot] != 0,
-                         static_cast<CallId>(trace[s][kHostSlot]),
-                         pending_calls(script, trace[s])};
+    const StoppedRanks own{{},
+                           trace[s][kFinishedSlot] != 0,
+                           static_cast<CallId>(trace[s][kHostSlot]),
+                           pending_calls(script, trace[s])};
     const auto [entry, fresh] = known.try_emplace(
         {run.ranks[script.rank].program, own.finished, own.host, own.pending}, standstills.size());
     if (fresh) standstills.push_back(own);

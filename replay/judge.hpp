@@ -18,7 +18,7 @@ struct WrongRange {
   Cell found = 0;
 };
 
-struct Damage {
+struct Corruption {
   WrongRange first;
   bool forced = false;  // `first` was found by a forced operation, in the memory of its fault
   std::vector<RankId> ranks;
@@ -26,8 +26,8 @@ struct Damage {
 };
 
 // Compares all that both runs got to see.
-std::optional<Damage> find_damage(const Forcing& forcing, const Plan& plan,
-                                  const RunLogs& reference, const RunLogs& trial);
+std::optional<Corruption> find_damage(const Forcing& forcing, const Plan& plan,
+                                      const RunLogs& reference, const RunLogs& trial);
 
 // How the memory of the two forced operations lies.
 enum class Overlap : std::uint8_t { Apart, BothRead, Conflict };
@@ -37,14 +37,14 @@ DelayState delay_state(const RunLogs& trace);
 bool finished(const RunLogs& trace);
 
 // Ranks that stopped at the same calls of one program.
-struct Standstill {
+struct StoppedRanks {
   std::vector<RankId> ranks;
   bool finished = false;
   CallId host = kNone;          // the call that the host is blocked in; kNone past its last
   std::vector<CallId> pending;  // communication that started and did not end
 };
 
-std::vector<Standstill> find_standstills(const Schedule& run, const Plan& plan,
-                                         const RunLogs& trace);
+std::vector<StoppedRanks> find_standstills(const Schedule& run, const Plan& plan,
+                                           const RunLogs& trace);
 
 }  // namespace streamproof::replay

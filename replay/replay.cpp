@@ -24,14 +24,15 @@ class Replayer {
       : forcing_(forcing), backend_(backend), options_(options) {
     plan_options_.alone =
         options.alone || forcing.run->ranks.size() > kMostRanks || !knows_every_rank(*forcing.run);
-    plan_options_.scale = options.full_size ? Scale::Full : Scale::Small;
+    plan_options_.scale = options.full_size ? BufferScale::Full : BufferScale::Small;
     plan_options_.memory = options.memory;
   }
 
   ReplayOutcome replay_hang() {
     if (lacks_peers()) return {forcing_, VerdictReason::NeedsPeers};
     plan_options_.alone = false;
-    if (!backend_.sees_standstill() && !options_.full_size) plan_options_.scale = Scale::Messages;
+    if (!backend_.sees_standstill() && !options_.full_size)
+      plan_options_.scale = BufferScale::Messages;
     Plan plan = make_plan(forcing_, plan_options_);
     std::optional<ReplayOutcome> outcome = run(nullptr, plan);
     if (outcome && outcome->reason == VerdictReason::RanClean && backend_.sees_standstill()) {
@@ -127,7 +128,7 @@ class Replayer {
                                                           : VerdictReason::NoHang;
   }
 
-  VerdictReason reason_for_damage(const Damage& damage, DelayState delay) const {
+  VerdictReason reason_for_damage(const Corruption& damage, DelayState delay) const {
     const bool as_forced =
         damage.forced && (forcing_.aim != Aim::Invert || delay > DelayState::Expired);
     if (damage.first.found == kPoison && (as_forced || forcing_.earlier == kNone)) {

@@ -54,9 +54,9 @@ struct ReplayOutcome {
   std::optional<RankPlacement> rank_placement;  // nothing if no run took place
   DelayPlace delay = DelayPlace::None;
   DelayState delay_state = DelayState::NotReached;
-  std::optional<Damage> damage;
-  std::vector<Standstill> standstills;  // if the run did not finish
-  std::string failure;                  // what the back end said
+  std::optional<Corruption> damage;
+  std::vector<StoppedRanks> standstills;  // if the run did not finish
+  std::string failure;                    // what the back end said
   std::uint64_t runs = 0;
   std::uint64_t confirmations = 0;
 

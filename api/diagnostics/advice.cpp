@@ -14,7 +14,7 @@ std::string describe_line(const fix::SourceLine& where, std::string_view input) 
   return file_and_line(where.file, where.line, input);
 }
 
-std::string describe_instruction(const fix::Instruction& instruction, std::string_view input) {
+std::string describe_instruction(const fix::EditDescription& instruction, std::string_view input) {
   const std::string& code = instruction.code;
   const std::string line = describe_line(instruction.where, input);
   switch (instruction.placement) {
@@ -33,11 +33,11 @@ std::string describe_instruction(const fix::Instruction& instruction, std::strin
   return text;
 }
 
-std::string describe_instructions(const std::vector<fix::Instruction>& instructions,
+std::string describe_instructions(const std::vector<fix::EditDescription>& instructions,
                                   std::string_view input) {
   std::vector<std::string> parts;
   parts.reserve(instructions.size());
-  for (const fix::Instruction& each : instructions) {
+  for (const fix::EditDescription& each : instructions) {
     parts.push_back(describe_instruction(each, input));
   }
   return join(parts, ", ");

@@ -9,8 +9,8 @@ namespace streamproof {
 std::string describe_line(const fix::SourceLine& where, std::string_view input);
 
 // add `default.wait_stream(reduction)` after line 16
-std::string describe_instruction(const fix::Instruction& instruction, std::string_view input);
-std::string describe_instructions(const std::vector<fix::Instruction>& instructions,
+std::string describe_instruction(const fix::EditDescription& instruction, std::string_view input);
+std::string describe_instructions(const std::vector<fix::EditDescription>& instructions,
                                   std::string_view input);
 
 double step_growth(const Usage& before, const Usage& after);  // as a share of the old step

@@ -126,6 +126,7 @@ GateReport judge_all(const PairedInputs& inputs, GateOptions bounds, const Optio
   if (!inputs.pairs.empty()) require_known(options.settings, specs);
   bounds.limits = options.limits;
   GateReport report{bounds};
+  bounds.poll = check_options(options).poll;  // not in the report, which outlives `options`
   for (const std::string& input : inputs.deleted) report.deleted.push_back({input});
   for (const InputPair& pair : inputs.pairs) {
     if (pair.before) {

@@ -70,7 +70,7 @@ class Auditor {
     }
     combine();
     find_exclusions();
-    for (Entry& entry : result_.entries) {
+    for (WaitAudit& entry : result_.entries) {
       entry.costs_overlap =
           (!entry.carries_data && gains_overlap(result_.usages, entry.without)) ||
           (entry.suggestion && gains_overlap(result_.usages, entry.suggestion->usages));
@@ -100,13 +100,14 @@ class Auditor {
     if (wait.seen) return false;
     const std::optional<Trial> probe = runner_.attempt({replace(wait, "assert False")});
     return probe && probe->exhaustive &&
-           std::none_of(probe->errors.begin(), probe->errors.end(), [&](const fix::Fault& fault) {
-             return fault.key.kind == FindingKind::Assertion && fault.key.later == wait.site;
-           });
+           std::none_of(
+               probe->errors.begin(), probe->errors.end(), [&](const fix::TrialError& fault) {
+                 return fault.key.kind == FindingKind::Assertion && fault.key.later == wait.site;
+               });
   }
 
   void judge_need(std::size_t index) {
-    Entry& entry = result_.entries[index];
+    WaitAudit& entry = result_.entries[index];
     const Wait& wait = entry.wait;
     if (wait.remainder && never_runs(wait)) {
       entry.need = Need::NeverRuns;
@@ -132,10 +133,10 @@ class Auditor {
     if (original_.is_safe() && is_safe(trial)) suggest(index, *trial, true);
   }
 
-  std::vector<fix::Fault> new_faults(const Trial& trial) const {
-    std::vector<fix::Fault> faults;
-    for (const fix::Fault& fault : trial.errors) {
-      const fix::Fault* old = original_.find(fault.key);
+  std::vector<fix::TrialError> new_faults(const Trial& trial) const {
+    std::vector<fix::TrialError> faults;
+    for (const fix::TrialError& fault : trial.errors) {
+      const fix::TrialError* old = original_.find(fault.key);
       if (old == nullptr || old->finding.count < fault.finding.count) faults.push_back(fault);
     }
     const auto hidden_before = hidden_faults(original_);

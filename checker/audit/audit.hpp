@@ -22,19 +22,19 @@ enum class Need : std::uint8_t {
 
 // The wait goes, and these come.
 struct Suggestion {
-  std::vector<fix::Instruction> instructions;
+  std::vector<fix::EditDescription> instructions;
   bool in_place = false;
   // For each change of several: the finding that appears if that one is left out.
-  std::vector<std::pair<fix::Instruction, Finding>> reasons;
+  std::vector<std::pair<fix::EditDescription, Finding>> reasons;
   fix::Usages usages;
   std::vector<std::size_t> excludes;  // the waits whose suggestions are unsafe with this one
 };
 
-struct Entry {
+struct WaitAudit {
   Wait wait;
   Need need = Need::OutOfBudget;
-  std::vector<fix::Fault> findings;  // that appear without it
-  fix::Usages without;               // empty if that is unknown
+  std::vector<fix::TrialError> findings;  // that appear without it
+  fix::Usages without;                    // empty if that is unknown
   // Whether a result is handed over across it, so that no other use of memory could spare it.
   bool carries_data = false;
   bool costs_overlap = false;  // notably, and not just by waiting for data
@@ -44,7 +44,7 @@ struct Entry {
 struct AuditResult {
   std::vector<CheckResult> checks;  // of the input as it is, for each combination
   fix::Usages usages;
-  std::vector<Entry> entries;
+  std::vector<WaitAudit> entries;
 
   // Suggestions that were checked all at once, taken in the order of what they gain.
   std::vector<std::size_t> together;

@@ -10,22 +10,22 @@ bool found_in(const CheckResult& result, FindingKind kind) {
                      [&](const Finding& finding) { return finding.kind == kind; });
 }
 
-Trial::Outcome outcome_of(const spec::Expectation& expect, const CheckResult& result) {
+TestCase::Status outcome_of(const spec::Expectation& expect, const CheckResult& result) {
   if (expect.kinds.empty()) {
-    if (result.verdict == Verdict::Incomplete) return Trial::Outcome::Undecided;
-    return result.verdict == Verdict::Safe ? Trial::Outcome::Passed : Trial::Outcome::Failed;
+    if (result.verdict == Verdict::Incomplete) return TestCase::Status::Undecided;
+    return result.verdict == Verdict::Safe ? TestCase::Status::Passed : TestCase::Status::Failed;
   }
   if (std::all_of(expect.kinds.begin(), expect.kinds.end(),
                   [&](FindingKind kind) { return found_in(result, kind); })) {
-    return Trial::Outcome::Passed;
+    return TestCase::Status::Passed;
   }
-  return result.exhaustive ? Trial::Outcome::Failed : Trial::Outcome::Undecided;
+  return result.exhaustive ? TestCase::Status::Failed : TestCase::Status::Undecided;
 }
 
 }  // namespace
 
-std::vector<Trial> run_trials(const spec::Spec& spec, const spec::Settings& pinned,
-                              const CheckOptions& options) {
+std::vector<TestCase> run_test_cases(const spec::Spec& spec, const spec::Settings& pinned,
+                                     const CheckOptions& options) {
   std::vector<spec::Case> cases = spec.cases();
   if (spec.expect()) cases.insert(cases.begin(), {{}, *spec.expect()});
   if (cases.empty()) {
@@ -33,7 +33,7 @@ std::vector<Trial> run_trials(const spec::Spec& spec, const spec::Settings& pinn
                      "this spec has no `expect` and no `cases`, so there is nothing to test",
                      "add `expect: safe`, or use `streamproof check`");
   }
-  std::vector<Trial> trials;
+  std::vector<TestCase> results;
   for (spec::Case& each : cases) {
     for (const spec::Setting& setting : pinned) {
       const auto same_name = [&](const spec::Setting& own) { return own.name == setting.name; };
@@ -42,11 +42,11 @@ std::vector<Trial> run_trials(const spec::Spec& spec, const spec::Settings& pinn
     }
     for (spec::Settings& settings : spec.combinations(each.settings)) {
       CheckResult result = check(spec.instantiate(settings), options);
-      const Trial::Outcome outcome = outcome_of(each.expect, result);
-      trials.push_back({std::move(settings), each.expect, std::move(result), outcome});
+      const TestCase::Status outcome = outcome_of(each.expect, result);
+      results.push_back({std::move(settings), each.expect, std::move(result), outcome});
     }
   }
-  return trials;
+  return results;
 }
 
 }  // namespace streamproof

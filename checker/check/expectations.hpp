@@ -9,17 +9,17 @@
 namespace streamproof {
 
 // One expectation under one combination of settings.
-struct Trial {
-  enum class Outcome : std::uint8_t { Passed, Failed, Undecided };
+struct TestCase {
+  enum class Status : std::uint8_t { Passed, Failed, Undecided };
 
   spec::Settings settings;
   spec::Expectation expect;
   CheckResult result;
-  Outcome outcome = Outcome::Passed;
+  Status outcome = Status::Passed;
 };
 
 // A case's own settings win over `pinned`. Throws an InputError for a spec that expects nothing.
-std::vector<Trial> run_trials(const spec::Spec& spec, const spec::Settings& pinned,
-                              const CheckOptions& options);
+std::vector<TestCase> run_test_cases(const spec::Spec& spec, const spec::Settings& pinned,
+                                     const CheckOptions& options);
 
 }  // namespace streamproof

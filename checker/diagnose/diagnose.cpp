@@ -45,7 +45,7 @@ class HangTracer {
 
   // A fault is no surer than the matching of its collectives.
   void blame(Fault fault) {
-    for (const Party& party : fault.parties) {
+    for (const RankGroup& party : fault.parties) {
       if (graph_.transfer(party.op).point_to_point()) continue;
       const Alignment alignment =
           graph_.job.alignments[communicator_of_operation(*graph_.job.schedule, party.op)];
@@ -240,7 +240,7 @@ class HangTracer {
 bool singles_out_ranks(const WaitGraph& graph, const Diagnosis& diagnosis) {
   return !diagnosis.faults.empty() &&
          std::all_of(diagnosis.faults.begin(), diagnosis.faults.end(), [&](const Fault& fault) {
-           const Party& peers = fault.parties.front();
+           const RankGroup& peers = fault.parties.front();
            if (fault.cause == Fault::Cause::Cycle) return true;
            return graph.transfer(peers.op).point_to_point()
                       ? diagnosis.culprits.size() == 1
@@ -280,7 +280,7 @@ Finding to_finding(const HungJob& job, const Fault& fault) {
   finding.run = job.schedule;
   finding.rank = fault.culprits.front();
   finding.rank_count = static_cast<std::uint32_t>(fault.culprits.size());
-  for (const Party& party : fault.parties) finding.ops.push_back(party.op);
+  for (const RankGroup& party : fault.parties) finding.ops.push_back(party.op);
   return finding;
 }
 

@@ -9,7 +9,7 @@
 namespace streamproof {
 
 // Ranks that have issued like calls, shown by the lowest one's.
-struct Party {
+struct RankGroup {
   std::vector<RankId> ranks;
   Operation op;
 };
@@ -26,13 +26,13 @@ struct Fault {
 
   Cause cause = Cause::NeverIssued;
   std::vector<RankId> culprits;
-  std::vector<Party> parties;
+  std::vector<RankGroup> parties;
   bool certain = true;  // false if the dumps do not show which of the culprits is at fault
 };
 
 // One step of the way from the culprits to the other ranks.
 struct ChainLink {
-  Party waiting;
+  RankGroup waiting;
   std::vector<RankId> awaited;  // culprits, or ranks of an earlier link
 };
 
@@ -41,9 +41,9 @@ struct Diagnosis {
   std::vector<RankId> culprits;
   std::vector<Fault> faults;
   std::vector<ChainLink> chain;
-  std::vector<Party> unexplained;  // unfinished calls that no fault accounts for
-  std::vector<RankId> absent;      // ranks without a dump
-  std::vector<RankId> stale;       // ranks whose dump lacks a call that their peers completed
+  std::vector<RankGroup> unexplained;  // unfinished calls that no fault accounts for
+  std::vector<RankId> absent;          // ranks without a dump
+  std::vector<RankId> stale;           // ranks whose dump lacks a call that their peers completed
   // The faults lie past unfinished calls that all members have issued, as if those had completed.
   bool ran_ahead = false;
 };

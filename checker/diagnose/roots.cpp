@@ -47,7 +47,7 @@ class RootFinder {
     Fault fault{Fault::Cause::Mismatch};
     fault.certain = alike.size() > 1 && alike.back().size() > alike[alike.size() - 2].size();
     for (std::size_t p = 0; p < alike.size(); ++p) {
-      const Party& party = fault.parties.emplace_back(party_of(alike[p]));
+      const RankGroup& party = fault.parties.emplace_back(party_of(alike[p]));
       if (fault.certain && p + 1 == alike.size()) continue;
       fault.culprits.insert(fault.culprits.end(), party.ranks.begin(), party.ranks.end());
     }
@@ -102,7 +102,7 @@ class RootFinder {
       }
     }
     for (const auto& [id, ops] : stopped) {
-      const Party party = party_of(ops);
+      const RankGroup party = party_of(ops);
       add({Fault::Cause::DeviceStopped, party.ranks, {party}});
     }
   }
@@ -143,7 +143,7 @@ class RootFinder {
                      [&](const auto* a, const auto* b) { return order(a) < order(b); });
     const std::vector<bool> unreliable = blamed_;
     for (const OpenMatchSet* open : lacking) {
-      const Party waiters = waiters_of(*open);
+      const RankGroup waiters = waiters_of(*open);
       if (std::all_of(waiters.ranks.begin(), waiters.ranks.end(),
                       [&](RankId rank) { return unreliable[rank]; })) {
         continue;
@@ -171,7 +171,7 @@ class RootFinder {
         }
       }
       if (started.empty() || waiting.empty()) continue;
-      const Party late = party_of(waiting);
+      const RankGroup late = party_of(waiting);
       add({Fault::Cause::NeverStarted, late.ranks, {late, party_of(started)}});
     }
   }
@@ -187,16 +187,16 @@ std::vector<Fault> find_root_faults(const WaitGraph& graph) {
   return RootFinder(graph).run();
 }
 
-Party party_of(std::vector<Operation> ops) {
+RankGroup party_of(std::vector<Operation> ops) {
   std::sort(ops.begin(), ops.end(), [](const Operation& a, const Operation& b) {
     return std::tie(a.rank, a.transfer) < std::tie(b.rank, b.transfer);
   });
-  Party party{{}, ops.front()};
+  RankGroup party{{}, ops.front()};
   for (const Operation& op : ops) party.ranks.push_back(op.rank);
   return party;
 }
 
-Party waiters_of(const OpenMatchSet& match_set) {
+RankGroup waiters_of(const OpenMatchSet& match_set) {
   std::vector<Operation> ops = match_set.stuck;
   ops.insert(ops.end(), match_set.behind.begin(), match_set.behind.end());
   return party_of(std::move(ops));

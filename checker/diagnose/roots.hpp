@@ -9,7 +9,7 @@ namespace streamproof {
 // No rank is a certain culprit of two.
 std::vector<Fault> find_root_faults(const WaitGraph& graph);
 
-Party party_of(std::vector<Operation> ops);
-Party waiters_of(const OpenMatchSet& match_set);
+RankGroup party_of(std::vector<Operation> ops);
+RankGroup waiters_of(const OpenMatchSet& match_set);
 
 }  // namespace streamproof

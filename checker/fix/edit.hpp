@@ -82,7 +82,7 @@ struct SourceLine {
 };
 
 // An edit as a user is told it.
-struct Instruction {
+struct EditDescription {
   Placement placement = Placement::Top;
   SourceLine where;
   bool block = false;     // it goes after the whole block that begins there

@@ -10,9 +10,9 @@ std::vector<Edit> edits_of(const std::vector<Change>& changes) {
   return edits;
 }
 
-std::vector<Instruction> instructions_for(const std::vector<Change>& changes,
-                                          const Editor& editor) {
-  std::vector<Instruction> instructions;
+std::vector<EditDescription> instructions_for(const std::vector<Change>& changes,
+                                              const Editor& editor) {
+  std::vector<EditDescription> instructions;
   for (const Edit& edit : edits_of(changes)) {
     instructions.push_back(editor.describe(edit));
     instructions.back().code = edit.header.empty() ? edit.code : edit.header + ": " + edit.code;

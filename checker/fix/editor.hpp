@@ -50,14 +50,15 @@ class Editor {
   virtual const Outline* outline() const = 0;  // null for a recording
   virtual std::string_view text() const = 0;   // empty for a recording
 
-  virtual Instruction describe(const Edit& edit) const = 0;  // all but its code
+  virtual EditDescription describe(const Edit& edit) const = 0;  // all but its code
 
   // Null if the layout does not allow the edits. Throws an InputError if they break the spec.
   virtual std::shared_ptr<const EditedInput> revise(const std::vector<Edit>& edits) const = 0;
 };
 
 std::vector<Edit> edits_of(const std::vector<Change>& changes);
-std::vector<Instruction> instructions_for(const std::vector<Change>& changes, const Editor& editor);
+std::vector<EditDescription> instructions_for(const std::vector<Change>& changes,
+                                              const Editor& editor);
 
 std::unique_ptr<Editor> spec_editor(const spec::Spec& spec,
                                     std::vector<spec::Settings> combinations, const Limits& limits);

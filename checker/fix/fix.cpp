@@ -28,7 +28,7 @@ bool is_in_flow_style(const Finding& finding, const Editor& editor) {
   });
 }
 
-Obstacle obstacle(const Fault& fault, const Editor& editor) {
+Obstacle obstacle(const TrialError& fault, const Editor& editor) {
   using Why = Obstacle::Why;
   const Why why = !is_memory_fault(fault.key.kind)          ? Why::NoMemoryFault
                   : is_work_after_free(fault.finding)       ? Why::WorkAfterFree
@@ -44,10 +44,10 @@ void add_fix(FixResult& result, const TrialRunner& runner, SearchResult& found) 
   if (editor.outline() != nullptr) {
     result.text_edits = editor.outline()->text_edits(edits_of(best.changes)).value();
   }
-  for (const Fault& fault : runner.original().errors) {
+  for (const TrialError& fault : runner.original().errors) {
     if (is_fixable(fault.finding)) result.fixed.push_back(fault);
   }
-  for (const Fault& fault : best.errors) {
+  for (const TrialError& fault : best.errors) {
     if (runner.original().find(fault.key) != nullptr) continue;
     result.obstacles.push_back({Obstacle::Why::NoMemoryFault, fault, true});
   }
@@ -67,7 +67,7 @@ FixResult find_fix(const Editor& editor, const SearchOptions& options) {
   FixResult result{Status::Incomplete, original.checks(), original.usages};
   SearchGoal goal{.budget = runner.budget(options.budget, kLeastTrials)};
   goal.alternatives = goal.budget / runner.trial_cost() >= kTrialsForAlternatives;
-  for (const Fault& fault : original.errors) {
+  for (const TrialError& fault : original.errors) {
     if (is_fixable(fault.finding)) continue;
     result.obstacles.push_back(obstacle(fault, editor));
     goal.tolerated.insert(fault.key);
@@ -80,7 +80,7 @@ FixResult find_fix(const Editor& editor, const SearchOptions& options) {
     } else if (found.cut_short || !original.exhaustive) {
       result.search_ran_out = true;
     } else {
-      const Fault* same = original.find(found.stuck->key);
+      const TrialError* same = original.find(found.stuck->key);
       result.obstacles.push_back(same != nullptr
                                      ? obstacle(*same, editor)
                                      : Obstacle{Obstacle::Why::NothingWorks, *found.stuck, true});
@@ -107,7 +107,7 @@ QuickFixes find_quick_fixes(const Editor& editor, std::uint64_t& allowance) {
   const Trial& original = runner.original();
   QuickFixes fixes{original.usages};
   std::set<std::uint32_t> causes;
-  for (const Fault& fault : original.errors) {
+  for (const TrialError& fault : original.errors) {
     if (is_fixable(fault.finding)) causes.insert(fault.finding.cause);
   }
   std::size_t left = causes.size();
@@ -115,7 +115,7 @@ QuickFixes find_quick_fixes(const Editor& editor, std::uint64_t& allowance) {
     if (runner.spent() >= allowance) break;
     SearchGoal goal{.budget =
                         std::max((allowance - runner.spent()) / left--, 2 * runner.trial_cost())};
-    for (const Fault& fault : original.errors) {
+    for (const TrialError& fault : original.errors) {
       if (fault.finding.cause != cause || !is_fixable(fault.finding)) {
         goal.tolerated.insert(fault.key);
       }

@@ -18,7 +18,7 @@ enum class Status : std::uint8_t {
 };
 
 struct Fix {
-  std::vector<Instruction> instructions;
+  std::vector<EditDescription> instructions;
   Usages usages;
 };
 
@@ -32,7 +32,7 @@ struct Obstacle {
   };
 
   Why why = Why::NoMemoryFault;
-  Fault fault;
+  TrialError fault;
   bool uncovered = false;  // it shows only once the fix is made, and its lines count the new ones
 };
 
@@ -42,7 +42,7 @@ struct FixResult {
   Usages usages;
 
   std::optional<Fix> fix;
-  std::vector<Fault> fixed;
+  std::vector<TrialError> fixed;
   std::vector<TextEdit> text_edits;  // the fix, for a spec's text
   std::vector<Fix> alternatives;     // with other kinds of fix, the fastest first
   std::vector<Obstacle> obstacles;

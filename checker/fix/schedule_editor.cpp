@@ -179,7 +179,7 @@ class ScheduleEditor final : public Editor {
   const Outline* outline() const override { return nullptr; }
   std::string_view text() const override { return {}; }
 
-  Instruction describe(const Edit& edit) const override {
+  EditDescription describe(const Edit& edit) const override {
     const auto locate = [&](SiteId site) -> SourceLine {
       if (site == kNone) return {};
       const Statement& statement = schedule_->symbols->statement(site);

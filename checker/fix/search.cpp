@@ -65,9 +65,9 @@ class FixSearch {
     return score;
   }
 
-  std::vector<const Fault*> open_faults(const Trial& trial) const {
-    std::vector<const Fault*> open;
-    for (const Fault& fault : trial.errors) {
+  std::vector<const TrialError*> open_faults(const Trial& trial) const {
+    std::vector<const TrialError*> open;
+    for (const TrialError& fault : trial.errors) {
       if (is_memory_fault(fault.key.kind) && !goal_.tolerated.contains(fault.key)) {
         open.push_back(&fault);
       }
@@ -83,7 +83,7 @@ class FixSearch {
       result_.cut_short = true;
       return false;
     }
-    return std::all_of(trial.errors.begin(), trial.errors.end(), [&](const Fault& fault) {
+    return std::all_of(trial.errors.begin(), trial.errors.end(), [&](const TrialError& fault) {
       return is_memory_fault(fault.key.kind) || fault.key.kind == FindingKind::WrongSum ||
              runner_.original().find(fault.key) != nullptr;
     });
@@ -119,20 +119,22 @@ class FixSearch {
 
   // The first fault of the run, and of those that end there, the one that begins last: what fixes
   // it tends to fix the rest.
-  static const Fault& choose_target(const std::vector<const Fault*>& open) {
-    const auto order = [](const Fault* fault) {
+  static const TrialError& choose_target(const std::vector<const TrialError*>& open) {
+    const auto order = [](const TrialError* fault) {
       const std::vector<Operation>& ops = fault->finding.ops;
       return std::tuple(is_work_after_free(fault->finding), fault->key.combination, ops.back().call,
                         ~ops.front().call);
     };
-    return **std::min_element(open.begin(), open.end(),
-                              [&](const Fault* a, const Fault* b) { return order(a) < order(b); });
+    return **std::min_element(
+        open.begin(), open.end(),
+        [&](const TrialError* a, const TrialError* b) { return order(a) < order(b); });
   }
 
   // Each cause that is left gets as much of the budget, and one part is kept for polishing.
-  std::uint64_t share_ends(const std::vector<const Fault*>& open, const Fault& target) const {
+  std::uint64_t share_ends(const std::vector<const TrialError*>& open,
+                           const TrialError& target) const {
     std::set<std::uint32_t> causes;
-    for (const Fault* fault : open) {
+    for (const TrialError* fault : open) {
       if (fault->key.combination == target.key.combination) causes.insert(fault->finding.cause);
     }
     const std::uint64_t left = affordable() ? end_ - runner_.spent() : 0;
@@ -141,8 +143,8 @@ class FixSearch {
 
   // Tries the candidates for one fault. Gives the best of those that leave other faults.
   std::optional<Trial> step(const Trial& from) {
-    const std::vector<const Fault*> open = open_faults(from);
-    const Fault& target = choose_target(open);
+    const std::vector<const TrialError*> open = open_faults(from);
+    const TrialError& target = choose_target(open);
     const std::uint64_t share = share_ends(open, target);
     const bool thorough = goal_.alternatives && from.changes.empty();
     std::map<StepScore, std::vector<Change>> steps;
@@ -172,7 +174,7 @@ class FixSearch {
     return next;
   }
 
-  std::vector<Change> candidates(const Trial& from, const Fault& target) const {
+  std::vector<Change> candidates(const Trial& from, const TrialError& target) const {
     if (is_work_after_free(target.finding)) return {};
     return propose(find_hazard(target.finding, *from.revision), runner_.editor(), from.changes,
                    goal_.only_at);

@@ -30,8 +30,8 @@ struct Solution {
 struct SearchResult {
   std::optional<Trial> best;  // its changes begin with those of the start
   std::vector<Solution> alternatives;
-  std::optional<Fault> stuck;  // the fault at which the first attempt ended
-  bool cut_short = false;      // by the budget, or by a check that was incomplete
+  std::optional<TrialError> stuck;  // the fault at which the first attempt ended
+  bool cut_short = false;           // by the budget, or by a check that was incomplete
 };
 
 SearchResult search(TrialRunner& runner, const Trial& start, const SearchGoal& goal);

@@ -102,10 +102,10 @@ class SpecEditor final : public Editor {
   std::string_view text() const override { return spec_.text(); }
 
   // "After line 7" must mean at line 7's depth, so a gap is told by a neighbour that is no block.
-  Instruction describe(const Edit& edit) const override {
+  EditDescription describe(const Edit& edit) const override {
     const Place& place = edit.place;
     const auto at = [&](Placement placement, std::uint32_t line, bool block = false) {
-      return Instruction{placement, {spec_.path(), line}, block};
+      return EditDescription{placement, {spec_.path(), line}, block};
     };
     if (place.placement == Placement::Top) return at(place.placement, outline_.first_statement());
     if (place.placement >= Placement::Naming) return at(place.placement, place.site);

@@ -44,9 +44,9 @@ FaultKey key_of(const Finding& finding, std::size_t combination, const EditedInp
 
 }  // namespace
 
-const Fault* Trial::find(const FaultKey& key) const {
+const TrialError* Trial::find(const FaultKey& key) const {
   const auto found = std::find_if(errors.begin(), errors.end(),
-                                  [&](const Fault& fault) { return fault.key == key; });
+                                  [&](const TrialError& fault) { return fault.key == key; });
   return found == errors.end() ? nullptr : &*found;
 }
 
@@ -80,7 +80,7 @@ std::uint64_t TrialRunner::budget(std::optional<std::uint64_t> wanted, std::uint
   return wanted.value_or(std::max(kUsualBudget, trials * trial_cost_));
 }
 
-std::optional<Trial> TrialRunner::attempt(std::vector<Change> changes, const Fault* target) {
+std::optional<Trial> TrialRunner::attempt(std::vector<Change> changes, const TrialError* target) {
   CheckOptions options = options_;
   if (target != nullptr && original_.exhaustive) {
     // A candidate that keeps paths from merging must not take the whole search's time.
@@ -95,7 +95,7 @@ std::optional<Trial> TrialRunner::attempt(std::vector<Change> changes, const Fau
   }
 }
 
-std::optional<Trial> TrialRunner::run(std::vector<Change> changes, const Fault* target,
+std::optional<Trial> TrialRunner::run(std::vector<Change> changes, const TrialError* target,
                                       const CheckOptions& options) {
   Trial trial;
   work_.spend(work_of_parsing(editor_->text()));
@@ -104,16 +104,16 @@ std::optional<Trial> TrialRunner::run(std::vector<Change> changes, const Fault* 
   trial.changes = std::move(changes);
   trial.examinations.resize(editor_->combinations());
 
-  std::vector<Fault> aimed_at;
+  std::vector<TrialError> aimed_at;
   if (target != nullptr) {
     aimed_at = examine(trial, target->key.combination, options);
-    for (const Fault& fault : aimed_at) {
+    for (const TrialError& fault : aimed_at) {
       if (fault.key == target->key && fault.example == target->example) return std::nullopt;
     }
   }
   for (std::size_t c = 0; c < editor_->combinations(); ++c) {
     const bool examined = target != nullptr && c == target->key.combination;
-    for (const Fault& fault : examined ? aimed_at : examine(trial, c, options)) {
+    for (const TrialError& fault : examined ? aimed_at : examine(trial, c, options)) {
       trial.errors.push_back(fault);
     }
     time(trial, c);
@@ -121,13 +121,13 @@ std::optional<Trial> TrialRunner::run(std::vector<Change> changes, const Fault* 
   return trial;
 }
 
-std::vector<Fault> TrialRunner::examine(Trial& trial, std::size_t combination,
-                                        const CheckOptions& options) {
+std::vector<TrialError> TrialRunner::examine(Trial& trial, std::size_t combination,
+                                             const CheckOptions& options) {
   trial.examinations[combination] = trial.revision->examine(combination, options);
   const CheckResult& check = trial.examinations[combination].check;
   work_.spend(work_of(check));
   trial.exhaustive = trial.exhaustive && check.exhaustive;
-  std::vector<Fault> errors;
+  std::vector<TrialError> errors;
   for (const Finding& finding : check.findings) {
     if (finding.kind == FindingKind::UnrecordedEvent) ++trial.unrecorded_events;
     if (!is_error(finding.kind)) continue;

@@ -21,7 +21,7 @@ struct FaultKey {
   auto operator<=>(const FaultKey&) const = default;
 };
 
-struct Fault {
+struct TrialError {
   FaultKey key;
   Finding finding;
   std::uint64_t example = 0;  // differs if the finding's count, or the pair that shows it, does
@@ -34,14 +34,14 @@ struct Trial {
   std::vector<Change> changes;
   std::shared_ptr<const EditedInput> revision;
   std::vector<Examination> examinations;  // for each combination
-  std::vector<Fault> errors;              // in the order of the combinations, as `check` has them
+  std::vector<TrialError> errors;         // in the order of the combinations, as `check` has them
   Usages usages;
   bool exhaustive = true;
   Nanoseconds time = 0;        // the step times, added up
   Nanoseconds other_time = 0;  // the same, of the runs that choose otherwise
   std::uint32_t unrecorded_events = 0;
 
-  const Fault* find(const FaultKey& key) const;
+  const TrialError* find(const FaultKey& key) const;
   std::vector<CheckResult> checks() const;
   bool has_caveat_against_safety() const;
   bool is_safe() const { return exhaustive && errors.empty() && !has_caveat_against_safety(); }
@@ -65,7 +65,7 @@ class TrialRunner {
   const Trial& original() const { return original_; }
 
   // None if the changes do not make a valid input, or if they leave `target` just as it is.
-  std::optional<Trial> attempt(std::vector<Change> changes, const Fault* target = nullptr);
+  std::optional<Trial> attempt(std::vector<Change> changes, const TrialError* target = nullptr);
 
   // `wanted`, or if that is none, a few seconds' worth and at least `trials` attempts.
   std::uint64_t budget(std::optional<std::uint64_t> wanted, std::uint64_t trials) const;
@@ -73,9 +73,10 @@ class TrialRunner {
   std::uint64_t trial_cost() const { return trial_cost_; }  // of the original
 
  private:
-  std::optional<Trial> run(std::vector<Change> changes, const Fault* target,
+  std::optional<Trial> run(std::vector<Change> changes, const TrialError* target,
                            const CheckOptions& options);
-  std::vector<Fault> examine(Trial& trial, std::size_t combination, const CheckOptions& options);
+  std::vector<TrialError> examine(Trial& trial, std::size_t combination,
+                                  const CheckOptions& options);
   void time(Trial& trial, std::size_t combination);
 
   const Editor* editor_;

@@ -10,7 +10,7 @@ namespace {
 
 PointId last_point(const Schedule& schedule, const Timeline& timeline) {
   const PointIndex& point_index = *timeline.point_index;
-  PointId last = Timeline::Cause::kNothing;
+  PointId last = Timeline::Predecessor::kNothing;
   Nanoseconds latest = 0;
   for (const RankId rank : point_index.symmetry.representatives()) {
     const std::vector<Call>& calls = schedule.program_of(rank).calls;
@@ -31,13 +31,13 @@ CriticalPath critical_path_of(const Schedule& schedule, const Timeline& timeline
   CriticalPath path;
   path.launches = step_of(schedule, timeline);
   std::map<std::pair<StatementId, NameId>, PathShare> shares;
-  for (PointId point = last_point(schedule, timeline); point != Timeline::Cause::kNothing;
-       point = timeline.causes[point].point) {
+  for (PointId point = last_point(schedule, timeline); point != Timeline::Predecessor::kNothing;
+       point = timeline.predecessors[point].point) {
     const Point where = point_index.at(point);
     const CallRef at{where.rank, where.call};
     const Call& call = schedule.call(at);
     const bool worked = call.is_work() && phase_of(point) == Phase::End;
-    if (!worked && !timeline.causes[point].asked) continue;
+    if (!worked && !timeline.predecessors[point].asked) continue;
     if (path.calls.empty() || path.calls.back() != at) path.calls.push_back(at);
     if (!worked || !counts_in_step(schedule, at.rank, call)) continue;
 

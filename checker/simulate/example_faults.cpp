@@ -5,7 +5,7 @@
 namespace streamproof::example {
 namespace {
 
-void hold_reuse(const ExampleScheduler& scheduler, const Pair& pair, std::vector<Hold>& holds) {
+void hold_reuse(const ExampleScheduler& scheduler, const CallPair& pair, std::vector<Hold>& holds) {
   auto guards = reuse_guards(scheduler.schedule().program_of(pair.rank));
   const Vertex use = scheduler.vertex({pair.rank, pair.later}, Phase::Start);
   for (const CallId guard : guards[pair.freed]) {
@@ -15,33 +15,33 @@ void hold_reuse(const ExampleScheduler& scheduler, const Pair& pair, std::vector
 }
 
 // Keeps the holds if a whole run can follow them too.
-void try_holds(const ExampleScheduler& scheduler, const std::vector<Hold>& holds, Run& run) {
+void try_holds(const ExampleScheduler& scheduler, const std::vector<Hold>& holds, ExampleRun& run) {
   Constraints constraints = run.constraints;
   constraints.holds.insert(constraints.holds.end(), holds.begin(), holds.end());
-  Run steered = scheduler.run(std::move(constraints));
+  ExampleRun steered = scheduler.run(std::move(constraints));
   if (steered.whole) run = std::move(steered);
 }
 
 }  // namespace
 
-std::optional<Run> whole_run(const ExampleScheduler& scheduler, Constraints constraints) {
+std::optional<ExampleRun> whole_run(const ExampleScheduler& scheduler, Constraints constraints) {
   for (const bool rendezvous : {true, false}) {
     constraints.rendezvous = rendezvous;
-    Run run = scheduler.run(constraints);
+    ExampleRun run = scheduler.run(constraints);
     if (run.whole) return run;
   }
   return std::nullopt;
 }
 
-std::optional<Run> overlapping_run(const ExampleScheduler& scheduler, const Pair& pair,
-                                   Constraints constraints) {
+std::optional<ExampleRun> overlapping_run(const ExampleScheduler& scheduler, const CallPair& pair,
+                                          Constraints constraints) {
   const Vertex earlier = scheduler.vertex({pair.rank, pair.earlier}, Phase::Start);
   const Vertex later = scheduler.vertex({pair.rank, pair.later}, Phase::Start);
   if (!scheduler.graph().reached(earlier) || !scheduler.graph().reached(later)) return std::nullopt;
   constraints.holds.push_back(
       {later, scheduler.vertex({pair.rank, pair.earlier}, Phase::End), kUnitTime * 5 / 8});
   if (pair.reused_by != kNone) hold_reuse(scheduler, pair, constraints.holds);
-  std::optional<Run> run = whole_run(scheduler, std::move(constraints));
+  std::optional<ExampleRun> run = whole_run(scheduler, std::move(constraints));
   if (!run) return run;
 
   // The rest only brings the calls close together, in the order in which a report names them.
@@ -59,8 +59,8 @@ std::optional<Run> overlapping_run(const ExampleScheduler& scheduler, const Pair
   return run;
 }
 
-std::optional<Run> inverted_run(const ExampleScheduler& scheduler, const Pair& pair,
-                                Constraints constraints) {
+std::optional<ExampleRun> inverted_run(const ExampleScheduler& scheduler, const CallPair& pair,
+                                       Constraints constraints) {
   const Vertex signal = scheduler.vertex({pair.rank, pair.later}, Phase::End);
   const Vertex earlier = scheduler.vertex({pair.rank, pair.earlier}, Phase::Start);
   if (!scheduler.graph().reached(earlier) || !scheduler.graph().reached(signal))
@@ -70,13 +70,13 @@ std::optional<Run> inverted_run(const ExampleScheduler& scheduler, const Pair& p
     const Vertex held = scheduler.vertex({pair.rank, pair.earlier}, phase);
     Constraints holding = constraints;
     holding.holds.push_back({signal, held, kUnitTime / 4});
-    if (std::optional<Run> run = whole_run(scheduler, std::move(holding))) return run;
+    if (std::optional<ExampleRun> run = whole_run(scheduler, std::move(holding))) return run;
   }
   return std::nullopt;
 }
 
-std::optional<Run> ordered_run(const ExampleScheduler& scheduler, RankId rank,
-                               std::span<const RacingPair> pairs, Constraints constraints) {
+std::optional<ExampleRun> ordered_run(const ExampleScheduler& scheduler, RankId rank,
+                                      std::span<const RacingPair> pairs, Constraints constraints) {
   for (const RacingPair& pair : pairs) {
     if (pair.earlier == pair.later) continue;
     constraints.holds.push_back({scheduler.vertex({rank, pair.earlier}, Phase::End),

@@ -10,7 +10,7 @@
 namespace streamproof::example {
 
 // Two calls of one rank, in issue order.
-struct Pair {
+struct CallPair {
   RankId rank = 0;
   CallId earlier = 0;
   CallId later = 0;
@@ -20,19 +20,19 @@ struct Pair {
 };
 
 // A whole run that follows `constraints`: with rendezvous if it can, and otherwise without.
-std::optional<Run> whole_run(const ExampleScheduler& scheduler, Constraints constraints);
+std::optional<ExampleRun> whole_run(const ExampleScheduler& scheduler, Constraints constraints);
 
 // A run in which `later` starts before `earlier` has ended. None if the rules allow no such run.
-std::optional<Run> overlapping_run(const ExampleScheduler& scheduler, const Pair& pair,
-                                   Constraints constraints);
+std::optional<ExampleRun> overlapping_run(const ExampleScheduler& scheduler, const CallPair& pair,
+                                          Constraints constraints);
 
 // The run that a replay forces: `earlier` is held back until `later` has ended. Where `later` needs
 // it to start, only its end is held. None if the rules allow neither.
-std::optional<Run> inverted_run(const ExampleScheduler& scheduler, const Pair& pair,
-                                Constraints constraints);
+std::optional<ExampleRun> inverted_run(const ExampleScheduler& scheduler, const CallPair& pair,
+                                       Constraints constraints);
 
 // A run in which the later call of each of `pairs`, on `rank`, starts after the earlier has ended.
-std::optional<Run> ordered_run(const ExampleScheduler& scheduler, RankId rank,
-                               std::span<const RacingPair> pairs, Constraints constraints);
+std::optional<ExampleRun> ordered_run(const ExampleScheduler& scheduler, RankId rank,
+                                      std::span<const RacingPair> pairs, Constraints constraints);
 
 }  // namespace streamproof::example

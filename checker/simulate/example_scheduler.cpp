@@ -47,7 +47,7 @@ bool is_incidental(const HappensBefore& graph, const Edge& edge) {
   return graph.schedule().call(point).incidental;
 }
 
-CallTimes Run::of(RankId rank, CallId call) const {
+CallTimes ExampleRun::of(RankId rank, CallId call) const {
   const Vertex end = graph->vertex(rank, call, Phase::End);
   return {times[graph->vertex(rank, call, Phase::Issue)],
           times[graph->vertex(rank, call, Phase::Start)],
@@ -61,7 +61,7 @@ ExampleScheduler::ExampleScheduler(std::shared_ptr<const Schedule> schedule,
       graph_(*schedule_, matching_) {}
 
 // The longest path to each vertex, in Kahn's order. Holds that close a cycle leave it unreached.
-Run ExampleScheduler::run(Constraints constraints) const {
+ExampleRun ExampleScheduler::run(Constraints constraints) const {
   const auto binds = [&](const Edge& edge) {
     if (edge.reason == Reason::Rendezvous) return constraints.rendezvous;
     return constraints.incidental_waits || !is_incidental(graph_, edge);

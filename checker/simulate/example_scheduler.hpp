@@ -31,7 +31,7 @@ struct Constraints {
   bool incidental_waits = true;  // false for the run of a program without them
 };
 
-struct Run {
+struct ExampleRun {
   const HappensBefore* graph = nullptr;
   Constraints constraints;
   std::vector<Nanoseconds> times;  // for each vertex, or CallTimes::kNever
@@ -51,7 +51,7 @@ class ExampleScheduler {
     return graph_.vertex(call.rank, call.call, phase);
   }
 
-  Run run(Constraints constraints) const;  // the scheduler must outlive it
+  ExampleRun run(Constraints constraints) const;  // the scheduler must outlive it
 
  private:
   std::shared_ptr<const Schedule> schedule_;

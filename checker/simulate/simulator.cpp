@@ -27,7 +27,7 @@ class Simulator::Run {
     timeline_.point_index = simulator.point_index_;
     timeline_.times.assign(point_index.size(), kUnknown);
     if (detail == Detail::Traced) {
-      timeline_.causes.resize(timeline_.times.size());
+      timeline_.predecessors.resize(timeline_.times.size());
       timeline_.stalls.resize(schedule_.symbols->statement_count());
     }
     for (const RankId rank : point_index.symmetry.representatives()) {
@@ -66,7 +66,7 @@ class Simulator::Run {
     std::uint32_t class_id;
     PointId first_point;
     Nanoseconds clock = 0;
-    Timeline::Cause cause;
+    Timeline::Predecessor predecessor;
     Nanoseconds next_sleeper = kUnknown;
     std::uint32_t transfers_met = 0;  // of the communication call that it is at
   };
@@ -74,7 +74,7 @@ class Simulator::Run {
   struct Arrivals {
     Nanoseconds complete = kUnknown;  // a slot
     Nanoseconds latest = 0;
-    PointId last = Timeline::Cause::kNothing;  // to arrive
+    PointId last = Timeline::Predecessor::kNothing;  // to arrive
     std::uint32_t awaited = 0;
   };
 
@@ -134,17 +134,17 @@ class Simulator::Run {
     if (spent > 0) cursor.clock = add_time(cursor.clock, spent);
     const PointId point = cursor.first_point + step.point;
     fill(timeline_.times[point], cursor.clock);
-    if (!timeline_.causes.empty()) timeline_.causes[point] = cursor.cause;
-    cursor.cause = {point, false};
+    if (!timeline_.predecessors.empty()) timeline_.predecessors[point] = cursor.predecessor;
+    cursor.predecessor = {point, false};
     if (communicates && phase == Phase::Start) arrive(cursor, call, point);
     return true;
   }
 
   // A tie leaves the cause alone, so a wait is on the critical path only where it has to be.
-  static void hold(Cursor& cursor, Nanoseconds until, Timeline::Cause cause) {
+  static void hold(Cursor& cursor, Nanoseconds until, Timeline::Predecessor predecessor) {
     if (until <= cursor.clock) return;
     cursor.clock = until;
-    cursor.cause = cause;
+    cursor.predecessor = predecessor;
   }
 
   void note_stall(const Cursor& cursor, const Call& call, Nanoseconds stall) {

@@ -25,7 +25,7 @@ struct CallTimes {
 
 struct Timeline {
   // The point that kept another from being any earlier.
-  struct Cause {
+  struct Predecessor {
     static constexpr PointId kNothing = kNone >> 1;
 
     PointId point : 31 = kNothing;
@@ -37,7 +37,7 @@ struct Timeline {
   std::vector<Nanoseconds> times;                // for each point; negative if it is never reached
   std::vector<std::vector<Nanoseconds>> starts;  // by class, and a communication's first transfer
   // These two are empty unless the run was traced.
-  std::vector<Cause> causes;   // for each point
+  std::vector<Predecessor> predecessors;  // for each point
   std::vector<double> stalls;  // for each statement: how long its waits held, over all ranks
 
   Nanoseconds at(RankId rank, CallId call, Phase phase) const {

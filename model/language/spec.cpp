@@ -81,7 +81,7 @@ Spec Spec::parse(std::string_view bytes, const std::string& path, const Limits& 
   HeaderAndProgram parts = read_header(data->source, limits, document.root());
   data->header = std::move(parts.header);
   if (data->header.name.empty()) data->header.name = std::filesystem::path(path).stem().string();
-  const Suite program = parse_program(data->source, limits, *parts.program);
+  const StmtList program = parse_program(data->source, limits, *parts.program);
   data->code = Compiler(data->source, data->header, program).compile();
   check_written_settings(*data);
   return Spec(std::move(data));

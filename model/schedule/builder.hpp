@@ -9,7 +9,7 @@
 namespace streamproof {
 
 // Where a call comes from, and what it is called.
-struct CallSite {
+struct CallContext {
   StatementId statement = 0;
   FrameId frame = kNone;
   NameId name = 0;
@@ -19,7 +19,8 @@ struct CallSite {
 // site of its calls, so make one for each. The references that it gives last until the next call.
 class ProgramBuilder {
  public:
-  explicit ProgramBuilder(Program& program, CallSite site = {}) : program_(program), site_(site) {}
+  explicit ProgramBuilder(Program& program, CallContext site = {})
+      : program_(program), site_(site) {}
 
   StreamId add_stream(const Stream& stream) {
     if (stream.is_host()) program_.host = program_.streams.size();
@@ -95,7 +96,7 @@ class ProgramBuilder {
   }
 
   Program& program_;
-  CallSite site_;
+  CallContext site_;
 };
 
 // A host and a default stream with no calls: what an absent rank has, and others start from.

@@ -4,7 +4,7 @@ namespace streamproof::replay::cpu {
 
 std::vector<StreamId> used_streams(const Script& script) {
   std::set<StreamId> used{script.host};
-  for (const Command& step : script.steps) used.insert(step.stream);
+  for (const ScriptStep& step : script.steps) used.insert(step.stream);
   return {used.begin(), used.end()};
 }
 
@@ -49,7 +49,7 @@ bool Device::expire_delay() {
 }
 
 void Device::run_host(Lock& lock) {
-  for (const Command& step : script_.steps) {
+  for (const ScriptStep& step : script_.steps) {
     log_[kHostSlot] = step.call;
     issue(lock, step);
   }
@@ -57,17 +57,18 @@ void Device::run_host(Lock& lock) {
   poke_all();
 }
 
-void Device::issue(Lock& lock, const Command& step) {
+void Device::issue(Lock& lock, const ScriptStep& step) {
   for (const StreamId other : used_) {
-    if (step.kind == Command::Kind::Mark || !script_.tied(step.stream, other)) continue;
+    if (step.kind == ScriptStep::Kind::Mark || !script_.tied(step.stream, other)) continue;
     give(lock, step.stream, {nullptr, tail(other)});
   }
   switch (step.kind) {
-    case Command::Kind::Record:
-    case Command::Kind::Mark: events_[step.operand] = tail(step.stream); return;
-    case Command::Kind::Wait: return give(lock, step.stream, {nullptr, events_[step.operand]});
-    case Command::Kind::StreamSync: return give(lock, script_.host, {nullptr, tail(step.stream)});
-    case Command::Kind::DeviceSync:
+    case ScriptStep::Kind::Record:
+    case ScriptStep::Kind::Mark: events_[step.operand] = tail(step.stream); return;
+    case ScriptStep::Kind::Wait: return give(lock, step.stream, {nullptr, events_[step.operand]});
+    case ScriptStep::Kind::StreamSync:
+      return give(lock, script_.host, {nullptr, tail(step.stream)});
+    case ScriptStep::Kind::DeviceSync:
       for (const StreamId stream : used_) give(lock, script_.host, {nullptr, tail(stream)});
       return;
     default: return give(lock, step.stream, {&step});
@@ -104,10 +105,10 @@ void Device::perform(Lock& lock, StreamId stream, const QueueEntry& entry) {
   Waiter& waiter = queues_[stream].waiter;
   if (!entry.step) return monitor_.await(lock, waiter, [&] { return reached(entry.place); });
   switch (entry.step->kind) {
-    case Command::Kind::Launch: return launch(lock, waiter, entry.step->operand);
-    case Command::Kind::Exchange:
+    case ScriptStep::Kind::Launch: return launch(lock, waiter, entry.step->operand);
+    case ScriptStep::Kind::Exchange:
       return network_.exchange(lock, waiter, index_, *entry.step, device_.data());
-    case Command::Kind::DelayKernel: return hold(lock, waiter, *entry.step);
+    case ScriptStep::Kind::DelayKernel: return hold(lock, waiter, *entry.step);
     default: log_[kSignalSlot] = 1;
   }
 }
@@ -134,7 +135,7 @@ void Device::launch(Lock& lock, Waiter& waiter, std::uint32_t kernel) {
   granted_ = kNone;
 }
 
-void Device::hold(Lock& lock, Waiter& waiter, const Command& delay) {
+void Device::hold(Lock& lock, Waiter& waiter, const ScriptStep& delay) {
   at_delay_ = true;
   monitor_.await(lock, waiter, [this] { return log_[kSignalSlot] != 0 || delay_expired_; });
   at_delay_ = false;

@@ -28,7 +28,7 @@ class Device {
     std::uint64_t entries = 0;  // reached once the stream has done so many
   };
   struct QueueEntry {
-    const Command* step = nullptr;  // or else it waits for `place`
+    const ScriptStep* step = nullptr;  // or else it waits for `place`
     QueuePosition place;
   };
   struct WorkQueue {
@@ -39,7 +39,7 @@ class Device {
   };
 
   void run_host(Lock& lock);
-  void issue(Lock& lock, const Command& step);
+  void issue(Lock& lock, const ScriptStep& step);
   void give(Lock& lock, StreamId stream, const QueueEntry& entry);
   QueuePosition tail(StreamId stream) const { return {stream, queues_[stream].given}; }
   bool reached(QueuePosition place) const { return queues_[place.stream].done >= place.entries; }
@@ -47,7 +47,7 @@ class Device {
   void run_stream(Lock& lock, StreamId stream);
   void perform(Lock& lock, StreamId stream, const QueueEntry& entry);
   void launch(Lock& lock, Waiter& waiter, std::uint32_t kernel);
-  void hold(Lock& lock, Waiter& waiter, const Command& delay);
+  void hold(Lock& lock, Waiter& waiter, const ScriptStep& delay);
   void poke_all();
 
   const Plan& plan_;

@@ -55,7 +55,7 @@ Network::Network(const Plan& plan, Monitor& monitor) : plan_(plan), monitor_(mon
   }
 }
 
-void Network::exchange(Lock& lock, Waiter& waiter, std::uint32_t script, const Command& step,
+void Network::exchange(Lock& lock, Waiter& waiter, std::uint32_t script, const ScriptStep& step,
                        Cell* memory) {
   const std::vector<Message>& messages = plan_.scripts[script].messages;
   const std::vector<Key>& keys = keys_[script];

@@ -17,7 +17,7 @@ class Network {
   Network(const Plan& plan, Monitor& monitor);
 
   // Reads the messages' inputs now, and writes their outputs once all can end.
-  void exchange(Lock& lock, Waiter& waiter, std::uint32_t script, const Command& step,
+  void exchange(Lock& lock, Waiter& waiter, std::uint32_t script, const ScriptStep& step,
                 Cell* memory);
 
  private:

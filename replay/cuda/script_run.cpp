@@ -5,9 +5,9 @@
 namespace streamproof::replay::cuda {
 namespace {
 
-StreamId stream_of(const Script& script, Command::Kind kind) {
+StreamId stream_of(const Script& script, ScriptStep::Kind kind) {
   const auto step = std::find_if(script.steps.begin(), script.steps.end(),
-                                 [&](const Command& other) { return other.kind == kind; });
+                                 [&](const ScriptStep& other) { return other.kind == kind; });
   return step == script.steps.end() ? script.host : step->stream;
 }
 
@@ -29,9 +29,9 @@ ScriptRun::ScriptRun(const Gpu& gpu, Communicators& communicators, const Script&
   api_.cuMemAlloc(&kernel_ops_, bytes);
   api_.cuMemcpyHtoD(kernel_ops_, script.kernel_ops.data(), bytes);
   // Streams share a few hardware queues, so only those that are used are made.
-  for (const Command& step : script.steps) {
+  for (const ScriptStep& step : script.steps) {
     const Stream::Kind kind = script.streams[step.stream].kind;
-    if (kind == Stream::Kind::Host && step.kind == Command::Kind::Exchange) {
+    if (kind == Stream::Kind::Host && step.kind == ScriptStep::Kind::Exchange) {
       throw BackendError("this schedule communicates on the host, which NCCL cannot do");
     }
     if (kind <= Stream::Kind::Default || streams_[step.stream]) continue;
@@ -69,8 +69,8 @@ void ScriptRun::probe_streams() {
   gpu_.launch_work(nullptr, idle, memory);
   settle();
 
-  const StreamId held = stream_of(script_, Command::Kind::DelayKernel);
-  const StreamId ahead = stream_of(script_, Command::Kind::Signal);
+  const StreamId held = stream_of(script_, ScriptStep::Kind::DelayKernel);
+  const StreamId ahead = stream_of(script_, ScriptStep::Kind::Signal);
   if (held == script_.host || ahead == script_.host) return;
   if (held == ahead || script_.tied(held, ahead)) return;
   gpu_.launch_delay(streams_[held], log_.device, kSignalSlot, delay_);
@@ -83,44 +83,44 @@ void ScriptRun::probe_streams() {
 
 void ScriptRun::issue() {
   volatile Cell* log = log_.host;
-  for (const Command& step : script_.steps) {
+  for (const ScriptStep& step : script_.steps) {
     log[kHostSlot] = step.call;
     step.stream == script_.host ? issue_on_host(step) : issue_to_stream(step);
   }
   log[kFinishedSlot] = 1;
 }
 
-void ScriptRun::issue_to_stream(const Command& step) {
+void ScriptRun::issue_to_stream(const ScriptStep& step) {
   CUstream stream = streams_[step.stream];
   switch (step.kind) {
-    case Command::Kind::Launch:
+    case ScriptStep::Kind::Launch:
       return gpu_.launch_work(stream, script_.kernels[step.operand],
                               {as_pointer<KernelOp>(kernel_ops_), as_pointer<Cell>(device_),
                                pinned_.device, log_.device});
-    case Command::Kind::Exchange:
+    case ScriptStep::Kind::Exchange:
       return communicators_.exchange(std::span(script_.messages).subspan(step.operand, step.count),
                                      device_, stream);
-    case Command::Kind::Record:
-    case Command::Kind::Mark: return api_.cuEventRecord(events_[step.operand], stream);
-    case Command::Kind::Wait: return api_.cuStreamWaitEvent(stream, events_[step.operand], 0);
-    case Command::Kind::StreamSync: return api_.cuStreamSynchronize(stream);
-    case Command::Kind::DeviceSync: return api_.cuCtxSynchronize();
-    case Command::Kind::DelayKernel:
+    case ScriptStep::Kind::Record:
+    case ScriptStep::Kind::Mark: return api_.cuEventRecord(events_[step.operand], stream);
+    case ScriptStep::Kind::Wait: return api_.cuStreamWaitEvent(stream, events_[step.operand], 0);
+    case ScriptStep::Kind::StreamSync: return api_.cuStreamSynchronize(stream);
+    case ScriptStep::Kind::DeviceSync: return api_.cuCtxSynchronize();
+    case ScriptStep::Kind::DelayKernel:
       return gpu_.launch_delay(stream, log_.device, step.operand, delay_);
-    case Command::Kind::Signal: return gpu_.launch_signal(stream, log_.device);
+    case ScriptStep::Kind::Signal: return gpu_.launch_signal(stream, log_.device);
   }
 }
 
-void ScriptRun::issue_on_host(const Command& step) {
+void ScriptRun::issue_on_host(const ScriptStep& step) {
   switch (step.kind) {
-    case Command::Kind::Launch:
+    case ScriptStep::Kind::Launch:
       return run_kernel<OneThread>(script_.kernels[step.operand],
                                    {script_.kernel_ops.data(), nullptr, pinned_.host, log_.host});
-    case Command::Kind::Wait: return api_.cuEventSynchronize(events_[step.operand]);
-    case Command::Kind::DeviceSync: return api_.cuCtxSynchronize();
+    case ScriptStep::Kind::Wait: return api_.cuEventSynchronize(events_[step.operand]);
+    case ScriptStep::Kind::DeviceSync: return api_.cuCtxSynchronize();
     // The later operation is not even issued yet, so there is no point in waiting for it.
-    case Command::Kind::DelayKernel: return end_delay(log_.host, step.operand);
-    case Command::Kind::Signal:
+    case ScriptStep::Kind::DelayKernel: return end_delay(log_.host, step.operand);
+    case ScriptStep::Kind::Signal:
       std::atomic_thread_fence(std::memory_order_seq_cst);
       static_cast<volatile Cell*>(log_.host)[kSignalSlot] = 1;
       return;

@@ -24,8 +24,8 @@ class ScriptRun {
 
   Mapped map_zeros(std::uint64_t cells) const;
   void probe_streams();
-  void issue_to_stream(const Command& step);
-  void issue_on_host(const Command& step);
+  void issue_to_stream(const ScriptStep& step);
+  void issue_on_host(const ScriptStep& step);
 
   const Gpu& gpu_;
   const Api& api_;

@@ -24,7 +24,7 @@ std::uint64_t output_parts(TransferKind kind, std::size_t members) {
 
 CommunicatorMap::CommunicatorMap(const Schedule& run, const PlanOptions& options)
     : run_(run), options_(options) {
-  if (options.scale == Scale::Small) return;
+  if (options.scale == BufferScale::Small) return;
   for (RankId rank = 0; rank < run.ranks.size(); ++rank) {
     for (const Transfer& transfer : run.program_of(rank).transfers) {
       sizes_.emplace(Size{transfer.count, transfer.dtype}, sizes_.size());
@@ -68,13 +68,13 @@ const CommunicatorMap::Used& CommunicatorMap::use(CommunicatorId communicator) {
 }
 
 std::uint64_t CommunicatorMap::width(CommunicatorId communicator, const Transfer& transfer) const {
-  if (options_.scale == Scale::Small || uneven_.contains(communicator)) return 1;
+  if (options_.scale == BufferScale::Small || uneven_.contains(communicator)) return 1;
   const std::size_t members = run_.communicators[communicator].members.size();
   const std::uint64_t parts =
       std::max(input_parts(transfer.kind, members), output_parts(transfer.kind, members));
   const std::uint64_t elements =
       std::max<std::uint64_t>(static_cast<std::uint64_t>(transfer.count) / parts, 1);
-  if (options_.scale == Scale::Full) return elements;
+  if (options_.scale == BufferScale::Full) return elements;
   // A cell has eight bytes. The number of the size keeps unequal calls unequal.
   const auto bytes = static_cast<std::uint64_t>(element_bytes(transfer.dtype.value_or(DType::F32)));
   const std::uint64_t cells = std::min(elements, 8 * kLongestScaledMessage) * bytes / 8;

@@ -130,7 +130,7 @@ void KernelWriter::mark_contended() {
 }
 
 std::uint32_t KernelWriter::begin(CallId call) {
-  budget_.take(1, sizeof(Kernel) + sizeof(Command) + sizeof(LogSlot) + sizeof(Cell));
+  budget_.take(1, sizeof(Kernel) + sizeof(ScriptStep) + sizeof(LogSlot) + sizeof(Cell));
   const auto index = static_cast<std::uint32_t>(script_.kernels.size());
   script_.kernels.push_back({static_cast<std::uint32_t>(script_.kernel_ops.size()), 0,
                              static_cast<std::uint32_t>(script_.slots.size()), script_.rank, call});

@@ -71,11 +71,11 @@ class ScriptWriter {
         options_(options),
         program_(forcing.run->program_of(rank)),
         placement_(rank == forcing.rank ? forcing.placement : std::nullopt),
-        layout_(program_, placement_, options.scale == Scale::Full),
+        layout_(program_, placement_, options.scale == BufferScale::Full),
         communicator_map_(communicator_map),
         script_{rank, program_.streams, program_.host},
         kernels_(program_, layout_, script_, budget) {
-    budget.take(program_.calls.size(), sizeof(Command));
+    budget.take(program_.calls.size(), sizeof(ScriptStep));
   }
 
   Script write() {
@@ -83,32 +83,32 @@ class ScriptWriter {
     if (options_.reference) order_conflicts(program_, layout_, prerequisites_);
     for (const auto& entry : prerequisites_) end_events_.emplace(entry.second, kNone);
 
-    add(Command::Kind::Launch, program_.host, kernels_.poison());
+    add(ScriptStep::Kind::Launch, program_.host, kernels_.poison());
     for (call_ = 0; call_ < program_.calls.size(); ++call_) issue(program_.calls[call_]);
     call_ = kNone;
-    add(Command::Kind::DeviceSync, program_.host);
+    add(ScriptStep::Kind::DeviceSync, program_.host);
     const auto device = std::find_if_not(program_.streams.begin(), program_.streams.end(),
                                          std::mem_fn(&Stream::is_host));
-    add(Command::Kind::Launch, device - program_.streams.begin(), kernels_.survey());
-    add(Command::Kind::DeviceSync, program_.host);
+    add(ScriptStep::Kind::Launch, device - program_.streams.begin(), kernels_.survey());
+    add(ScriptStep::Kind::DeviceSync, program_.host);
     kernels_.mark_contended();
     return std::move(script_);
   }
 
  private:
-  void add(Command::Kind kind, StreamId stream, std::uint32_t operand = 0,
+  void add(ScriptStep::Kind kind, StreamId stream, std::uint32_t operand = 0,
            std::uint32_t count = 0) {
     script_.steps.push_back({kind, stream, call_, operand, count});
   }
 
-  std::uint32_t record(StreamId stream, Command::Kind kind = Command::Kind::Record) {
+  std::uint32_t record(StreamId stream, ScriptStep::Kind kind = ScriptStep::Kind::Record) {
     add(kind, stream, script_.events);
     return script_.events++;
   }
 
   void wait(StreamId stream, EventId event) {
     if (const auto found = own_events_.find(event); found != own_events_.end()) {
-      add(Command::Kind::Wait, stream, found->second);
+      add(ScriptStep::Kind::Wait, stream, found->second);
     }
   }
 
@@ -117,13 +117,13 @@ class ScriptWriter {
     switch (call.kind) {
       case CallKind::Record: own_events_[call.event()] = record(call.stream); return;
       case CallKind::WaitStream:
-        return add(Command::Kind::Wait, call.stream, record(call.source()));
+        return add(ScriptStep::Kind::Wait, call.stream, record(call.source()));
       case CallKind::WaitEvent: return wait(call.stream, call.event());
       case CallKind::EventSync: return wait(program_.host, call.event());
       // The run took the branch for True, so the host is one that asked late enough.
       case CallKind::Query: return wait(program_.host, call.ready ? call.event() : kNone);
-      case CallKind::StreamSync: return add(Command::Kind::StreamSync, call.stream);
-      case CallKind::DeviceSync: return add(Command::Kind::DeviceSync, program_.host);
+      case CallKind::StreamSync: return add(ScriptStep::Kind::StreamSync, call.stream);
+      case CallKind::DeviceSync: return add(ScriptStep::Kind::DeviceSync, program_.host);
       default: return manage_memory(call);
     }
   }
@@ -131,32 +131,33 @@ class ScriptWriter {
   void issue_work(const Call& call) {
     const auto [first, last] = prerequisites_.equal_range(call_);
     for (auto entry = first; entry != last; ++entry) {
-      add(Command::Kind::Wait, call.stream, end_events_.at(entry->second));
+      add(ScriptStep::Kind::Wait, call.stream, end_events_.at(entry->second));
     }
     const bool forced = options_.delay != DelayPlace::None && script_.rank == forcing_.rank;
     const DelayPlace delay =
         forced && call_ == forcing_.earlier ? options_.delay : DelayPlace::None;
     if (forced && call_ == forcing_.later) watch_next_kernel();
-    if (delay == DelayPlace::BeforeStart) add(Command::Kind::DelayKernel, call.stream);
+    if (delay == DelayPlace::BeforeStart) add(ScriptStep::Kind::DelayKernel, call.stream);
     if (call.kind == CallKind::Communication) {
       const auto message = static_cast<std::uint32_t>(script_.messages.size());
-      add(Command::Kind::Launch, call.stream, kernels_.pack(call_, communicator_map_));
-      add(Command::Kind::Exchange, call.stream, message,
+      add(ScriptStep::Kind::Launch, call.stream, kernels_.pack(call_, communicator_map_));
+      add(ScriptStep::Kind::Exchange, call.stream, message,
           static_cast<std::uint32_t>(script_.messages.size()) - message);
-      if (delay == DelayPlace::BeforeEnd) add(Command::Kind::DelayKernel, call.stream);
-      add(Command::Kind::Launch, call.stream, kernels_.unpack(call_, message, communicator_map_));
+      if (delay == DelayPlace::BeforeEnd) add(ScriptStep::Kind::DelayKernel, call.stream);
+      add(ScriptStep::Kind::Launch, call.stream,
+          kernels_.unpack(call_, message, communicator_map_));
     } else {
-      add(Command::Kind::Launch, call.stream, kernels_.work(call_));
+      add(ScriptStep::Kind::Launch, call.stream, kernels_.work(call_));
     }
-    if (forced && call_ == forcing_.later) add(Command::Kind::Signal, call.stream);
+    if (forced && call_ == forcing_.later) add(ScriptStep::Kind::Signal, call.stream);
     if (const auto end = end_events_.find(call_); end != end_events_.end()) {
       end->second = record(call.stream);
     }
   }
 
   void watch_next_kernel() {
-    for (Command& step : script_.steps) {
-      if (step.kind != Command::Kind::DelayKernel) continue;
+    for (ScriptStep& step : script_.steps) {
+      if (step.kind != ScriptStep::Kind::DelayKernel) continue;
       step.operand = static_cast<std::uint32_t>(script_.slots.size());
     }
   }
@@ -171,9 +172,10 @@ class ScriptWriter {
     if (call.kind == CallKind::RecordStream && call.block() == placement_->freed) {
       if (call.stream != program_.owner_of(call.block())) marked_.insert(call.stream);
     } else if (call.releases() && call.block() == placement_->freed) {
-      for (const StreamId stream : marked_) marks_.push_back(record(stream, Command::Kind::Mark));
+      for (const StreamId stream : marked_)
+        marks_.push_back(record(stream, ScriptStep::Kind::Mark));
     } else if (call.kind == CallKind::Allocate && call.block() == placement_->later) {
-      for (const std::uint32_t mark : marks_) add(Command::Kind::Wait, program_.host, mark);
+      for (const std::uint32_t mark : marks_) add(ScriptStep::Kind::Wait, program_.host, mark);
     }
   }
 

@@ -11,7 +11,7 @@
 namespace streamproof::replay {
 
 // With the host's `stream`, the host itself runs a kernel, waits, is delayed or signals.
-struct Command {
+struct ScriptStep {
   enum class Kind : std::uint8_t {
     Launch,    // the kernel `operand`
     Exchange,  // `count` messages from `operand`, as one group
@@ -61,7 +61,7 @@ struct Script {
   RankId rank = 0;
   std::vector<Stream> streams;
   StreamId host = 0;
-  std::vector<Command> steps;
+  std::vector<ScriptStep> steps;
   std::uint32_t events = 0;
 
   std::vector<Kernel> kernels;
@@ -92,7 +92,7 @@ struct Plan {
   bool rendezvous = false;  // no communication ends until all its members have started
 };
 
-enum class Scale : std::uint8_t {
+enum class BufferScale : std::uint8_t {
   Small,
   Messages,  // small buffers, but messages near their true sizes, and unequal if those are
   Full,
@@ -106,7 +106,7 @@ struct PlanOptions {
   bool reference = false;  // conflicting work waits for what was issued before it
   DelayPlace delay = DelayPlace::None;
   bool alone = false;  // only the forcing's rank, with single-rank collectives
-  Scale scale = Scale::Small;
+  BufferScale scale = BufferScale::Small;
   Limit memory = Limits().memory_bytes;
 };
 

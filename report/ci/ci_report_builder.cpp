@@ -131,11 +131,11 @@ void CiReportBuilder::add(const GateReport& report) {
 
 void CiReportBuilder::add(const TestReport& report) {
   const std::string& input = report.heading.input;
-  const Trial& trial = report.trial;
+  const TestCase& trial = report.trial;
   CiResult ci_result{report.heading};
   ci_result.text = to_text(report, Style());
-  if (trial.outcome != Trial::Outcome::Passed) {
-    const bool failed = trial.outcome == Trial::Outcome::Failed;
+  if (trial.outcome != TestCase::Status::Passed) {
+    const bool failed = trial.outcome == TestCase::Status::Failed;
     ci_result.outcome = failed ? CiOutcome::Fail : CiOutcome::Incomplete;
     Annotation annotation = about_input(input, failed ? "expectation" : "incomplete",
                                         AnnotationLevel::Error, trial_difference(trial));

@@ -25,9 +25,9 @@ Json source_line_json(const fix::SourceLine& where) {
   return {{"file", where.file}, {"line", where.line}};
 }
 
-Json edits_json(const std::vector<fix::Instruction>& instructions) {
+Json edits_json(const std::vector<fix::EditDescription>& instructions) {
   Json edits = Json::array();
-  for (const fix::Instruction& each : instructions) {
+  for (const fix::EditDescription& each : instructions) {
     Json edit = source_line_json(each.where);
     edit["placement"] = each.block ? "after-block" : name_in(kPlacementNames, each.placement);
     edit["code"] = each.code;
@@ -56,7 +56,7 @@ Json fix_json(const fix::Fix& fix, std::size_t combination) {
           {"timing", timing_json(fix.usages, combination)}};
 }
 
-Json suggestion_json(const audit::Entry& entry, std::size_t combination) {
+Json suggestion_json(const audit::WaitAudit& entry, std::size_t combination) {
   if (!entry.suggestion) return nullptr;
   return {{"remainder", entry.wait.remainder.value()},
           {"edits", edits_json(entry.suggestion->instructions)},
@@ -65,14 +65,14 @@ Json suggestion_json(const audit::Entry& entry, std::size_t combination) {
           {"excludes", entry.suggestion->excludes}};
 }
 
-Json wait_json(const audit::Entry& entry, std::size_t combination) {
+Json wait_json(const audit::WaitAudit& entry, std::size_t combination) {
   Json wait = source_line_json(entry.wait.where);
   wait["text"] = entry.wait.text;
   wait["kind"] = name_in(kFixKindNames, entry.wait.kind);
   wait["need"] = name_in(kNeedNames, entry.need);
   wait["costs_overlap"] = entry.costs_overlap;
   wait["prevents"] = Json::array();
-  for (const fix::Fault& fault : entry.findings) {
+  for (const fix::TrialError& fault : entry.findings) {
     if (fault.key.combination == combination) wait["prevents"].push_back(to_json(fault.finding));
   }
   wait["timing_without"] = timing_json(entry.without, combination);
@@ -110,7 +110,8 @@ void add_json(Json& document, const AuditReport& report) {
     Json result = unedited_json(report.headings[c], found.checks[c], found.usages, c);
     result["complete"] = found.complete;
     result["waits"] = Json::array();
-    for (const audit::Entry& entry : found.entries) result["waits"].push_back(wait_json(entry, c));
+    for (const audit::WaitAudit& entry : found.entries)
+      result["waits"].push_back(wait_json(entry, c));
     result["together"] = {{"waits", found.together},
                           {"timing", timing_json(found.together_usages, c)}};
     document["results"].push_back(std::move(result));

@@ -44,10 +44,10 @@ void add_json(Json& document, const BaselineReport& report) {
 }
 
 void add_json(Json& document, const TestReport& report) {
-  const Trial& trial = report.trial;
+  const TestCase& trial = report.trial;
   Json result = check_json(report.heading, trial.result, diagnostics_of(trial.result.findings));
   result["expect"] = expected_names(trial);
-  result["passed"] = trial.outcome == Trial::Outcome::Passed;
+  result["passed"] = trial.outcome == TestCase::Status::Passed;
   document["results"].push_back(std::move(result));
 }
 

@@ -10,7 +10,7 @@ namespace {
 constexpr std::array<std::string_view, 6> kCauseNames{
     "mismatch", "device-stopped", "never-issued", "never-started", "cycle", "no-dump"};
 
-Json party_json(const HungJob& job, const Party& party) {
+Json party_json(const HungJob& job, const RankGroup& party) {
   Json json = to_json(*job.schedule, party.op);
   json["ranks"] = party.ranks;
   json["group"] = dumped_group_name(job, party.op);
@@ -19,9 +19,9 @@ Json party_json(const HungJob& job, const Party& party) {
   return json;
 }
 
-Json parties_json(const HungJob& job, const std::vector<Party>& parties) {
+Json parties_json(const HungJob& job, const std::vector<RankGroup>& parties) {
   Json list = Json::array();
-  for (const Party& party : parties) list.push_back(party_json(job, party));
+  for (const RankGroup& party : parties) list.push_back(party_json(job, party));
   return list;
 }
 

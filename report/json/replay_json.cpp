@@ -28,7 +28,7 @@ Json wrong_range_json(const Schedule& run, const replay::WrongRange& wrong) {
           {"actual", stamp_json(run, wrong.rank, wrong.found)}};
 }
 
-Json damage_json(const Schedule& run, const std::optional<replay::Damage>& damage) {
+Json damage_json(const Schedule& run, const std::optional<replay::Corruption>& damage) {
   if (!damage) return {};
   return {{"first", wrong_range_json(run, damage->first)},
           {"at_end", damage->lasting ? wrong_range_json(run, *damage->lasting) : Json()},
@@ -52,9 +52,9 @@ Json placement_json(const replay::Forcing& forcing) {
           {"offset_bytes", forcing.placement->offset}};
 }
 
-Json reached_json(const Schedule& run, const std::vector<replay::Standstill>& standstills) {
+Json reached_json(const Schedule& run, const std::vector<replay::StoppedRanks>& standstills) {
   Json list = Json::array();
-  for (const replay::Standstill& stop : standstills) {
+  for (const replay::StoppedRanks& stop : standstills) {
     Json stuck = Json::array();
     for (const CallId call : stop.pending) stuck.push_back(call_or_null(run, stop.ranks[0], call));
     list.push_back({{"ranks", stop.ranks},

@@ -33,7 +33,7 @@ class AuditWriter {
 
   std::string write() {
     write_heading();
-    for (const audit::Entry& entry : result_.entries) write_entry(entry);
+    for (const audit::WaitAudit& entry : result_.entries) write_entry(entry);
     if (!result_.entries.empty()) text_ += '\n';
     write_summary();
     return std::move(text_);
@@ -66,7 +66,7 @@ class AuditWriter {
     text_ += '\n';
   }
 
-  void write_entry(const audit::Entry& entry) {
+  void write_entry(const audit::WaitAudit& entry) {
     const Tone tone = entry.costs_overlap || entry.suggestion ? Tone::Warning : Tone::Strong;
     text_ +=
         fmt::format("\n{}  {}\n", style_(tone, printable(describe_line(entry.wait.where, input_))),
@@ -82,8 +82,8 @@ class AuditWriter {
     if (entry.suggestion) write_suggestion(entry, *entry.suggestion);
   }
 
-  void write_reason(const audit::Entry& entry) {
-    const fix::Fault& first = entry.findings.front();
+  void write_reason(const audit::WaitAudit& entry) {
+    const fix::TrialError& first = entry.findings.front();
     const auto others =
         std::count_if(entry.findings.begin() + 1, entry.findings.end(),
                       [&](auto& f) { return f.key.combination == first.key.combination; });
@@ -95,11 +95,11 @@ class AuditWriter {
     line(words);
   }
 
-  void write_suggestion(const audit::Entry& entry, const audit::Suggestion& suggestion) {
+  void write_suggestion(const audit::WaitAudit& entry, const audit::Suggestion& suggestion) {
     const std::string& remainder = entry.wait.remainder.value();
     std::vector<std::string> codes;
     if (remainder != "pass") codes.push_back('`' + remainder + '`');
-    for (const fix::Instruction& each : suggestion.instructions) {
+    for (const fix::EditDescription& each : suggestion.instructions) {
       if (suggestion.in_place) codes.push_back('`' + each.code + '`');
     }
     std::string words = codes.empty() ? "remove it" : "replace it with " + join(codes, " and ");
@@ -126,9 +126,9 @@ class AuditWriter {
   }
 
   void write_summary() {
-    write_list("redundant", [](const audit::Entry& e) { return e.need == Need::Redundant; });
-    write_list("not needed", [](const audit::Entry& e) { return e.need == Need::Unneeded; });
-    write_list("costs the overlap", [](const audit::Entry& e) { return e.costs_overlap; });
+    write_list("redundant", [](const audit::WaitAudit& e) { return e.need == Need::Redundant; });
+    write_list("not needed", [](const audit::WaitAudit& e) { return e.need == Need::Unneeded; });
+    write_list("costs the overlap", [](const audit::WaitAudit& e) { return e.costs_overlap; });
     if (result_.together.size() > 1) {
       text_ += printable(fmt::format("safe together: the suggestions for {}; {}",
                                      lines_of(result_.together), effect(result_.together_usages)));

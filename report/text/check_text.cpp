@@ -64,13 +64,13 @@ std::string to_text(const BaselineReport& report, const Style& style) {
 }
 
 std::string to_text(const TestReport& report, const Style& style) {
-  const Trial& trial = report.trial;
+  const TestCase& trial = report.trial;
   const std::string what = printable(to_string(report.heading));
-  if (trial.outcome == Trial::Outcome::Passed) {
+  if (trial.outcome == TestCase::Status::Passed) {
     return fmt::format("{}   {}: {}\n", style(Tone::Good, "ok"), what,
                        join(expected_names(trial), ", "));
   }
-  const bool failed = trial.outcome == Trial::Outcome::Failed;
+  const bool failed = trial.outcome == TestCase::Status::Failed;
   return fmt::format("{} {}: line {} {}\n\n{}{}\n",
                      failed ? style(Tone::Error, "FAIL") : style(Tone::Warning, "UNDECIDED"), what,
                      trial.expect.where.line, trial_difference(trial),

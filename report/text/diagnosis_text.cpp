@@ -54,7 +54,7 @@ std::string chain_text(const HungJob& job, const Diagnosis& diagnosis, const Sty
     if (lines.empty()) return std::string();
     return fmt::format("{}\n{}\n", style(Tone::Strong, title), shortened_list(lines, "  "));
   };
-  const auto waits = [](const Party& party) {
+  const auto waits = [](const RankGroup& party) {
     return describe_ranks(party.ranks) + (party.ranks.size() == 1 ? " waits" : " wait");
   };
   std::vector<std::string> chain;
@@ -66,7 +66,7 @@ std::string chain_text(const HungJob& job, const Diagnosis& diagnosis, const Sty
   }
   std::vector<std::string> rest;
   rest.reserve(diagnosis.unexplained.size());
-  for (const Party& party : diagnosis.unexplained) {
+  for (const RankGroup& party : diagnosis.unexplained) {
     rest.push_back(fmt::format("{} in {}", waits(party), describe_dumped_call(job, party.op)));
   }
   return section("how the others are stuck:", chain) +

@@ -90,7 +90,7 @@ class FixWriter {
   void line(const std::string& words) { text_ += "  " + printable(words) + '\n'; }
 
   // One fault stands for its cause, and for its like in other combinations.
-  bool is_first_of_its_kind(const fix::Fault& fault) {
+  bool is_first_of_its_kind(const fix::TrialError& fault) {
     const bool new_cause = causes_.emplace(fault.key.combination, fault.finding.cause).second;
     const bool new_pair =
         pairs_.insert({0, fault.key.kind, fault.key.earlier, fault.key.later}).second;
@@ -105,11 +105,12 @@ class FixWriter {
   }
 
   void write_fix(const fix::Fix& fix) {
-    for (const fix::Fault& fault : result_.fixed) {
+    for (const fix::TrialError& fault : result_.fixed) {
       if (is_first_of_its_kind(fault)) line("mends " + describe_fault(fault.finding, input_));
     }
     end_list();
-    for (const fix::Instruction& each : fix.instructions) line(describe_instruction(each, input_));
+    for (const fix::EditDescription& each : fix.instructions)
+      line(describe_instruction(each, input_));
     const std::string effect = describe_effect(result_.usages, fix.usages, report_.headings);
     if (!effect.empty()) line(effect);
     for (std::size_t i = 0; i < result_.alternatives.size() && i < kMostAlternatives; ++i) {

@@ -47,7 +47,7 @@ void add_forcing(const replay::ReplayOutcome& outcome, Lines& lines) {
                               kStates.at(static_cast<std::size_t>(outcome.delay_state))));
 }
 
-void add_damage(const Schedule& run, const replay::Damage& damage, Lines& lines) {
+void add_damage(const Schedule& run, const replay::Corruption& damage, Lines& lines) {
   const replay::WrongRange& first = damage.first;
   const std::string when = first.call == kNone
                                ? "at the end"
@@ -65,7 +65,7 @@ void add_damage(const Schedule& run, const replay::Damage& damage, Lines& lines)
   lines.push_back(reach);
 }
 
-void add_standstill(const Schedule& run, const replay::Standstill& stop, Lines& lines) {
+void add_standstill(const Schedule& run, const replay::StoppedRanks& stop, Lines& lines) {
   const RankId rank = stop.ranks.front();
   const std::string who = describe_ranks(stop.ranks);
   const std::vector<Call>& calls = run.program_of(rank).calls;

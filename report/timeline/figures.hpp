@@ -20,7 +20,7 @@ void draw_hang(const Finding& finding, const example::ExampleScheduler& schedule
                RenderContext& render, Figure& figure);
 
 // The order that a replay tried to force on another schedule, or what that schedule makes of it.
-void draw_forcing(const std::shared_ptr<const Schedule>& run, const example::Pair& pair,
+void draw_forcing(const std::shared_ptr<const Schedule>& run, const example::CallPair& pair,
                   RenderContext& render, Figure& figure);
 
 struct TimedRun {

@@ -32,7 +32,7 @@ struct Highlighter {
     add_key(figure, letter, run, op, render.strings(), prefix);
   }
 
-  ScenePlan plan(const example::Run& example_run) const {
+  ScenePlan plan(const example::ExampleRun& example_run) const {
     ScenePlan result = plan_of(example_run);
     result.highlights = highlights;
     result.watch = watch;
@@ -42,9 +42,9 @@ struct Highlighter {
   std::string name(std::size_t highlight) const { return name_of(run, highlights[highlight].call); }
 
   // What a replay does to the first two highlights. False if the rules allow none of it.
-  bool draw_forced(const example::ExampleScheduler& scheduler, const example::Pair& pair,
+  bool draw_forced(const example::ExampleScheduler& scheduler, const example::CallPair& pair,
                    Severity severity) const {
-    std::optional<example::Run> forced = example::inverted_run(scheduler, pair, constraints);
+    std::optional<example::ExampleRun> forced = example::inverted_run(scheduler, pair, constraints);
     const bool opens = forced.has_value();
     if (!opens) forced = example::overlapping_run(scheduler, pair, constraints);
     if (!forced) return false;
@@ -93,7 +93,7 @@ class FindingDrawer {
   }
 
  private:
-  example::Pair pair() const {
+  example::CallPair pair() const {
     return {finding_.rank, finding_.ops[0].call, finding_.ops[1].call, finding_.range->buffer,
             finding_.reused_by};
   }
@@ -115,7 +115,7 @@ class FindingDrawer {
     }
   }
 
-  bool draw_overlap(const example::Pair& calls, example::Constraints constraints,
+  bool draw_overlap(const example::CallPair& calls, example::Constraints constraints,
                     std::string_view title, const std::string& overlap, std::string_view caption) {
     const auto example_run = example::overlapping_run(scheduler_, calls, std::move(constraints));
     if (!example_run) return false;
@@ -164,7 +164,7 @@ class FindingDrawer {
 
   // For each later call and each stream, the pair that holds it longest, where any does.
   std::vector<ExtraArrow> missing_waits(const std::vector<RacingPair>& pairs,
-                                        const example::Run& example_run) const {
+                                        const example::ExampleRun& example_run) const {
     std::map<std::pair<CallId, StreamId>, CallId> latest;
     for (const RacingPair& pair : pairs) {
       if (pair.earlier == pair.later) continue;
@@ -197,7 +197,7 @@ class FindingDrawer {
   }
 
   void early_free() {
-    const example::Pair calls{finding_.rank, finding_.ops[0].call, finding_.free};
+    const example::CallPair calls{finding_.rank, finding_.ops[0].call, finding_.free};
     if (!draw_overlap(calls, highlighter_.constraints, "What can happen",
                       fmt::format("{} is freed while {} uses it", memory_, highlighter_.name(0)),
                       "the block is back in the pool before A has ended")) {
@@ -266,7 +266,7 @@ class FindingDrawer {
 
   void in_one_run(std::string_view title, std::string_view caption,
                   Severity severity = Severity::Plain) {
-    std::optional<example::Run> example_run =
+    std::optional<example::ExampleRun> example_run =
         example::whole_run(scheduler_, highlighter_.constraints);
     if (!example_run)
       example_run = scheduler_.run({{}, highlighter_.constraints.min_durations, false});
@@ -315,7 +315,7 @@ void draw_forced_finding(const Finding& finding, std::span<const Finding> all,
   draw_any_finding(finding, all, true, render, figure);
 }
 
-void draw_forcing(const std::shared_ptr<const Schedule>& run, const example::Pair& pair,
+void draw_forcing(const std::shared_ptr<const Schedule>& run, const example::CallPair& pair,
                   RenderContext& render, Figure& figure) {
   Highlighter highlighter{*run, render, figure};
   highlighter.add({pair.rank, pair.earlier});

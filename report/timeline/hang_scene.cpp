@@ -25,7 +25,7 @@ class HangDrawer {
                       hang_.cycle.empty() ? "sets of ranks" : "links of the cycle"));
     }
     // A certain hang needs no rendezvous, and one might stop the ranks before they get to it.
-    example::Run example_run = scheduler.run({});
+    example::ExampleRun example_run = scheduler.run({});
     const auto starts = [&](const Operation& op) {
       return example_run.of(op.rank, op.call).arrival >= 0;
     };

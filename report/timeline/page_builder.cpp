@@ -218,7 +218,7 @@ void PageBuilder::draw_replayed(const Replayed& replayed, Figure& figure) {
     figure.help = legible(diagnostic_of(*replayed.finding).help);
     draw_forced_finding(*replayed.finding, replayed.findings_of_run, render_, figure);
   } else if (forcing.aim == replay::Forcing::Aim::Invert) {
-    example::Pair pair{forcing.rank, forcing.earlier, forcing.later};
+    example::CallPair pair{forcing.rank, forcing.earlier, forcing.later};
     if (forcing.placement) {
       pair.freed = forcing.placement->freed;
       pair.reused_by = forcing.placement->later;

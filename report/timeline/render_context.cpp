@@ -60,7 +60,7 @@ Scene& RenderContext::draw(ScenePlan plan, Figure& figure, std::string_view titl
   return scene;
 }
 
-ScenePlan plan_of(const example::Run& run) {
+ScenePlan plan_of(const example::ExampleRun& run) {
   ScenePlan plan{run.graph, [&run](RankId rank, CallId call) { return run.of(rank, call); }};
   plan.incidental_waits = run.constraints.incidental_waits;
   return plan;

@@ -46,7 +46,7 @@ class RenderContext {
 };
 
 // A plan with the run's graph and times. The run must outlive it.
-ScenePlan plan_of(const example::Run& run);
+ScenePlan plan_of(const example::ExampleRun& run);
 
 // `all_reduce on reduction (b=0)`, and its line.
 void add_key(Figure& figure, char letter, const Schedule& run, const Operation& op,

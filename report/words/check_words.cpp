@@ -81,14 +81,14 @@ std::string stale_words(const StaleEntry& stale) {
                           : "matches no finding, and its input was not checked");
 }
 
-std::vector<std::string> expected_names(const Trial& trial) {
+std::vector<std::string> expected_names(const TestCase& trial) {
   std::vector<std::string> names;
   for (const FindingKind kind : trial.expect.kinds) names.emplace_back(to_string(kind));
   if (names.empty()) names.emplace_back("safe");
   return names;
 }
 
-std::string trial_difference(const Trial& trial) {
+std::string trial_difference(const TestCase& trial) {
   return fmt::format("expects {}, but the check found {}", join(expected_names(trial), ", "),
                      found_names(trial.result));
 }

@@ -34,7 +34,6 @@ bool gets_reports(const Schedule& run) {
   return (run.symbols->name_bytes() + run.program_of(0).calls.size()) % 4 == 0;
 }
 
-// The reader of counterexamples checks every invariant of a schedule, and so of the other readers.
 void store_first_error(const CheckResult& result) {
   if (result.findings.empty() || !is_error(result.findings.front().kind)) return;
   const Counterexample made = make_counterexample(result.findings.front(), "input", {});

@@ -69,7 +69,7 @@ TEST_CASE("a race is confirmed every time, with its first wrong range", "[replay
   const ReplayOutcome outcome = on_threads(forcing_of(finding), {false, 100});
   CHECK(outcome.confirmations == 100);
   CHECK(outcome.delay_state == DelayState::Opened);
-  const Damage damage = outcome.damage.value();
+  const Corruption damage = outcome.damage.value();
   CHECK(damage.first.call == call_named(run, "all_reduce"));
   CHECK(report::range_name(run, 0, damage.first.range) == "bucket[0]");
   CHECK(writer_of(damage.first.expected) == call_named(run, "backward0"));
@@ -93,7 +93,7 @@ TEST_CASE("full size gives the same stamps, within the memory limit", "[replay]"
   const Forcing small = forcing_of(first_error(kBuckets, {{"size", "1000"}}));
   CHECK(on_threads(small, {true}).damage.value().first.found ==
         on_threads(small).damage.value().first.found);
-  CHECK(make_plan(small, {.scale = Scale::Full}).scripts[0].device_cells == 7000);
+  CHECK(make_plan(small, {.scale = BufferScale::Full}).scripts[0].device_cells == 7000);
   CHECK_THROWS_AS(on_threads(forcing_of(first_error(kBuckets)), {true}), InputError);
 }
 
@@ -106,7 +106,7 @@ program:
   - with side:
       - kernel("b", reads=x[500000000:1000000000])
 )");
-  const Damage damage = on_threads(forcing_of(finding)).damage.value();
+  const Corruption damage = on_threads(forcing_of(finding)).damage.value();
   CHECK(report::range_name(*finding.run, 0, damage.first.range) == "x[500000000:500000001]");
   CHECK(damage.first.found == kUnwritten);
 }

@@ -15,7 +15,7 @@ bool clones(const Program& program, const Access& from, const Access& to) {
 
 }  // namespace
 
-History::History(const Program& program, const Options& options, const Limits& limits)
+History::History(const Program& program, const Scope& options, const Limits& limits)
     : program_(&program), options_(options) {
   if (options.ordered) clocks_.emplace(program, limits.memory_bytes);
 }

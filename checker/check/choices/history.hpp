@@ -12,14 +12,14 @@ namespace streamproof {
 // The program may grow between calls of `advance`.
 class History {
  public:
-  struct Options {
+  struct Scope {
     bool values = false;   // follow what memory holds
     bool ordered = false;  // note which communication calls happen before each one
     bool lockstep =
         false;  // all ranks take one path, so a collective's result follows from its input
   };
 
-  History(const Program& program, const Options& options, const Limits& limits);
+  History(const Program& program, const Scope& options, const Limits& limits);
 
   void advance();
 
@@ -40,7 +40,7 @@ class History {
   void add_view(Digest& digest, const Access& access) const;
 
   const Program* program_;
-  Options options_;
+  Scope options_;
   std::optional<Clocks> clocks_;
   std::vector<std::vector<CallId>> communication_on_;  // for each stream
   bool has_messages_ = false;

@@ -215,7 +215,7 @@ class PathSearch {
   const History& history() {
     if (!history_) {
       history_.emplace(program_,
-                       History::Options{instance_.has_sum_assertions(), ordered_, lockstep_},
+                       History::Scope{instance_.has_sum_assertions(), ordered_, lockstep_},
                        instance_.limits());
     }
     history_->advance();

@@ -19,7 +19,7 @@ Signature signature_of(const Stmt& def) {
   return signature;
 }
 
-Compiler::Compiler(const Source& source, const Header& header, const Suite& program)
+Compiler::Compiler(const Source& source, const Header& header, const StmtList& program)
     : source_(source), header_(header), program_(program), scopes_(source, header, program) {}
 
 Code Compiler::compile() && {
@@ -53,7 +53,7 @@ Code Compiler::compile() && {
 }
 
 // Keyed by offset, since an alias repeats a statement.
-void Compiler::add_statements(const Suite& block, NameId function,
+void Compiler::add_statements(const StmtList& block, NameId function,
                               std::map<Offset, Statement>& found) {
   const NameId file = intern(source_.path());
   for (const Stmt& stmt : block) {
@@ -75,7 +75,7 @@ Compiler::Label Compiler::emit(Instruction instruction, Offset offset) {
   return here() - 1;
 }
 
-void Compiler::block(const Suite& statements) {
+void Compiler::block(const StmtList& statements) {
   const StatementId outer = statement_;
   const std::uint32_t pushed = pushed_;
   std::vector<Label> to_end;  // of an `if` with its `elif`s and `else`

@@ -9,7 +9,7 @@ namespace streamproof::spec {
 
 class Compiler {
  public:
-  Compiler(const Source& source, const Header& header, const Suite& program);
+  Compiler(const Source& source, const Header& header, const StmtList& program);
 
   Code compile() &&;
 
@@ -32,8 +32,8 @@ class Compiler {
   std::uint32_t here() const { return code_.instructions.size(); }
   NameId intern(std::string_view text) { return code_.symbols.intern(text); }
 
-  void add_statements(const Suite& block, NameId function, std::map<Offset, Statement>& found);
-  void block(const Suite& statements);
+  void add_statements(const StmtList& block, NameId function, std::map<Offset, Statement>& found);
+  void block(const StmtList& statements);
   void statement(const Stmt& stmt);
   void expression_statement(const Expr& expr);
   void assignment(const Stmt& stmt);
@@ -66,7 +66,7 @@ class Compiler {
 
   const Source& source_;
   const Header& header_;
-  const Suite& program_;
+  const StmtList& program_;
   Scopes scopes_;
   Code code_;
   std::map<Offset, StatementId> statement_ids_;

@@ -23,9 +23,9 @@ struct NameUses {
   std::set<std::string> globals;
   std::vector<const Stmt*> definitions;
 
-  explicit NameUses(const Suite& block) { add(block); }
+  explicit NameUses(const StmtList& block) { add(block); }
 
-  void add(const Suite& block) {
+  void add(const StmtList& block) {
     for (const Stmt& stmt : block) {
       add_bindings(stmt);
       if (stmt.kind == Stmt::Kind::Def) {
@@ -57,7 +57,7 @@ struct NameUses {
 
 }  // namespace
 
-Scopes::Scopes(const Source& source, const Header& header, const Suite& program)
+Scopes::Scopes(const Source& source, const Header& header, const StmtList& program)
     : source_(source), header_(header) {
   for (const std::string& name : header.globals()) add_global(name);
   declared_ = globals_.size();
@@ -69,7 +69,7 @@ Scopes::Global& Scopes::add_global(const std::string& name) {
   return globals_.emplace(name, Global{static_cast<std::uint32_t>(globals_.size())}).first->second;
 }
 
-void Scopes::find_globals(const Suite& block, bool top_level) {
+void Scopes::find_globals(const StmtList& block, bool top_level) {
   const NameUses survey(block);
   for (const Expr* name : survey.bound) {
     if (top_level || survey.globals.contains(name->text)) ++add_global(name->text).bindings;

@@ -19,7 +19,7 @@ struct Variable {
 
 class Scopes {
  public:
-  Scopes(const Source& source, const Header& header, const Suite& program);
+  Scopes(const Source& source, const Header& header, const StmtList& program);
 
   // For the program, a formula of the header, or a `def`.
   void enter_top_level(std::optional<Formula::Visibility> visibility);
@@ -57,7 +57,7 @@ class Scopes {
   };
 
   Global& add_global(const std::string& name);
-  void find_globals(const Suite& block, bool top_level);
+  void find_globals(const StmtList& block, bool top_level);
   std::optional<Variable> find_local(const std::string& name) const;
   const Global* find_global(const std::string& name) const;
   bool is_visible(const std::string& name, const Global& global) const;

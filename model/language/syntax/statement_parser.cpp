@@ -237,7 +237,7 @@ class BlockParser {
   BlockParser(const Source& source, const Limits& limits) : source_(source), limits_(limits) {}
 
   // A list inside a list, as an alias gives, is spliced in.
-  void add(const Node& node, Suite& block) const {
+  void add(const Node& node, StmtList& block) const {
     if (node.kind == Node::Kind::Sequence) {
       for (const Node* item : node.items) add(*item, block);
     } else if (node.kind == Node::Kind::Scalar) {
@@ -266,7 +266,7 @@ class BlockParser {
     return stmt;
   }
 
-  void append(Stmt stmt, Suite& block) const {
+  void append(Stmt stmt, StmtList& block) const {
     const bool after_if = !block.empty() && (block.back().kind == StmtKind::If ||
                                              block.back().kind == StmtKind::Elif);
     if ((stmt.kind == StmtKind::Elif || stmt.kind == StmtKind::Else) && !after_if) {
@@ -282,14 +282,14 @@ class BlockParser {
 
 }  // namespace
 
-Suite parse_program(const Source& source, const Limits& limits, const Node& program) {
+StmtList parse_program(const Source& source, const Limits& limits, const Node& program) {
   if (program.kind != Node::Kind::Sequence) {
     source.fail(
         program.offset,
         program.is_empty() ? "`program` is empty" : "`program` must be a list of statements",
         "put each statement under it, on a line that starts with `- `");
   }
-  Suite block;
+  StmtList block;
   BlockParser(source, limits).add(program, block);
   return block;
 }

@@ -8,7 +8,7 @@
 namespace streamproof::spec {
 
 // The statements under the key `program`.
-Suite parse_program(const Source& source, const Limits& limits, const Node& program);
+StmtList parse_program(const Source& source, const Limits& limits, const Node& program);
 
 // One statement, or the head of a block, as `Stmt::text` has it. None if it is neither.
 std::optional<Stmt> parse_statement(std::string_view text);

@@ -79,6 +79,6 @@ struct Stmt {
   std::vector<Stmt> body;
 };
 
-using Suite = std::vector<Stmt>;
+using StmtList = std::vector<Stmt>;
 
 }  // namespace streamproof::spec

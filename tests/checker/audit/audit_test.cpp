@@ -27,13 +27,13 @@ spec::Spec zero2(const std::string& revision) {
 
 std::vector<Need> needs_of(const AuditResult& result) {
   std::vector<Need> needs;
-  for (const Entry& entry : result.entries) needs.push_back(entry.need);
+  for (const WaitAudit& entry : result.entries) needs.push_back(entry.need);
   return needs;
 }
 
-Codes sorted_codes(const std::vector<fix::Instruction>& instructions) {
+Codes sorted_codes(const std::vector<fix::EditDescription>& instructions) {
   Codes codes;
-  for (const fix::Instruction& each : instructions) codes.push_back(each.code);
+  for (const fix::EditDescription& each : instructions) codes.push_back(each.code);
   std::sort(codes.begin(), codes.end());
   return codes;
 }
@@ -42,7 +42,7 @@ TEST_CASE("of DeepSpeed 0.17.5's waits, one costs the overlap and two add nothin
   const AuditResult result = audited(zero2("7371"));
   REQUIRE(needs_of(result) == std::vector{Need::Needed, Need::Redundant, Need::Redundant,
                                           Need::Needed, Need::Unneeded});
-  for (const Entry& entry : result.entries) {
+  for (const WaitAudit& entry : result.entries) {
     CHECK(entry.costs_overlap == (&entry == &result.entries[3]));
   }
   CHECK(result.entries[3].findings.at(0).key.kind == FindingKind::WriteAfterRead);
@@ -54,7 +54,7 @@ TEST_CASE("a device sync is weakened to both stream waits, and not to one", "[au
   const auto recorded = std::make_shared<const Schedule>(spec::resolve(spec.instantiate()));
   for (const AuditResult& result :
        {audited(spec), audit_waits(*fix::schedule_editor(recorded, {}))}) {
-    const Entry& sync = result.entries.at(0);
+    const WaitAudit& sync = result.entries.at(0);
     CHECK(sync.need == Need::Needed);
     REQUIRE(sync.suggestion);
     CHECK(sync.suggestion->in_place);
@@ -134,7 +134,7 @@ TEST_CASE("a schedule with no source is mended by its own calls", "[audit][fix]"
     REQUIRE(result.status == fix::Status::Fixed);
     return result.fix->instructions;
   };
-  const std::vector<fix::Instruction> mark = fix_for(R"(streams: [a]
+  const std::vector<fix::EditDescription> mark = fix_for(R"(streams: [a]
 program:
   - x = empty(8)
   - with a:

@@ -26,7 +26,7 @@ Mended mend(const std::string& yaml, const SearchOptions& options = {}) {
   Mended mended{find_fix(*spec_editor(spec, spec.combinations(), {}), options)};
   mended.text = apply_text_edits(yaml, mended.result.text_edits);
   if (mended.result.fix) {
-    for (const Instruction& each : mended.result.fix->instructions) {
+    for (const EditDescription& each : mended.result.fix->instructions) {
       mended.added.push_back(each.code);
     }
   }

@@ -12,7 +12,7 @@ namespace streamproof::example {
 namespace {
 
 // Work is one step to the machine. It is taken just after its start, or with `slow` at its end.
-std::vector<Step> steps_of_example(const ExampleScheduler& scheduler, const Run& run,
+std::vector<Step> steps_of_example(const ExampleScheduler& scheduler, const ExampleRun& run,
                                    CallRef slow) {
   std::vector<std::pair<Nanoseconds, Step>> timed;
   const SymmetryClasses& symmetry = scheduler.graph().matching().symmetry();
@@ -52,13 +52,13 @@ TEST_CASE("staging: a corrupting order is a witness, and an intended order is no
       const std::optional<Inversion> pair = inversion_of(finding);
       if (!pair) continue;
       const ExampleScheduler scheduler(finding.run, SymmetryClasses::of(*finding.run));
-      const auto flaw_of = [&](const Run& run) {
+      const auto flaw_of = [&](const ExampleRun& run) {
         const std::vector<Step> steps =
             steps_of_example(scheduler, run, {pair->rank, pair->earlier});
         return flaw_in_witness({"", {}, finding, pair, steps}).value_or("");
       };
-      const Pair calls{pair->rank, pair->earlier, pair->later, finding.range->buffer,
-                       finding.reused_by};
+      const CallPair calls{pair->rank, pair->earlier, pair->later, finding.range->buffer,
+                           finding.reused_by};
       const auto corrupting = overlapping_run(scheduler, calls, {});
       REQUIRE(corrupting);
       REQUIRE(flaw_of(*corrupting).empty());
