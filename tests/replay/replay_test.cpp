@@ -71,7 +71,7 @@ TEST_CASE("a race is confirmed every time, with its first wrong range", "[replay
   CHECK(outcome.delay_state == DelayState::Opened);
   const Corruption damage = outcome.damage.value();
   CHECK(damage.first.call == call_named(run, "all_reduce"));
-  CHECK(report::range_name(run, 0, damage.first.range) == "bucket[0]");
+  CHECK(range_name(run, 0, damage.first.range) == "bucket[0]");
   CHECK(writer_of(damage.first.expected) == call_named(run, "backward0"));
   CHECK(writer_of(damage.first.found) == call_named(run, "backward2"));
   CHECK(damage.ranks == std::vector<RankId>{0, 1});
@@ -107,7 +107,7 @@ program:
       - kernel("b", reads=x[500000000:1000000000])
 )");
   const Corruption damage = on_threads(forcing_of(finding)).damage.value();
-  CHECK(report::range_name(*finding.run, 0, damage.first.range) == "x[500000000:500000001]");
+  CHECK(range_name(*finding.run, 0, damage.first.range) == "x[500000000:500000001]");
   CHECK(damage.first.found == kUnwritten);
 }
 
@@ -212,7 +212,7 @@ program:
   const Finding finding = first_error(kFreed);
   const ReplayOutcome outcome = on_threads(forcing_of(finding));
   CHECK(outcome.forcing.placement.value().offset == 360);
-  CHECK(report::range_name(*finding.run, 0, outcome.damage.value().first.range) == "x[90:91]");
+  CHECK(range_name(*finding.run, 0, outcome.damage.value().first.range) == "x[90:91]");
   const Forcing marked = carry_over(finding, schedule_of(kFreed, {{"cure", "mark"}}));
   CHECK(on_threads(marked).reason == VerdictReason::WaitsHeld);
   CHECK(forceability_under_nccl(marked) == Forceability::Ordered);

@@ -18,7 +18,7 @@ std::string findings_in_brief(const CheckResult& result) {
     if (!text.empty()) text += finding.cause == (&finding)[-1].cause ? " + " : "; ";
     std::vector<std::string> lines;
     for (const Operation& op : finding.ops)
-      lines.push_back(std::to_string(report::describe(*finding.run, op).site.line));
+      lines.push_back(std::to_string(describe(*finding.run, op).site.line));
     text += fmt::format("{} {} r{} x{}", to_string(finding.kind), join(lines, ","), finding.rank,
                         finding.count);
   }
@@ -119,7 +119,7 @@ program:
   - assert_sum(x, ["backward"])
 )"));
   REQUIRE(findings_in_brief(result) == "wrong-sum 7 r0 x1");
-  CHECK(report::range_name(*result.findings[0].run, 0, *result.findings[0].range) == "x[2:4]");
+  CHECK(range_name(*result.findings[0].run, 0, *result.findings[0].range) == "x[2:4]");
   CHECK(result.findings[0].detail ==
         "holds backward 4 times from each of ranks 0-3, not once from each of ranks 0-3");
 }
