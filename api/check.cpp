@@ -3,7 +3,7 @@
 #include <filesystem>
 
 #include "api/diagnostics/advice.hpp"
-#include "api/inputs.hpp"
+#include "api/internal.hpp"
 #include "support/files.hpp"
 #include "traces/baseline/file.hpp"
 

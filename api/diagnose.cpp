@@ -1,4 +1,3 @@
-#include "api/diagnose.hpp"
 
 #include <algorithm>
 

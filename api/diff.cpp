@@ -1,9 +1,9 @@
-#include "api/diff.hpp"
 
 #include <algorithm>
 
 #include <fmt/core.h>
 
+#include "api/internal.hpp"
 #include "support/text.hpp"
 
 namespace streamproof::api {

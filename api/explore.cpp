@@ -1,5 +1,5 @@
 // `explore`, and the counterexamples that it and `check` leave.
-#include "api/inputs.hpp"
+#include "api/internal.hpp"
 #include "checker/machine/witness.hpp"
 #include "traces/counterexample/file.hpp"
 

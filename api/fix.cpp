@@ -1,13 +1,11 @@
 // `fix` and `audit`, which try changes to an input.
-#include "api/fix.hpp"
 
 #include <algorithm>
 #include <filesystem>
 
 #include <fmt/core.h>
 
-#include "api/diff.hpp"
-#include "api/inputs.hpp"
+#include "api/internal.hpp"
 #include "support/files.hpp"
 
 namespace streamproof::api {

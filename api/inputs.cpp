@@ -1,5 +1,3 @@
-#include "api/inputs.hpp"
-
 #include <algorithm>
 #include <array>
 #include <filesystem>
@@ -8,8 +6,10 @@
 
 #include <fmt/core.h>
 
+#include "api/internal.hpp"
 #include "model/language/file_names.hpp"
 #include "support/suggest.hpp"
+#include "support/text.hpp"
 #include "traces/baseline/file.hpp"
 #include "traces/counterexample/file.hpp"
 #include "traces/profiler/profile.hpp"
@@ -18,13 +18,9 @@
 namespace streamproof {
 
 std::string to_string(const Heading& heading) {
-  std::string text = heading.input;
-  const char* separator = " [";
-  for (const auto& [name, value] : heading.settings) {
-    text += separator + name + "=" + value;
-    separator = ", ";
-  }
-  return heading.settings.empty() ? text : text + "]";
+  if (heading.settings.empty()) return heading.input;
+  const auto assignment = [](const spec::Setting& one) { return one.name + '=' + one.value; };
+  return heading.input + " [" + join(heading.settings, ", ", assignment) + ']';
 }
 
 std::shared_ptr<const Schedule> Input::resolve(const spec::Chooser& chooser) const {

@@ -2,8 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "api/inputs.hpp"
-#include "api/replay_planner.hpp"
+#include "api/internal.hpp"
 #include "replay/cluster/process_group.hpp"
 #include "replay/cpu/backend.hpp"
 #include "replay/cuda/backend.hpp"
@@ -46,6 +45,9 @@ std::string signature_of(const std::vector<ReplayReport>& plans, const ReplayReq
 
 std::unique_ptr<replay::Backend> choose_backend(const ReplayRequest& request,
                                                 replay::ProcessGroup& processes) {
+  if (request.backend != "auto" && request.backend != "cpu" && request.backend != "cuda") {
+    throw InputError({}, fmt::format("`{}` is no back end", request.backend));
+  }
   try {
     if (request.backend != "cpu") return replay::cuda::make_backend(processes, request.deadlines);
   } catch (const replay::BackendError& error) {

@@ -1,9 +1,8 @@
-#include "api/replay_planner.hpp"
 
 #include <algorithm>
 #include <filesystem>
 
-#include "api/inputs.hpp"
+#include "api/internal.hpp"
 #include "checker/check/causes.hpp"
 #include "traces/counterexample/file.hpp"
 

@@ -1,5 +1,5 @@
 #include "api/diagnostics/advice.hpp"
-#include "api/inputs.hpp"
+#include "api/internal.hpp"
 
 namespace streamproof::api {
 namespace {

@@ -1,4 +1,3 @@
-#include "cli/catalogue.hpp"
 
 #include <array>
 #include <filesystem>
@@ -8,6 +7,7 @@
 #include "cli/guide.hpp"
 #include "model/language/spec.hpp"
 #include "report/text/table.hpp"
+#include "report/words/check_words.hpp"
 #include "support/error.hpp"
 #include "support/suggest.hpp"
 #include "support/text.hpp"
@@ -31,9 +31,7 @@ std::string catalogue_name(std::string_view path) {
 
 std::string expected_of(const EmbeddedFile& file) {
   const spec::Spec spec = spec::Spec::parse(file.content, std::string(file.path));
-  std::vector<std::string> kinds;
-  for (const FindingKind kind : spec.expect().value().kinds) kinds.emplace_back(to_string(kind));
-  return kinds.empty() ? "safe" : join(kinds, ", ");
+  return join(report::expected_names(spec.expect().value()), ", ");
 }
 
 }  // namespace

@@ -7,7 +7,7 @@
 
 #include <unistd.h>
 
-#include "report/ci/github.hpp"
+#include "report/ci/ci_report.hpp"
 #include "report/text/text.hpp"
 
 namespace streamproof::cli {

@@ -1,6 +1,7 @@
-// The texts of cli/guide/, which the program carries.
+// The texts of guide/ and the specs of the catalogue, which the program carries.
 #pragma once
 
+#include <string>
 #include <string_view>
 
 #include "model/finding_kind.hpp"
@@ -22,5 +23,11 @@ struct KindGuide {
 };
 
 KindGuide guide_to(FindingKind kind);
+
+// Takes a spec's name or its path, or `zero2` or `zero3`. Throws an InputError for any other.
+const EmbeddedFile& catalogue_spec(std::string_view name);
+
+// A line for each spec, with what it is expected to show.
+std::string catalogue_listing();
 
 }  // namespace streamproof::cli

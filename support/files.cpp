@@ -110,7 +110,7 @@ std::filesystem::path canonical_path(const std::string& path) {
   std::error_code error;
   std::filesystem::path whole =
       std::filesystem::weakly_canonical(std::filesystem::absolute(path, error), error);
-  return error ? std::filesystem::path(path) : whole;
+  return error ? std::filesystem::path(path).lexically_normal() : whole;
 }
 
 void append_file(const std::string& path, std::string_view content) {

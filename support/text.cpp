@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
+#include <fmt/core.h>
 
 namespace streamproof {
 
@@ -21,7 +20,7 @@ std::string counted(std::uint64_t count, std::string_view noun, std::string_view
 }
 
 std::string join(const std::vector<std::string>& parts, std::string_view separator) {
-  return fmt::format("{}", fmt::join(parts, separator));
+  return join(parts, separator, [](std::string_view part) { return part; });
 }
 
 std::string describe_ranks(std::span<const std::uint32_t> ascending,

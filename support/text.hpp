@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace streamproof {
@@ -21,6 +22,14 @@ std::string lower_case(std::string_view text);
 std::string counted(std::uint64_t count, std::string_view noun, std::string_view plural = {});
 
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
+
+template <class Range, class ToText>
+std::string join(const Range& items, std::string_view separator, ToText to_text) {
+  std::string text;
+  std::string_view gap;
+  for (const auto& item : items) text.append(std::exchange(gap, separator)).append(to_text(item));
+  return text;
+}
 
 // `rank 3`, `ranks 0-3, 7`. A long list ends in `and 5 more`.
 std::string describe_ranks(std::span<const std::uint32_t> ascending,

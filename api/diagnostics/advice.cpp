@@ -5,7 +5,7 @@
 #include <fmt/core.h>
 
 #include "api/diagnostics/describe.hpp"
-#include "api/fix.hpp"
+#include "api/internal.hpp"
 
 namespace streamproof {
 
@@ -35,12 +35,8 @@ std::string describe_instruction(const fix::EditDescription& instruction, std::s
 
 std::string describe_instructions(const std::vector<fix::EditDescription>& instructions,
                                   std::string_view input) {
-  std::vector<std::string> parts;
-  parts.reserve(instructions.size());
-  for (const fix::EditDescription& each : instructions) {
-    parts.push_back(describe_instruction(each, input));
-  }
-  return join(parts, ", ");
+  return join(instructions, ", ",
+              [&](const auto& one) { return describe_instruction(one, input); });
 }
 
 double step_growth(const Usage& before, const Usage& after) {

@@ -1,7 +1,6 @@
 // The parts of a schedule in a user's words, for every kind of report. Nothing here is escaped.
 #pragma once
 
-#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -42,5 +41,11 @@ std::string describe_transfer(const Schedule& run, const Operation& op);  // whi
 // The ranks that made choices, together where they made the same, with a program that holds them.
 std::vector<std::pair<std::vector<RankId>, const Program*>> ranks_by_choices(const Schedule& run);
 std::string choice_value(const Schedule& run, const Choice& choice);
+
+// For a call in a Flight Recorder dump.
+std::string_view dumped_group_name(const HungJob& job, const Operation& op);
+
+// `all_reduce of 8 f32, collective 12 of group 0 (default_pg)`
+std::string describe_dumped_call(const HungJob& job, const Operation& op);
 
 }  // namespace streamproof

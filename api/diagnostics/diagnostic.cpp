@@ -175,13 +175,11 @@ std::vector<std::string> describe_choices(const Finding& finding) {
       if (shown.size() <= kMostShown)
         shown.push_back(shown.size() < kMostShown ? choice_value(run, choice) : "...");
     }
-    std::vector<std::string> parts;
-    parts.reserve(values.size());
-    for (const auto& [statement, shown] : values) {
-      parts.push_back(fmt::format("line {} gave {}", run.symbols->statement(statement).line,
-                                  join(shown, ", ")));
-    }
-    lines.push_back(fmt::format("choices: on {}, {}", describe_ranks(ranks), join(parts, "; ")));
+    const std::string picks = join(values, "; ", [&](const auto& at) {
+      return fmt::format("line {} gave {}", run.symbols->statement(at.first).line,
+                         join(at.second, ", "));
+    });
+    lines.push_back(fmt::format("choices: on {}, {}", describe_ranks(ranks), picks));
   }
   return lines;
 }

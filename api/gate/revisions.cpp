@@ -164,7 +164,9 @@ RevisionInputs inputs_at_commit(const std::string& ref, const std::string& path,
   const std::vector<GitPath::File> files = git.files();
   if (!files.empty() && now.contains("") && !now.at("").load().spec) {
     const std::string label = ref + ":" + path;
-    return {{"", {label, path, [=] { return schedule_at_commit(git, files, label, options); }}}};
+    return {{"", {label, path, [=, &options] {
+                    return schedule_at_commit(git, files, label, options);
+                  }}}};
   }
   RevisionInputs inputs;
   for (const GitPath::File& file : files) {
@@ -175,7 +177,8 @@ RevisionInputs inputs_at_commit(const std::string& ref, const std::string& path,
       if (!spec::is_named_like_spec(place) || fs::exists(place, ignored)) continue;
     }
     const std::string label = ref + ":" + place;
-    inputs[file.name] = {label, place, [=] { return spec_at_commit(git, file, label, options); }};
+    inputs[file.name] = {label, place,
+                         [=, &options] { return spec_at_commit(git, file, label, options); }};
   }
   return inputs;
 }

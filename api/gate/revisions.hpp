@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "api/inputs.hpp"
+#include "api/internal.hpp"
 
 namespace streamproof::api {
 

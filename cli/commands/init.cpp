@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "cli/catalogue.hpp"
 #include "cli/command.hpp"
 #include "cli/console.hpp"
 #include "cli/guide.hpp"

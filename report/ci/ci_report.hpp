@@ -72,4 +72,7 @@ std::string sarif(const CiReport& ci_report);
 std::string junit(const CiReport& ci_report);
 std::string github_commands(const CiReport& ci_report);
 
+// Printable lines for a job's log, in none of which GitHub's runner will see a command.
+std::string without_workflow_commands(std::string_view lines);
+
 }  // namespace streamproof::report

@@ -1,7 +1,5 @@
 #include "report/ci/ci_report_builder.hpp"
 
-#include <fmt/core.h>
-
 #include "api/diagnostics/describe.hpp"
 #include "report/ci/annotate.hpp"
 #include "report/text/text.hpp"

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
 #include "api/streamproof.hpp"
 #include "report/ci/ci_report.hpp"

@@ -1,5 +1,4 @@
 // Workflow commands, which GitHub shows as annotations. A user's text appears only within one.
-#include "report/ci/github.hpp"
 
 #include <algorithm>
 #include <array>

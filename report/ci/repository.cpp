@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "support/files.hpp"
+
 namespace streamproof::report {
 namespace {
 
@@ -18,12 +20,6 @@ fs::path work_tree_around(fs::path folder) {
     if (!folder.has_relative_path()) return {};
   }
   return folder;
-}
-
-fs::path without_links(const fs::path& file) {
-  std::error_code error;
-  const fs::path real = fs::weakly_canonical(file, error);
-  return error ? file.lexically_normal() : real;
 }
 
 bool is_foreign(const fs::path& from_top) {
@@ -46,7 +42,7 @@ Repository::Repository() {
 fs::path Repository::find(const std::string& file, const std::string& input) const {
   if (file == input || file_exists(here_ / file)) return here_ / file;
   if (!top_.empty() && file_exists(top_ / file)) return top_ / file;
-  for (fs::path folder = without_links(here_ / input);
+  for (fs::path folder = canonical_path(here_ / input);
        folder != here_ && folder != top_ && folder.has_relative_path();
        folder = folder.parent_path()) {
     if (file_exists(folder / file)) return folder / file;
@@ -58,7 +54,7 @@ const RepositoryFile& Repository::locate(const std::string& file, const std::str
   const auto [place, added] = located_.try_emplace({file, input});
   if (!added) return place->second;
   const fs::path found = find(file, input);
-  const fs::path real = without_links(found);
+  const fs::path real = canonical_path(found);
   const fs::path top = top_.empty() ? work_tree_around(real) : top_;
   for (const fs::path& spelling : {real, found.lexically_normal()}) {  // a link may lead out
     const fs::path from_top = spelling.lexically_relative(top.empty() ? here_ : top);

@@ -26,15 +26,13 @@ Json source_line_json(const fix::SourceLine& where) {
 }
 
 Json edits_json(const std::vector<fix::EditDescription>& instructions) {
-  Json edits = Json::array();
-  for (const fix::EditDescription& each : instructions) {
+  return json_array(instructions, [&](const fix::EditDescription& each) {
     Json edit = source_line_json(each.where);
     edit["placement"] = each.block ? "after-block" : name_in(kPlacementNames, each.placement);
     edit["code"] = each.code;
     if (each.allocation.line != 0) edit["allocated_at"] = source_line_json(each.allocation);
-    edits.push_back(std::move(edit));
-  }
-  return edits;
+    return edit;
+  });
 }
 
 Json timing_json(const fix::Usages& usages, std::size_t combination) {
@@ -90,10 +88,8 @@ void add_json(Json& document, const FixReport& report) {
     result["fix"] = found.fix ? fix_json(*found.fix, c) : Json();
     result["patch"] = or_null(report.patch);
     result["written"] = or_null(report.written);
-    result["alternatives"] = Json::array();
-    for (const fix::Fix& other : found.alternatives) {
-      result["alternatives"].push_back(fix_json(other, c));
-    }
+    result["alternatives"] =
+        json_array(found.alternatives, [&](const fix::Fix& other) { return fix_json(other, c); });
     result["obstacles"] = Json::array();
     for (const fix::Obstacle& obstacle : found.obstacles) {
       if (obstacle.fault.key.combination != c) continue;
@@ -109,9 +105,8 @@ void add_json(Json& document, const AuditReport& report) {
   for (std::size_t c = 0; c < report.headings.size(); ++c) {
     Json result = unedited_json(report.headings[c], found.checks[c], found.usages, c);
     result["complete"] = found.complete;
-    result["waits"] = Json::array();
-    for (const audit::WaitAudit& entry : found.entries)
-      result["waits"].push_back(wait_json(entry, c));
+    result["waits"] = json_array(
+        found.entries, [&](const audit::WaitAudit& entry) { return wait_json(entry, c); });
     result["together"] = {{"waits", found.together},
                           {"timing", timing_json(found.together_usages, c)}};
     document["results"].push_back(std::move(result));

@@ -16,8 +16,8 @@ Json check_json(const Heading& heading, const CheckResult& result,
   json["calls"] = result.calls;
   json["runs"] = result.runs;
   json["caveats"] = to_json(result.caveats);
-  json["findings"] = Json::array();
-  for (const Diagnostic& diagnostic : diagnostics) json["findings"].push_back(to_json(diagnostic));
+  json["findings"] =
+      json_array(diagnostics, [&](const Diagnostic& diagnostic) { return to_json(diagnostic); });
   return json;
 }
 
@@ -46,7 +46,7 @@ void add_json(Json& document, const BaselineReport& report) {
 void add_json(Json& document, const TestReport& report) {
   const TestCase& trial = report.trial;
   Json result = check_json(report.heading, trial.result, diagnostics_of(trial.result.findings));
-  result["expect"] = expected_names(trial);
+  result["expect"] = expected_names(trial.expect);
   result["passed"] = trial.outcome == TestCase::Status::Passed;
   document["results"].push_back(std::move(result));
 }

@@ -1,6 +1,6 @@
 #include <array>
 
-#include "api/diagnose.hpp"
+#include "api/diagnostics/describe.hpp"
 #include "report/json/json.hpp"
 
 namespace streamproof::report {
@@ -20,9 +20,7 @@ Json party_json(const HungJob& job, const RankGroup& party) {
 }
 
 Json parties_json(const HungJob& job, const std::vector<RankGroup>& parties) {
-  Json list = Json::array();
-  for (const RankGroup& party : parties) list.push_back(party_json(job, party));
-  return list;
+  return json_array(parties, [&](const RankGroup& party) { return party_json(job, party); });
 }
 
 Json fault_json(const HungJob& job, const Fault& fault, const Diagnostic& diagnostic) {

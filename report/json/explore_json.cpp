@@ -37,9 +37,7 @@ void add_json(Json& document, const ExploreReport& report) {
   json["ending"] = words_for(result.ending).key;
   json["visited"] = result.visited;
   json["corrupt"] = result.corrupt;
-  json["outcomes"] = Json::array();
-  for (const explorer::Outcome& outcome : result.outcomes)
-    json["outcomes"].push_back(outcome_json(outcome));
+  json["outcomes"] = json_array(result.outcomes, outcome_json);
   json["caveats"] = to_json(result.caveats);
   document["results"].push_back(std::move(json));
 }

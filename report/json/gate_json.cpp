@@ -40,10 +40,9 @@ Json gate_entry_json(const GateEntry& entry, const GateOptions& options) {
   json["slowdown"] = or_null(judgement.slowdown);
   json["slower"] = judgement.slower;
   json["lost_overlap"] = judgement.lost_overlap;
-  json["blamed_waits"] = Json::array();
-  for (const CallRef wait : judgement.blamed) {
-    json["blamed_waits"].push_back(to_json(*judgement.after.run, Operation{wait.rank, wait.call}));
-  }
+  json["blamed_waits"] = json_array(judgement.blamed, [&](const CallRef wait) {
+    return to_json(*judgement.after.run, Operation{wait.rank, wait.call});
+  });
   json["step_without_blamed_us"] = microseconds(judgement.step_without_blamed);
   json["caveats"] = to_json(judgement.after.check.caveats);
   return json;
@@ -56,8 +55,8 @@ void add_json(Json& document, const GateReport& report) {
     document["results"].push_back(gate_entry_json(entry, report.options));
   }
   document["gate"] = to_string(report.outcome());
-  document["deleted"] = Json::array();
-  for (const Heading& heading : report.deleted) document["deleted"].push_back(to_json(heading));
+  document["deleted"] =
+      json_array(report.deleted, [&](const Heading& heading) { return to_json(heading); });
 }
 
 }  // namespace streamproof::report

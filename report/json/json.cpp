@@ -67,8 +67,7 @@ Json to_json(const Schedule& run, const Operation& op) {
   json.update(site_json(view.site));
   json["rank"] = op.rank;
   json["loops"] = view.loops;
-  json["stack"] = Json::array();
-  for (const CallSite& caller : view.callers) json["stack"].push_back(site_json(caller));
+  json["stack"] = json_array(view.callers, site_json);
   if (op.transfer != kNone) json["call"] = describe_transfer(run, op);
   return json;
 }
@@ -106,15 +105,11 @@ Json to_json(const Finding& finding) {
 }
 
 Json to_json(const std::vector<Finding>& findings) {
-  Json all = Json::array();
-  for (const Finding& finding : findings) all.push_back(to_json(finding));
-  return all;
+  return json_array(findings, [&](const Finding& finding) { return to_json(finding); });
 }
 
 Json to_json(const std::vector<Caveat>& caveats) {
-  Json all = Json::array();
-  for (const Caveat& caveat : caveats) all.push_back(caveat.text);
-  return all;
+  return json_array(caveats, [&](const Caveat& caveat) { return caveat.text; });
 }
 
 // As ASCII, no name can put a control code on a terminal.

@@ -35,6 +35,13 @@ Json to_json(const std::optional<Usage>& usage);
 
 Json microseconds(std::optional<Nanoseconds> time);  // a whole number where it is one
 
+template <class Range, class ToJson>
+Json json_array(const Range& items, ToJson item_json) {
+  Json array = Json::array();
+  for (const auto& item : items) array.push_back(item_json(item));
+  return array;
+}
+
 template <class T>
 Json or_null(const std::optional<T>& value) {
   return value ? Json(*value) : Json();

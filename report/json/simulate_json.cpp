@@ -28,26 +28,22 @@ Json rank_usage_json(const SimulationReport& timing) {
 }
 
 Json critical_path_json(const SimulationReport& timing) {
-  Json list = Json::array();
-  for (const PathShare& share : timing.simulation.critical_path.work) {
+  return json_array(timing.simulation.critical_path.work, [&](const PathShare& share) {
     Json json = timed_call_json(*timing.run, share.first);
     json["calls"] = share.calls;
     json["time_us"] = microseconds(share.time);
-    list.push_back(std::move(json));
-  }
-  return list;
+    return json;
+  });
 }
 
 Json wait_costs_json(const SimulationReport& timing) {
-  Json list = Json::array();
-  for (const WaitCost& wait : timing.simulation.waits) {
+  return json_array(timing.simulation.waits, [&](const WaitCost& wait) {
     Json json = timed_call_json(*timing.run, wait.first);
     json["calls"] = wait.calls;
     json["stall_us"] = microseconds(wait.stall);
     json["cost_us"] = microseconds(wait.cost);
-    list.push_back(std::move(json));
-  }
-  return list;
+    return json;
+  });
 }
 
 Json timed_findings_json(const SimulationReport& timing) {

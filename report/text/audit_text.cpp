@@ -47,12 +47,9 @@ class AuditWriter {
   }
 
   std::string lines_of(const std::vector<std::size_t>& entries) const {
-    std::vector<std::string> lines;
-    lines.reserve(entries.size());
-    for (const std::size_t index : entries) {
-      lines.push_back(describe_line(result_.entries[index].wait.where, input_));
-    }
-    return join(lines, ", ");
+    return join(entries, ", ", [&](std::size_t i) {
+      return describe_line(result_.entries[i].wait.where, input_);
+    });
   }
 
   void write_heading() {

@@ -68,7 +68,7 @@ std::string to_text(const TestReport& report, const Style& style) {
   const std::string what = printable(to_string(report.heading));
   if (trial.outcome == TestCase::Status::Passed) {
     return fmt::format("{}   {}: {}\n", style(Tone::Good, "ok"), what,
-                       join(expected_names(trial), ", "));
+                       join(expected_names(trial.expect), ", "));
   }
   const bool failed = trial.outcome == TestCase::Status::Failed;
   return fmt::format("{} {}: line {} {}\n\n{}{}\n",

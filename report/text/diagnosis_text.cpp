@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "api/diagnose.hpp"
 #include "api/diagnostics/describe.hpp"
 #include "report/text/text.hpp"
 

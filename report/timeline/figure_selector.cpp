@@ -67,14 +67,12 @@ void FigureSelector::add_total_section() {
   std::iota(order.begin(), order.end(), 0);
   std::stable_sort(order.begin(), order.end(),
                    [&](std::size_t a, std::size_t b) { return priorities_[a] > priorities_[b]; });
-  std::vector<std::string> parts;
-  parts.reserve(outcomes_.size());
-  for (const auto& [outcome, results] : outcomes_) {
-    parts.push_back(fmt::format("{} {}", results, outcome.second));
-  }
+  const std::string totals = join(outcomes_, ", ", [](const auto& outcome) {
+    return fmt::format("{} {}", outcome.second, outcome.first.second);
+  });
   const Section& worst = page_->sections[order.front()];
   std::vector<Section> sections{
-      {counted(order.size(), "result"), worst.verdict, worst.severity, join(parts, ", ")}};
+      {counted(order.size(), "result"), worst.verdict, worst.severity, totals}};
   for (const std::size_t s : order) sections.push_back(std::move(page_->sections[s]));
   page_->sections = std::move(sections);
 }

@@ -3,10 +3,8 @@
 
 #include <fmt/core.h>
 
-#include "report/timeline/assets.hpp"
-#include "report/timeline/page_data.hpp"
 #include "report/timeline/svg_shapes.hpp"
-#include "report/timeline/views.hpp"
+#include "report/timeline/writers.hpp"
 #include "report/xml.hpp"
 
 namespace streamproof::report::timeline {

@@ -5,7 +5,7 @@
 
 #include <fmt/core.h>
 
-#include "report/timeline/views.hpp"
+#include "report/timeline/writers.hpp"
 #include "report/words/check_words.hpp"
 #include "report/words/gate_words.hpp"
 #include "report/words/replay_words.hpp"

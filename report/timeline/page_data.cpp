@@ -1,4 +1,3 @@
-#include "report/timeline/page_data.hpp"
 
 #include <utility>
 
@@ -7,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "report/json/json.hpp"
+#include "report/timeline/writers.hpp"
 
 namespace streamproof::report::timeline {
 namespace {

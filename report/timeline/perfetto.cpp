@@ -1,11 +1,10 @@
 // Chrome's trace event format, which ui.perfetto.dev and chrome://tracing open.
 #include <algorithm>
-#include <map>
 
 #include <nlohmann/json.hpp>
 
 #include "report/json/json.hpp"
-#include "report/timeline/views.hpp"
+#include "report/timeline/writers.hpp"
 
 namespace streamproof::report::timeline {
 namespace {

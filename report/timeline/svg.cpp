@@ -5,11 +5,10 @@
 #include <fmt/core.h>
 
 #include "report/text/style.hpp"
-#include "report/timeline/assets.hpp"
 #include "report/timeline/string_table.hpp"
 #include "report/timeline/svg_scene.hpp"
 #include "report/timeline/svg_shapes.hpp"
-#include "report/timeline/views.hpp"
+#include "report/timeline/writers.hpp"
 #include "report/xml.hpp"
 
 namespace streamproof::report::timeline {

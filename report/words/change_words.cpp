@@ -52,10 +52,7 @@ std::string describe_effect(const fix::Usages& before, const fix::Usages& after,
 }
 
 std::string describe_settings(const Heading& heading) {
-  std::vector<std::string> parts;
-  parts.reserve(heading.settings.size());
-  for (const spec::Setting& each : heading.settings) parts.push_back(each.name + '=' + each.value);
-  return join(parts, " ");
+  return join(heading.settings, " ", [](const auto& one) { return one.name + '=' + one.value; });
 }
 
 std::string describe_sweep(const std::vector<Heading>& headings) {

@@ -9,19 +9,6 @@
 
 namespace streamproof::report {
 
-namespace {
-
-std::string found_names(const CheckResult& result) {
-  std::set<FindingKind> kinds;
-  for (const Finding& finding : result.findings) kinds.insert(finding.kind);
-  std::vector<std::string> names;
-  names.reserve(kinds.size());
-  for (const FindingKind kind : kinds) names.emplace_back(to_string(kind));
-  return names.empty() ? "nothing" : join(names, ", ");
-}
-
-}  // namespace
-
 std::string place_of(const CallSite& site) {
   return site.line == 0 ? "" : file_and_line(site.file, site.line);
 }
@@ -81,16 +68,19 @@ std::string stale_words(const StaleEntry& stale) {
                           : "matches no finding, and its input was not checked");
 }
 
-std::vector<std::string> expected_names(const TestCase& trial) {
+std::vector<std::string> expected_names(const spec::Expectation& expect) {
   std::vector<std::string> names;
-  for (const FindingKind kind : trial.expect.kinds) names.emplace_back(to_string(kind));
+  for (const FindingKind kind : expect.kinds) names.emplace_back(to_string(kind));
   if (names.empty()) names.emplace_back("safe");
   return names;
 }
 
 std::string trial_difference(const TestCase& trial) {
-  return fmt::format("expects {}, but the check found {}", join(expected_names(trial), ", "),
-                     found_names(trial.result));
+  std::set<FindingKind> found;
+  for (const Finding& finding : trial.result.findings) found.insert(finding.kind);
+  const std::string names = join(found, ", ", [](FindingKind kind) { return to_string(kind); });
+  return fmt::format("expects {}, but the check found {}", join(expected_names(trial.expect), ", "),
+                     found.empty() ? "nothing" : names);
 }
 
 Nanoseconds percentile(const std::vector<Nanoseconds>& times, std::size_t percent) {

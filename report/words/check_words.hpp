@@ -23,7 +23,7 @@ std::string check_summary(const CheckResult& result);    // `1 problem (2 findin
 std::string unfinished_note(const CheckResult& result);  // why it is not exhaustive
 std::string stale_words(const StaleEntry& stale);        // `9f2c... matches no finding`
 
-std::vector<std::string> expected_names(const TestCase& trial);
+std::vector<std::string> expected_names(const spec::Expectation& expect);
 std::string trial_difference(const TestCase& trial);  // `expects safe, but the check found ...`
 
 // What the figures rest on, beside the caveats of the input.

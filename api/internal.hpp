@@ -1,4 +1,4 @@
-// What the functions of the library share about inputs.
+// What the files of the library share, and its users do not see.
 #pragma once
 
 #include "api/streamproof.hpp"
@@ -27,5 +27,17 @@ CheckOptions check_options(const Options& options);  // which must outlive them
 CheckResult check_input(const Input& input, const Options& options);
 
 SimulatedRun simulate_run(const Input& input, const std::vector<Finding>& findings = {});
+
+// For one input, with all the combinations of its sweep. Throws an InputError if no change to it
+// can be checked.
+std::unique_ptr<fix::Editor> editor_for(std::span<const Input> sweep);
+
+// What the text edits do to a file in UTF-8, for `patch -p1` and `git apply`. The lines keep their
+// own endings, and nothing in them is escaped.
+std::string unified_diff(std::string_view path, std::string_view file,
+                         const std::vector<fix::TextEdit>& text_edits);
+
+// Turns the inputs of `replay` into the forcings to run.
+std::vector<ReplayReport> plan_replays_alone(const ReplayRequest& request, const Options& options);
 
 }  // namespace streamproof::api
