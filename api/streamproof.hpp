@@ -45,7 +45,7 @@ struct Input {
   std::shared_ptr<const Schedule> resolve(const spec::Chooser& chooser = {}) const;
 };
 
-struct CallSite {
+struct SourceLocation {
   std::string file;
   std::uint32_t line = 0;  // 0 where the input has no lines
   std::uint32_t column = 0;
@@ -56,8 +56,8 @@ struct CallSite {
 struct DiagnosticPlace {
   std::string role;  // `the earlier operation`; it holds nothing that a user wrote
   std::string what;  // `all_reduce on reduction`
-  CallSite site;
-  std::vector<CallSite> callers;  // innermost first
+  SourceLocation site;
+  std::vector<SourceLocation> callers;  // innermost first
 };
 
 // A finding in words. Every report is written from these. Nothing in them is escaped.

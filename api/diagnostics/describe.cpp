@@ -18,7 +18,7 @@ std::string file_and_line(std::string_view file, std::uint32_t line,
                                           : file_and_line(file, line);
 }
 
-CallSite describe_site(const Schedule& run, StatementId statement) {
+SourceLocation describe_site(const Schedule& run, StatementId statement) {
   const Statement& source = run.symbols->statement(statement);
   return {std::string(run.text(source.file)), source.line, source.column,
           std::string(run.text(source.text)), std::string(run.text(source.function))};

@@ -14,16 +14,16 @@ namespace streamproof {
 struct OperationView {
   std::string name;
   std::string stream;
-  CallSite site;
-  std::vector<CallSite> callers;   // innermost first
-  std::vector<std::string> loops;  // outermost first: `step=0`, `b=2`
+  SourceLocation site;
+  std::vector<SourceLocation> callers;  // innermost first
+  std::vector<std::string> loops;       // outermost first: `step=0`, `b=2`
 };
 
 // `zero2.yaml:15`, or `line 15` where the reader has that file in mind. A trace has no lines.
 std::string file_and_line(std::string_view file, std::uint32_t line);
 std::string file_and_line(std::string_view file, std::uint32_t line, std::string_view current_file);
 
-CallSite describe_site(const Schedule& run, StatementId statement);
+SourceLocation describe_site(const Schedule& run, StatementId statement);
 std::string describe_iteration(const Schedule& run, const Frame& loop);  // `b=2`
 OperationView describe(const Schedule& run, const Operation& op);
 DiagnosticPlace describe_place(const Schedule& run, const Operation& op, std::string role);

@@ -147,7 +147,7 @@ class Explainer {
   }
 
   std::string place_of(CallId call) const {
-    const CallSite site = describe_site(run_, program_.calls[call].statement);
+    const SourceLocation site = describe_site(run_, program_.calls[call].statement);
     return file_and_line(site.file, site.line, second_.site.file);
   }
 

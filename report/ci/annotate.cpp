@@ -7,12 +7,12 @@
 namespace streamproof::report {
 std::vector<CiLocation> locations_of(const DiagnosticPlace& place, const std::string& input,
                                      Repository& repository) {
-  const auto location_at = [&](const CallSite& site, const std::string& as) {
+  const auto location_at = [&](const SourceLocation& site, const std::string& as) {
     const RepositoryFile& file = repository.locate(site.line == 0 ? input : site.file, input);
     return CiLocation{file, site.line, site.column, as, place.what};
   };
   const CiLocation own = location_at(place.site, place.role);
-  for (const CallSite& caller : place.callers) {
+  for (const SourceLocation& caller : place.callers) {
     if (own.file.inside) break;
     const CiLocation outer = location_at(caller, "the caller of " + place.role);
     if (outer.file.inside && outer.line > 0) return {outer, own};

@@ -8,7 +8,7 @@
 namespace streamproof::report {
 namespace {
 
-// A finding's headline is left out, since it varies with sizes. Others have no more to go by.
+// A finding's message is left out, since it varies with sizes. Others have no more to go by.
 std::string identity_of(const Annotation& annotation) {
   std::string key = fmt::format("{} {} {} {} {}", annotation.rule, annotation.fingerprint,
                                 static_cast<int>(annotation.level), annotation.is_known(),

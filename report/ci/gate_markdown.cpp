@@ -61,7 +61,7 @@ std::string gate_entry_markdown(const GateEntry& entry, const GateOptions& optio
   std::string blame = blame_title(judgement);
   blame[0] = 'T';
   text += markdown_list(blame, judgement.blamed, [&](CallRef wait) {
-    const CallSite site = describe(*judgement.after.run, {wait.rank, wait.call}).site;
+    const SourceLocation site = describe(*judgement.after.run, {wait.rank, wait.call}).site;
     return markdown_code(site.text) + at_place(place_of(site));
   });
   return text + markdown_list("New", judgement.findings.added, finding_markdown) +

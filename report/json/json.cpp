@@ -6,7 +6,7 @@
 namespace streamproof::report {
 namespace {
 
-Json site_json(const CallSite& site) {
+Json site_json(const SourceLocation& site) {
   return {{"file", site.file},
           {"line", site.line},
           {"column", site.column},
@@ -42,7 +42,7 @@ Json choices_json(const Schedule& run) {
   for (const auto& [ranks, program] : ranks_by_choices(run)) {
     Json picks = Json::array();
     for (const Choice& choice : program->choices) {
-      const CallSite site = describe_site(run, choice.statement);
+      const SourceLocation site = describe_site(run, choice.statement);
       picks.push_back({{"file", site.file},
                        {"line", site.line},
                        {"outcome", choice.outcome},

@@ -28,7 +28,7 @@ std::string dumped_stack_text(const HungJob& job, const Operation& op) {
   view.callers.insert(view.callers.begin(), view.site);
   std::vector<std::string> lines;
   lines.reserve(view.callers.size());
-  for (const CallSite& site : view.callers) {
+  for (const SourceLocation& site : view.callers) {
     lines.push_back(file_and_line(site.file, site.line) + " in " + site.function);
   }
   return fmt::format("  the call of rank {}, from the innermost frame:\n", op.rank) +

@@ -25,7 +25,7 @@ class Paragraph {
   std::string write() {
     const Diagnostic& diagnostic = diagnostics_.front();
     const Operation& shown = is_memory_fault(main_.kind) ? main_.ops.back() : main_.ops.front();
-    const CallSite site = describe(run_, shown).site;
+    const SourceLocation site = describe(run_, shown).site;
     file_ = site.file;
     text_ = fmt::format("{}: {}\n", finding_label(main_.kind, style_),
                         style_(Tone::Strong, printable(diagnostic.message)));
@@ -52,7 +52,7 @@ class Paragraph {
     return main_.count > 1 ? text + fmt::format(", {} times", main_.count) : text;
   }
 
-  std::string place(const CallSite& site) const {
+  std::string place(const SourceLocation& site) const {
     return file_and_line(site.file, site.line, file_);
   }
 
@@ -60,7 +60,7 @@ class Paragraph {
     return view.loops.empty() ? "" : ", " + join(view.loops, ", ");
   }
 
-  // For a memory fault, the later operation comes first: it is the one that the headline blames.
+  // For a memory fault, the later operation comes first: it is the one that the message blames.
   void add_sources() {
     std::vector<Operation> ops(main_.ops.begin(),
                                main_.ops.begin() + std::min(main_.ops.size(), kMostListed));

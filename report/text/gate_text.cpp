@@ -31,7 +31,7 @@ std::string blame_text(const Judgement& judgement, const Style& style) {
   if (judgement.blamed.empty()) return {};
   std::vector<std::vector<std::string>> rows;
   for (const CallRef wait : judgement.blamed) {
-    const CallSite site = describe(*judgement.after.run, {wait.rank, wait.call}).site;
+    const SourceLocation site = describe(*judgement.after.run, {wait.rank, wait.call}).site;
     rows.push_back({printable(site.text), printable(place_of(site))});
   }
   return "\n" + style(Tone::Strong, blame_title(judgement)) + "\n" + table_text(rows);

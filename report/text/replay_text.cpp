@@ -25,9 +25,9 @@ std::string to_text(const ReplayReport& report, const Style& style) {
       text += "  " + printable(line) + '\n';
     text += '\n';
   }
-  std::string subject = to_string(report.heading);
-  if (report.against) subject += " against " + to_string(*report.against);
-  text += fmt::format("{}: {} ({})\n", printable(subject),
+  std::string title = to_string(report.heading);
+  if (report.against) title += " against " + to_string(*report.against);
+  text += fmt::format("{}: {} ({})\n", printable(title),
                       style(tone_of(report.verdict()), to_string(report.verdict())),
                       printable(describe_platform(report)));
   for (const std::string& refusal : report.platform.refusals) {

@@ -30,7 +30,7 @@ std::string timing_section(std::string_view title, TextRows rows, std::size_t nu
   return "\n" + style(Tone::Strong, title) + "\n" + table_text(rows, numeric) + rows_left_out(all);
 }
 
-std::string line_of(const CallSite& site) {
+std::string line_of(const SourceLocation& site) {
   return printable(place_of(site));
 }
 

@@ -34,7 +34,7 @@ class WaitArrows {
         const PointId target = edge.target - first;
         const StreamId waiter = rank_rows_.streams[target];
         if (waiter == stream) continue;
-        if (news[stream] == kNone && !rank_rows_.highlights.contains(call_of(target))) continue;
+        if (news[stream] == kNone && !rank_rows_.marked_calls.contains(call_of(target))) continue;
         awaited[target] = true;
         // A tie that nobody asked for is drawn once for each thing that it waits for.
         const auto [last, fresh] = told.try_emplace({stream, waiter}, news[stream]);

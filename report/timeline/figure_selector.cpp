@@ -44,7 +44,7 @@ bool FigureSelector::evict_lower_priority(Priority priority, bool only_runs) {
   return true;
 }
 
-// A figure was drawn in full if the graver ones that came after it had not yet taken the room.
+// A figure was drawn in full if the more severe ones that came after it had not yet taken the room.
 void FigureSelector::keep_within_bars() {
   constexpr std::size_t kWindow = 4 * PageLimits::kFewBars;  // with its marks and rows of memory
   std::stable_sort(slots_.begin(), slots_.end(),

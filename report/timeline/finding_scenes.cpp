@@ -11,37 +11,39 @@ namespace {
 
 using example::kUnitTime;
 
-// Highlights calls of one rank with letters, and makes room for them.
-struct Highlighter {
+// Marks calls of one rank with letters, and makes room for them.
+struct CallMarker {
   const Schedule& run;
   RenderContext& render;
   Figure& figure;
-  std::vector<Highlight> highlights;
+  std::vector<MarkedCall> marked_calls;
   example::Constraints constraints;
   std::optional<WatchedRange> watch;
 
   void add(const Operation& op, std::string_view prefix = {}) {
     const CallRef call{op.rank, op.call};
-    if (op.call == kNone || std::any_of(highlights.begin(), highlights.end(),
-                                        [&](const Highlight& m) { return m.call == call; })) {
+    if (op.call == kNone || std::any_of(marked_calls.begin(), marked_calls.end(),
+                                        [&](const MarkedCall& m) { return m.call == call; })) {
       return;
     }
-    const auto letter = static_cast<char>('A' + highlights.size());
-    highlights.push_back({call, letter});
+    const auto letter = static_cast<char>('A' + marked_calls.size());
+    marked_calls.push_back({call, letter});
     constraints.min_durations.push_back(duration_for_name(run, call));
     add_key(figure, letter, run, op, render.strings(), prefix);
   }
 
   ScenePlan plan(const example::ExampleRun& example_run) const {
     ScenePlan result = plan_of(example_run);
-    result.highlights = highlights;
+    result.marked_calls = marked_calls;
     result.watch = watch;
     return result;
   }
 
-  std::string name(std::size_t highlight) const { return name_of(run, highlights[highlight].call); }
+  std::string name(std::size_t marked_call) const {
+    return name_of(run, marked_calls[marked_call].call);
+  }
 
-  // What a replay does to the first two highlights. False if the rules allow none of it.
+  // What a replay does to the first two marked calls. False if the rules allow none of it.
   bool draw_forced(const example::ExampleScheduler& scheduler, const example::CallPair& pair,
                    Severity severity) const {
     std::optional<example::ExampleRun> forced = example::inverted_run(scheduler, pair, constraints);
@@ -71,19 +73,19 @@ class FindingDrawer {
         scheduler_(scheduler),
         render_(render),
         figure_(figure),
-        highlighter_{run_, render, figure} {
+        marker_{run_, render, figure} {
     if (!finding.range) return;
-    highlighter_.watch = WatchedRange{finding.rank, *finding.range, finding.reused_by};
+    marker_.watch = WatchedRange{finding.rank, *finding.range, finding.reused_by};
     memory_ = range_name(run_, finding.rank, *finding.range);
   }
 
   void draw(std::span<const Finding> all, bool forced) {
     const bool across_ranks = finding_.kind == FindingKind::CommunicatorOrder;
     for (const Operation& op : finding_.ops) {
-      highlighter_.add(op, across_ranks ? fmt::format("rank {}: ", op.rank) : "");
+      marker_.add(op, across_ranks ? fmt::format("rank {}: ", op.rank) : "");
     }
     if (across_ranks) return communicator_order();
-    highlighter_.add({finding_.rank, finding_.free});
+    marker_.add({finding_.rank, finding_.free});
     if (finding_.kind == FindingKind::IncidentalSync) return incidental_sync();
     if (finding_.kind == FindingKind::EarlyFree) return early_free();
     if (is_memory_fault(finding_.kind) && finding_.ops[0].call != finding_.ops[1].call) {
@@ -99,9 +101,9 @@ class FindingDrawer {
   }
 
   std::string damage() const {
-    const std::string earlier = highlighter_.name(0);
+    const std::string earlier = marker_.name(0);
     const std::string later =
-        highlighter_.name(std::min<std::size_t>(1, highlighter_.highlights.size() - 1));
+        marker_.name(std::min<std::size_t>(1, marker_.marked_calls.size() - 1));
     const FindingKind kind = finding_.hidden.value_or(finding_.kind);
     switch (kind) {
       case FindingKind::WriteAfterRead:
@@ -119,7 +121,7 @@ class FindingDrawer {
                     std::string_view title, const std::string& overlap, std::string_view caption) {
     const auto example_run = example::overlapping_run(scheduler_, calls, std::move(constraints));
     if (!example_run) return false;
-    ScenePlan plan = highlighter_.plan(*example_run);
+    ScenePlan plan = marker_.plan(*example_run);
     plan.overlap = overlap;
     render_.draw(std::move(plan), figure_, title, Severity::Bad, caption);
     return true;
@@ -127,8 +129,8 @@ class FindingDrawer {
 
   void race(std::span<const Finding> all, bool forced) {
     const bool drawn =
-        forced ? highlighter_.draw_forced(scheduler_, pair(), Severity::Bad)
-               : draw_overlap(pair(), highlighter_.constraints, "The corrupting order", damage(),
+        forced ? marker_.draw_forced(scheduler_, pair(), Severity::Bad)
+               : draw_overlap(pair(), marker_.constraints, "The corrupting order", damage(),
                               "B starts before A has ended, and no wait prevents it");
     if (!drawn) {
       return in_one_run("Where it is", "A and B, in a run that does not get as far as the fault");
@@ -142,20 +144,18 @@ class FindingDrawer {
     }
     const RacingPair own{0, finding_.ops[0].call, finding_.ops[1].call};
     pairs.push_back(own);
-    auto example_run =
-        example::ordered_run(scheduler_, finding_.rank, pairs, highlighter_.constraints);
+    auto example_run = example::ordered_run(scheduler_, finding_.rank, pairs, marker_.constraints);
     if (!example_run) {
       pairs = {own};
       every_pair = false;
-      example_run =
-          example::ordered_run(scheduler_, finding_.rank, pairs, highlighter_.constraints);
+      example_run = example::ordered_run(scheduler_, finding_.rank, pairs, marker_.constraints);
     }
     if (!example_run) {
       figure_.notes.emplace_back(
           "no intended order is drawn: if B waited for A to end, it would wait for ever");
       return;
     }
-    ScenePlan plan = highlighter_.plan(*example_run);
+    ScenePlan plan = marker_.plan(*example_run);
     plan.extra_arrows = missing_waits(pairs, *example_run);
     render_.draw(std::move(plan), figure_, "The intended order", Severity::Good,
                  every_pair ? "B starts only once A has ended"
@@ -187,7 +187,7 @@ class FindingDrawer {
   }
 
   void incidental_sync() {
-    example::Constraints without = highlighter_.constraints;
+    example::Constraints without = marker_.constraints;
     without.incidental_waits = false;
     if (finding_.ops[0].call != finding_.ops[1].call) {
       draw_overlap(pair(), std::move(without), "If C stopped waiting", damage(),
@@ -198,8 +198,8 @@ class FindingDrawer {
 
   void early_free() {
     const example::CallPair calls{finding_.rank, finding_.ops[0].call, finding_.free};
-    if (!draw_overlap(calls, highlighter_.constraints, "What can happen",
-                      fmt::format("{} is freed while {} uses it", memory_, highlighter_.name(0)),
+    if (!draw_overlap(calls, marker_.constraints, "What can happen",
+                      fmt::format("{} is freed while {} uses it", memory_, marker_.name(0)),
                       "the block is back in the pool before A has ended")) {
       in_one_run("Where it is", "the use and the free");
     }
@@ -215,17 +215,17 @@ class FindingDrawer {
       const std::vector<Transfer>& transfers = run_.program_of(rank).transfers;
       for (TransferId t = 0; t < transfers.size() && match_set != kNone; ++t) {
         if (matching.match_set_of(rank, t) != match_set) continue;
-        highlighter_.add({rank, transfers[t].call, t}, fmt::format("rank {}: ", rank));
-        highlighter_.constraints.holds.push_back(
+        marker_.add({rank, transfers[t].call, t}, fmt::format("rank {}: ", rank));
+        marker_.constraints.holds.push_back(
             {scheduler_.vertex({rank, finding_.ops[own].call}, Phase::Start),
              scheduler_.vertex({rank, transfers[t].call}, Phase::Start), kUnitTime});
       }
     }
-    for (Highlight& highlight : highlighter_.highlights) {
+    for (MarkedCall& marked_call : marker_.marked_calls) {
       const GroupId group =
-          run_.program_of(highlight.call.rank).transfers_of(highlight.call.call)[0].group;
-      highlight.subtitle =
-          fmt::format("on {}", run_.text(run_.communicator_of(highlight.call.rank, group).name));
+          run_.program_of(marked_call.call.rank).transfers_of(marked_call.call.call)[0].group;
+      marked_call.subtitle =
+          fmt::format("on {}", run_.text(run_.communicator_of(marked_call.call.rank, group).name));
     }
     in_one_run("Where it is",
                "A meets D and B meets C, but each rank issues its own two the other way round");
@@ -253,13 +253,12 @@ class FindingDrawer {
     if (!finding_.range) return;
     const Access inspected{finding_.range->buffer, AccessMode::Inspect, finding_.range->begin,
                            finding_.range->end};
-    const CallRef assertion = highlighter_.highlights[0].call;
+    const CallRef assertion = marker_.marked_calls[0].call;
     for (CallId call = 0; call < assertion.call; ++call) {
       for (const Access& access : program_.accesses_of(call)) {
         if (!access.writes() || !access.overlaps(inspected)) continue;
-        highlighter_.constraints.holds.push_back(
-            {scheduler_.vertex({assertion.rank, call}, Phase::End),
-             scheduler_.vertex(assertion, Phase::Start)});
+        marker_.constraints.holds.push_back({scheduler_.vertex({assertion.rank, call}, Phase::End),
+                                             scheduler_.vertex(assertion, Phase::Start)});
       }
     }
   }
@@ -267,10 +266,9 @@ class FindingDrawer {
   void in_one_run(std::string_view title, std::string_view caption,
                   Severity severity = Severity::Plain) {
     std::optional<example::ExampleRun> example_run =
-        example::whole_run(scheduler_, highlighter_.constraints);
-    if (!example_run)
-      example_run = scheduler_.run({{}, highlighter_.constraints.min_durations, false});
-    render_.draw(highlighter_.plan(*example_run), figure_, title, severity, caption);
+        example::whole_run(scheduler_, marker_.constraints);
+    if (!example_run) example_run = scheduler_.run({{}, marker_.constraints.min_durations, false});
+    render_.draw(marker_.plan(*example_run), figure_, title, severity, caption);
   }
 
   const Finding& finding_;
@@ -279,7 +277,7 @@ class FindingDrawer {
   const example::ExampleScheduler& scheduler_;
   RenderContext& render_;
   Figure& figure_;
-  Highlighter highlighter_;
+  CallMarker marker_;
   std::string memory_;
 };
 
@@ -287,9 +285,9 @@ void draw_any_finding(const Finding& finding, std::span<const Finding> all, bool
                       RenderContext& render, Figure& figure) {
   const example::ExampleScheduler* scheduler = render.scheduler(finding.run, figure);
   if (scheduler == nullptr) {
-    Highlighter highlighter{*finding.run, render, figure};
+    CallMarker marker{*finding.run, render, figure};
     for (std::size_t i = 0; i < std::min<std::size_t>(finding.ops.size(), 8); ++i)
-      highlighter.add(finding.ops[i]);
+      marker.add(finding.ops[i]);
   } else if (finding.hang) {
     draw_hang(finding, *scheduler, render, figure);
   } else {
@@ -317,14 +315,14 @@ void draw_forced_finding(const Finding& finding, std::span<const Finding> all,
 
 void draw_forcing(const std::shared_ptr<const Schedule>& run, const example::CallPair& pair,
                   RenderContext& render, Figure& figure) {
-  Highlighter highlighter{*run, render, figure};
-  highlighter.add({pair.rank, pair.earlier});
-  highlighter.add({pair.rank, pair.later});
+  CallMarker marker{*run, render, figure};
+  marker.add({pair.rank, pair.earlier});
+  marker.add({pair.rank, pair.later});
   const example::ExampleScheduler* scheduler = render.scheduler(run, figure);
-  if (scheduler == nullptr || highlighter.highlights.size() < 2) return;
-  if (highlighter.draw_forced(*scheduler, pair, Severity::Warning)) return;
-  if (const auto plain = example::whole_run(*scheduler, highlighter.constraints)) {
-    render.draw(highlighter.plan(*plain), figure, "The order cannot be forced", Severity::Good,
+  if (scheduler == nullptr || marker.marked_calls.size() < 2) return;
+  if (marker.draw_forced(*scheduler, pair, Severity::Warning)) return;
+  if (const auto plain = example::whole_run(*scheduler, marker.constraints)) {
+    render.draw(marker.plan(*plain), figure, "The order cannot be forced", Severity::Good,
                 "in this schedule no run starts B while A is under way");
   }
 }

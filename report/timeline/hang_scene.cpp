@@ -33,7 +33,7 @@ class HangDrawer {
       example_run = scheduler.run({{}, {}, false});
     }
     ScenePlan plan = plan_of(example_run);
-    plan.highlights = std::move(highlights_);
+    plan.marked_calls = std::move(marked_calls_);
     plan.extra_arrows = std::move(extra_arrows_);
     const bool went_on = run_.has_measured_times();
     const bool differ = finding_.kind == FindingKind::CollectiveMismatch;
@@ -48,7 +48,7 @@ class HangDrawer {
  private:
   void add_lettered(const Operation& op, const std::string& who, std::string subtitle = {}) {
     const auto letter = static_cast<char>('A' + figure_.key.size());
-    highlights_.push_back({{op.rank, op.call}, letter, std::move(subtitle)});
+    marked_calls_.push_back({{op.rank, op.call}, letter, std::move(subtitle)});
     add_key(figure_, letter, run_, op, render_.strings(), who + ": ");
   }
 
@@ -70,7 +70,7 @@ class HangDrawer {
     for (std::size_t i = 0; i < shown; ++i) {
       const auto& [blocked, awaited] = hang_.cycle[i];
       const Operation& next = hang_.cycle[(i + 1) % hang_.cycle.size()].blocked;
-      highlights_.push_back({{awaited.rank, awaited.call}, 0, communicator_of(awaited)});
+      marked_calls_.push_back({{awaited.rank, awaited.call}, 0, communicator_of(awaited)});
       extra_arrows_.push_back(
           {ArrowKind::WaitsFor, {blocked.rank, blocked.call}, {awaited.rank, awaited.call}});
       extra_arrows_.push_back(
@@ -93,7 +93,7 @@ class HangDrawer {
     for (const RankBehaviour& some : issued) {
       const Operation op{some.ranks.front(), some.call, some.transfer};
       if (some.call == kNone) {
-        highlights_.push_back(
+        marked_calls_.push_back(
             {{op.rank, kNone},
              0,
              fmt::format("on {}", run_.text(run_.communicators[hang_.communicator].name))});
@@ -106,7 +106,7 @@ class HangDrawer {
       add_lettered(op, describe_ranks(some.ranks),
                    space == std::string::npos ? "" : words.substr(space + 1));
     }
-    for (const Operation& op : finding_.ops) highlights_.push_back({{op.rank, op.call}});
+    for (const Operation& op : finding_.ops) marked_calls_.push_back({{op.rank, op.call}});
     if (finding_.kind == FindingKind::CollectiveMismatch) {
       const Operation& other = finding_.ops[1];
       extra_arrows_.push_back({ArrowKind::Differs,
@@ -123,7 +123,7 @@ class HangDrawer {
   RenderContext& render_;
   Figure& figure_;
   std::size_t most_;
-  std::vector<Highlight> highlights_;
+  std::vector<MarkedCall> marked_calls_;
   std::vector<ExtraArrow> extra_arrows_;
 };
 

@@ -36,7 +36,7 @@ class SceneDrawer {
 
   Scene draw() && {
     scene_.to_scale = plan_.to_scale;
-    highlighter();
+    marker();
     for (auto& [rank, rank_rows] : draft_.rows_by_rank) add_candidates(rank_rows);
     add_rows();
     keep_window();
@@ -65,9 +65,9 @@ class SceneDrawer {
     return rank_rows;
   }
 
-  void highlighter() {
-    for (const Highlight& highlight : plan_.highlights) {
-      add_rank(highlight.call.rank).highlights.try_emplace(highlight.call.call, &highlight);
+  void marker() {
+    for (const MarkedCall& marked_call : plan_.marked_calls) {
+      add_rank(marked_call.call.rank).marked_calls.try_emplace(marked_call.call.call, &marked_call);
     }
     for (const RankId rank : plan_.ranks) add_rank(rank);
   }
@@ -76,7 +76,7 @@ class SceneDrawer {
     const std::vector<Call>& calls = rank_rows.program->calls;
     for (CallId id = 0; id < calls.size(); ++id) {
       const Call& call = calls[id];
-      const bool marked = rank_rows.highlights.contains(id);
+      const bool marked = rank_rows.marked_calls.contains(id);
       const bool blocks = call.is_wait() && rank_rows.stream_of(id) == rank_rows.program->host;
       if (!call.is_work() && !blocks && !marked) continue;
       const CallTimes times = plan_.clock(rank_rows.rank, id);
@@ -108,7 +108,7 @@ class SceneDrawer {
     }
     for (const auto& [rank, rank_rows] : draft_.rows_by_rank) {
       add_relays(rank_rows, used);
-      if (rank_rows.highlights.contains(kNone)) shown.emplace(rank, rank_rows.program->host);
+      if (rank_rows.marked_calls.contains(kNone)) shown.emplace(rank, rank_rows.program->host);
     }
     std::size_t hidden = 0;
     for (const auto& row : used) {
@@ -176,11 +176,11 @@ class SceneDrawer {
     bar.end = bar.begin + time_unit() * 11 / 8;
   }
 
-  BarId add(Bar bar, const Highlight* highlight) {
-    if (highlight != nullptr) {
+  BarId add(Bar bar, const MarkedCall* marked_call) {
+    if (marked_call != nullptr) {
       bar.marked = true;
-      bar.letter = highlight->letter;
-      if (!highlight->subtitle.empty()) bar.subtitle = draft_.strings.text(highlight->subtitle);
+      bar.letter = marked_call->letter;
+      if (!marked_call->subtitle.empty()) bar.subtitle = draft_.strings.text(marked_call->subtitle);
     }
     scene_.bars.push_back(bar);
     return static_cast<BarId>(scene_.bars.size() - 1);
@@ -207,7 +207,7 @@ class SceneDrawer {
       if (candidate.end == kNever) bar.completion = Completion::NeverEnds;
       if (candidate.begin == kNever) queue(bar);
       const BarId id =
-          add(bar, candidate.marked ? rank_rows.highlights.at(candidate.call) : nullptr);
+          add(bar, candidate.marked ? rank_rows.marked_calls.at(candidate.call) : nullptr);
       rank_rows.bars[candidate.call] = id;
       if (candidate.begin == kNever && !candidate.marked) folds[row] = {id, 0};
     }
@@ -217,11 +217,11 @@ class SceneDrawer {
         scene_.bars[id].subtitle = draft_.strings.text(fmt::format("and {} more", more));
     }
     for (auto& [rank, rank_rows] : draft_.rows_by_rank) {
-      if (!rank_rows.highlights.contains(kNone)) continue;
+      if (!rank_rows.marked_calls.contains(kNone)) continue;
       Bar bar{rank_rows.rows[rank_rows.program->host], BarKind::Call};
       bar.name = draft_.strings.text("no matching call");
       queue(bar);
-      rank_rows.absence = add(bar, rank_rows.highlights.at(kNone));
+      rank_rows.absence = add(bar, rank_rows.marked_calls.at(kNone));
     }
     for (const Bar& bar : scene_.bars) scene_.end = std::max(scene_.end, bar.end);
     if (cut_) scene_.end = *cut_;
@@ -231,8 +231,8 @@ class SceneDrawer {
 
   void add_overlap() {
     if (plan_.overlap.empty()) return;
-    const Bar& a = scene_.bars[draft_.bar_of(plan_.highlights[0].call)];
-    const Bar& b = scene_.bars[draft_.bar_of(plan_.highlights[1].call)];
+    const Bar& a = scene_.bars[draft_.bar_of(plan_.marked_calls[0].call)];
+    const Bar& b = scene_.bars[draft_.bar_of(plan_.marked_calls[1].call)];
     // Where the second is over before the first starts, there is only that instant to mark.
     const Nanoseconds end = std::min(a.end, b.end);
     scene_.bands.push_back({std::min(std::max(a.start, b.start), end), end, std::min(a.row, b.row),
@@ -242,7 +242,7 @@ class SceneDrawer {
   void focus() {
     scene_.focus_begin = scene_.begin;
     scene_.focus_end = scene_.end;
-    if (plan_.to_scale || plan_.highlights.empty()) return;
+    if (plan_.to_scale || plan_.marked_calls.empty()) return;
     Nanoseconds begin = scene_.end;
     Nanoseconds end = scene_.begin;
     for (const Bar& bar : scene_.bars) {

@@ -13,7 +13,7 @@
 namespace streamproof::report::timeline {
 
 // A call to single out. With kNone for the call, it stands for one that the rank never makes.
-struct Highlight {
+struct MarkedCall {
   CallRef call;
   char letter = 0;
   std::string subtitle;  // in place of the usual one
@@ -40,11 +40,11 @@ struct ScenePlan {
   bool to_scale = false;
   bool incidental_waits = true;
 
-  std::vector<RankId> ranks;  // beside those of the highlights; like ranks are drawn once
-  std::vector<Highlight> highlights;
+  std::vector<RankId> ranks;  // beside those of the marked calls; like ranks are drawn once
+  std::vector<MarkedCall> marked_calls;
   std::vector<ExtraArrow> extra_arrows;
   std::optional<WatchedRange> watch;
-  // If the second highlight starts before the first has ended, what a band says about that.
+  // If the second marked call starts before the first has ended, what a band says about that.
   std::string overlap;
   std::set<StatementId> blamed;
 

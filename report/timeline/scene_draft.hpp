@@ -14,7 +14,7 @@ struct RankRows {
   std::vector<StreamId> streams;  // of each point, as the ordering rules place it
   std::vector<RowId> rows;        // of each stream, or kNone
   std::vector<BarId> bars;        // of each call, or kNone
-  std::map<CallId, const Highlight*> highlights;
+  std::map<CallId, const MarkedCall*> marked_calls;
   BarId absence = kNone;
 
   StreamId stream_of(CallId call) const { return streams[point_of(call, Phase::End)]; }

@@ -62,7 +62,7 @@ SourceId StringTable::source(const Schedule& run, StatementId statement) {
   return place->second;
 }
 
-SourceId StringTable::source(const CallSite& site) {
+SourceId StringTable::source(const SourceLocation& site) {
   constexpr std::uint32_t kAround = 3;
   if (site.line == 0) return kNone;
   const auto [place, fresh] = sources_.try_emplace({place_of(site), site.text},

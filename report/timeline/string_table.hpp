@@ -18,7 +18,7 @@ class StringTable {
   TextId lines(const std::vector<std::string>& raw);
   TextId name(const Schedule& run, NameId id);
   SourceId source(const Schedule& run, StatementId statement);
-  SourceId source(const CallSite& site);
+  SourceId source(const SourceLocation& site);
 
   // Sources in this file then come with the lines around them.
   void add_file(const std::string& name, std::string_view content);

@@ -70,7 +70,7 @@ void mark_firing(const TimedRun& timed, ScenePlan& plan, RenderContext& render, 
   const std::string prefix = figure.scenes.empty() ? "" : timed.title + ": ";
   for (const CallId call : {pair.earlier, pair.later}) {
     const auto letter = static_cast<char>('A' + figure.key.size());
-    plan.highlights.push_back({{pair.rank, call}, letter});
+    plan.marked_calls.push_back({{pair.rank, call}, letter});
     add_key(figure, letter, *timed.run, {pair.rank, call}, render.strings(), prefix);
     if (pair.after_free()) return;
   }
@@ -111,7 +111,7 @@ void draw_timed_run(const TimedRun& timed, RenderContext& render, Figure& figure
 
   for (const CallRef wait : timed.blamed) {
     plan.blamed.insert(run.program_of(wait.rank).calls[wait.call].statement);
-    const CallSite site = describe(run, {wait.rank, wait.call}).site;
+    const SourceLocation site = describe(run, {wait.rank, wait.call}).site;
     figure.key.push_back({0, legible(timed.blame), render.strings().source(site)});
   }
   const bool bad = timed.firing || timed.timeline->ending == Ending::Hung;

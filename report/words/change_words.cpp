@@ -70,7 +70,7 @@ std::string describe_fault(const Finding& finding, std::string_view input, bool 
   std::string text = fmt::format("{}: {}", to_string(finding.kind), diagnostic_of(finding).message);
   std::vector<std::string> lines;
   for (const Operation& op : finding.ops) {
-    const CallSite site = describe(*finding.run, op).site;
+    const SourceLocation site = describe(*finding.run, op).site;
     const std::string line = describe_line({site.file, site.line}, input);
     if (std::count(lines.begin(), lines.end(), line) == 0) lines.push_back(line);
   }

@@ -9,7 +9,7 @@
 
 namespace streamproof::report {
 
-std::string place_of(const CallSite& site) {
+std::string place_of(const SourceLocation& site) {
   return site.line == 0 ? "" : file_and_line(site.file, site.line);
 }
 

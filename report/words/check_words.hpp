@@ -14,8 +14,8 @@ constexpr std::string_view severity_of(FindingKind kind) {
   return is_error(kind) ? "error" : "warning";
 }
 
-std::string place_of(const CallSite& site);    // `zero2.yaml:15`, or empty without a line
-std::string place_of(const Finding& finding);  // of its last operation
+std::string place_of(const SourceLocation& site);  // `zero2.yaml:15`, or empty without a line
+std::string place_of(const Finding& finding);      // of its last operation
 // `write-after-read: backward2 may overwrite ipg[0] ...  zero2.yaml:15`. This one is printable.
 std::string finding_line(const Finding& finding);
 

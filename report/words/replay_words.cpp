@@ -12,7 +12,6 @@ namespace streamproof::report {
 namespace {
 
 using replay::VerdictReason;
-using Aim = replay::Forcing::Aim;
 
 std::string_view name_of_call(const Schedule& run, RankId rank, CallId call) {
   return run.text(run.program_of(rank).calls[call].name);
@@ -27,8 +26,9 @@ std::string summarise_damage(const Schedule& run, const replay::WrongRange& wron
 
 std::string summarise_clean_run(const Replayed& replayed) {
   switch (replayed.outcome.forcing.aim) {
-    case Aim::Hang: return "every rank ran to its end";
-    case Aim::AfterFree: return "no work touched a freed block, and the data is right";
+    case replay::Forcing::Aim::Hang: return "every rank ran to its end";
+    case replay::Forcing::Aim::AfterFree:
+      return "no work touched a freed block, and the data is right";
     default: return "there is no finding to force, and the data of one run is right";
   }
 }
@@ -55,8 +55,9 @@ void note_hang(const ReplayReport& report, const Replayed& replayed,
         "in NCCL; with senders and roots that do not wait, the run ended");
   }
   if (replayed.outcome.verdict() != replay::ReplayVerdict::Confirmed) return;
-  if (replayed.outcome.forcing.aim == Aim::Hang && report.platform.backend == "cpu" &&
-      replayed.finding && replayed.finding->kind == FindingKind::CollectiveMismatch) {
+  if (replayed.outcome.forcing.aim == replay::Forcing::Aim::Hang &&
+      report.platform.backend == "cpu" && replayed.finding &&
+      replayed.finding->kind == FindingKind::CollectiveMismatch) {
     notes.emplace_back(
         "on CPU threads, calls that differ never end; NCCL may also crash, or deliver wrong data");
   }

@@ -2,7 +2,6 @@
 
 #include <filesystem>
 
-#include "support/suggest.hpp"
 #include "tests/helpers/catch.hpp"
 #include "tests/helpers/program.hpp"
 
@@ -45,12 +44,6 @@ TEST_CASE("writing a file keeps its mode and the links to it", "[files]") {
   CHECK(std::distance(fs::directory_iterator(scratch.path()), {}) == 2);
   CHECK(error_of([&] { write_file(scratch.path() / "no/folder", ""); }) ==
         "cannot write it: No such file or directory");
-}
-
-TEST_CASE("only a near name is suggested", "[files]") {
-  CHECK(did_you_mean("raeds", {"adds", "reads"}) == "did you mean `reads`?");
-  CHECK(did_you_mean("event", {"empty", "Event"}) == "did you mean `Event`?");
-  CHECK(did_you_mean("time", {"adds", "reads"}).empty());
 }
 
 }  // namespace

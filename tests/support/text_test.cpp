@@ -1,5 +1,6 @@
 #include "support/text.hpp"
 
+#include "support/suggest.hpp"
 #include "support/utf8.hpp"
 #include "tests/helpers/catch.hpp"
 
@@ -33,6 +34,12 @@ TEST_CASE("transcoding stops at a lone surrogate", "[text]") {
   const Transcoded cut = transcode("a\0\x3D\xD8\x00\xDE\x3D\xD8z\0"sv, "UTF-16LE");
   CHECK(cut.text == "a\U0001F600");
   CHECK_FALSE(cut.whole);
+}
+
+TEST_CASE("only a near name is suggested", "[text]") {
+  CHECK(did_you_mean("raeds", {"adds", "reads"}) == "did you mean `reads`?");
+  CHECK(did_you_mean("event", {"empty", "Event"}) == "did you mean `Event`?");
+  CHECK(did_you_mean("time", {"adds", "reads"}).empty());
 }
 
 }  // namespace

@@ -63,7 +63,7 @@ function neighbourOf(plot, bar, across, down) {
   return row ? plot.nearestBar(row, (bar.begin + bar.end) / 2) : bar;
 }
 
-function nextHighlight(plot, bar) {
+function nextMarked(plot, bar) {
   const marks = plot.scene.marked.filter((some) => !some.row.memory);
   return marks[(marks.indexOf(bar) + 1) % marks.length] ?? bar;
 }
@@ -85,7 +85,7 @@ function listenToKeys(figure, plot) {
       arrowdown: () => go(neighbourOf(plot, bar, 0, 1)),
       home: () => go((bar ?? neighbourOf(plot))?.row.bars[0]),
       end: () => go((bar ?? neighbourOf(plot))?.row.bars.at(-1)),
-      m: () => go(nextHighlight(plot, bar)),
+      m: () => go(nextMarked(plot, bar)),
       "+": () => zoom(ZOOM_STEP),
       "=": () => zoom(ZOOM_STEP),
       "-": () => zoom(1 / ZOOM_STEP),
