@@ -17,6 +17,9 @@ struct Limit {
 
   // Throws an InputError that names the limit and its flag.
   [[noreturn]] void refuse(Location where) const;
+  void enforce(std::uint64_t amount, std::string_view file = {}) const {
+    if (amount > value) refuse({std::string(file)});
+  }
 };
 
 struct Limits {

@@ -67,7 +67,7 @@ std::string read_unpacked(const std::string& path, const Limit& size) {
   UnpackedFile file(path);
   std::string text;
   while (file.append_to(text, kGzipBufferBytes) > 0) {
-    if (text.size() > size.value) size.refuse({path});
+    size.enforce(text.size(), path);
   }
   return text;
 }

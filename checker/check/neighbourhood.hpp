@@ -26,8 +26,7 @@ class Neighbourhood {
 
   const HappensBefore* graph_;
   std::vector<std::uint32_t> positions_;  // of each vertex in the graph's order
-  // For each symmetry class, its edges from match sets, of which a large match set has too many to
-  // search.
+  // For each symmetry class, its edges from match sets: a large set has too many to search.
   std::vector<std::vector<std::pair<Vertex, Vertex>>> received_;
   std::vector<std::pair<Vertex, Vertex>> edges_;
   std::vector<CallId> ticks_;

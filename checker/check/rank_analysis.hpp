@@ -12,8 +12,7 @@ namespace streamproof {
 struct RankReport {
   explicit RankReport(const Program& program) : findings(program) {}
 
-  // A redundant-sync here is about some executions only: `useful_waits` of any rank or run cancel
-  // it.
+  // A redundant-sync here is provisional: the `useful_waits` of any rank or run cancel it.
   RankFindings findings;
   std::set<StatementId> useful_waits;
   bool has_false_answer = false;

@@ -6,8 +6,7 @@
 
 namespace streamproof {
 
-// For each stream, marks the ends of its calls, and sees which marks reach the rank's
-// communication.
+// For each stream, sees which ends of its calls reach the rank's communication.
 template <class Spread, class Clear>
 void RankContext::trace(std::vector<CallId>& ticks, Spread spread, Clear clear) {
   const Program& program = graph_->schedule().program_of(rank_);

@@ -1,7 +1,6 @@
 // What is wrong with one program, before it is known which ranks run it.
 #pragma once
 
-#include <algorithm>
 #include <functional>
 #include <map>
 
@@ -28,8 +27,7 @@ class RankFindings {
   explicit RankFindings(const Program& program, Observer observer = {})
       : program_(&program), observer_(std::move(observer)) {}
 
-  // Later calls must come in order. The example kept is the first of them, with its nearest
-  // partner.
+  // Later calls must come in order. The first of them is kept, with its nearest partner.
   void add(FindingKind kind, RankFinding finding) {
     const StatementId later = program_->calls[finding.later].statement;
     const StatementId earlier =

@@ -8,8 +8,7 @@
 namespace streamproof {
 namespace {
 
-// Vertices that tracing round trips may visit: to count more affected ranks, and to decide a
-// finding.
+// Vertices that tracing round trips may visit: to count affected ranks, and to decide a finding.
 constexpr std::uint64_t kTracingForCounts = 50'000'000;
 constexpr std::uint64_t kTracingForVerdict = 4'000'000'000;
 constexpr std::size_t kWorthANeighbourhood = 8;  // times its size, in the whole graph
@@ -101,8 +100,7 @@ class RunChecker::Judgement {
     }
   }
 
-  // More paths only remove candidates, so where those through a few peers leave none, that is
-  // exact.
+  // More paths only remove candidates, so if those through a few peers leave none, that is exact.
   std::optional<RankReport> clear_nearby(RankId rank) {
     const Program& program = schedule_.program_of(rank);
     for (const std::size_t classes : {4, 16}) {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <numeric>
 #include <unordered_map>
 
 #include <boost/functional/hash.hpp>
@@ -248,8 +247,7 @@ class OrderCounter {
     return groups;
   }
 
-  // Prefixes that differ only in which of like ranks is ahead go on alike, and are counted
-  // together.
+  // Prefixes that differ only in which of like ranks is ahead are counted together.
   static void sort_like_ranks(Cut& done, const LikeRanks& like) {
     for (std::size_t i = 1; i < like.firsts.size(); ++i) {
       for (std::size_t j = i; j > 0; --j) {

@@ -39,8 +39,7 @@ class RunExplorer {
 
   std::shared_ptr<const Schedule> run_;
   Exploration& shared_;
-  MachineLayout layout_;  // without reduction, of every rank; otherwise of the symmetry classes'
-                          // representatives
+  MachineLayout layout_;  // of the representatives, or without reduction of every rank
   Machine finished_;
   HazardFinder hazards_;
   std::vector<Finding> others_;  // hangs and assertions

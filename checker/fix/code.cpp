@@ -1,7 +1,5 @@
 #include "checker/fix/code.hpp"
 
-#include <algorithm>
-
 #include "model/language/syntax/statement_parser.hpp"
 #include "model/language/syntax/words.hpp"
 #include "support/text.hpp"

@@ -8,8 +8,7 @@
 
 namespace streamproof::explorer {
 
-// An access of earlier work to a freed block, and one of later work to a block that may lie over
-// it.
+// An access of earlier work to a freed block, and a later one to a block that may lie over it.
 struct Reuse {
   const Access* freed = nullptr;
   const Access* later = nullptr;

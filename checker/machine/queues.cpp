@@ -116,7 +116,7 @@ Queues::Queues(const Schedule& schedule, SymmetryClasses symmetry, const Limit& 
     const Program& program = schedule.program_of(rank);
     size += std::max(program.calls.size(), program.streams.size());
   }
-  if (size > operations.value) operations.refuse({});
+  operations.enforce(size);
 
   for (const RankId rank : symmetry_.representatives()) {
     first_lane_.push_back(static_cast<LaneId>(lanes_.size()));

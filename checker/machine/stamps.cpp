@@ -42,7 +42,7 @@ Stamps::Stamps(const Schedule& schedule, const Limits& limits) : schedule_(&sche
     first_slot_.push_back(slots);
     cells += grid(rank).cells.size();
     slots += grid(rank).first_slot.back();
-    if ((cells + slots) * sizeof(Stamp) > limits.memory_bytes.value) limits.memory_bytes.refuse({});
+    limits.memory_bytes.enforce((cells + slots) * sizeof(Stamp));
   }
   held_.assign(cells, kNone);
   found_.assign(slots, kNone);

@@ -33,8 +33,7 @@ void for_each_overlap(const ValueRuns& a, const ValueRuns& b, Visit visit) {
 
 CallId call_of_access(const Program& program, std::uint32_t access);
 
-// The exchanges must be those of every rank, not of symmetry classes. The stamps must not change
-// meanwhile.
+// The exchanges must be those of every rank, not of classes, and the stamps must stay as they are.
 class Values {
  public:
   Values(const Exchanges& exchanges, const Stamps& stamps, Budget& budget)

@@ -22,7 +22,7 @@ std::vector<std::vector<RacingPair>> racing_pairs(const Schedule& schedule,
     const Program& program = *schedule.programs[p];
     RankFindings found(program, [&](const FindingKey& key, const RankFinding& pair) {
       for (auto [at, end] = wanted.equal_range(key); at != end; ++at) {
-        if (pairs[p].size() * sizeof(RacingPair) > memory.value) memory.refuse({});
+        memory.enforce(pairs[p].size() * sizeof(RacingPair));
         pairs[p].push_back({at->second, pair.earlier, pair.later});
       }
     });

@@ -19,8 +19,8 @@ std::shared_ptr<Symbols> copy_of(const Symbols& original) {
 
 Value value_of(const Literal& literal, Instance::Data& data) {
   const Limits& limits = data.spec->limits;
-  if (literal.text.size() > limits.string_bytes.value) limits.string_bytes.refuse({});
-  if (literal.items.size() > limits.list_size.value) limits.list_size.refuse({});
+  limits.string_bytes.enforce(literal.text.size());
+  limits.list_size.enforce(literal.items.size());
   if (literal.value.type == Type::String) return Value::string(data.symbols->intern(literal.text));
   if (literal.value.type != Type::List) return literal.value;
   std::vector<Value> items;
@@ -91,7 +91,7 @@ class Evaluator {
 
   void use_memory(std::size_t bytes) {
     bytes_ += bytes;
-    if (bytes_ > vm_.limits.memory_bytes.value) vm_.limits.memory_bytes.refuse({});
+    vm_.limits.memory_bytes.enforce(bytes_);
   }
 
   std::string_view word(const Value& value) const {
@@ -128,7 +128,7 @@ class Evaluator {
     }
     if (!value.is_sequence())
       return fmt::format("{}:{}", static_cast<int>(value.type), intern_text(vm_, value));
-    if (depth >= vm_.limits.nesting.value) vm_.limits.nesting.refuse({});
+    vm_.limits.nesting.enforce(depth + 1);
     std::string key = value.type == Type::List ? "[" : "(";
     for (const Value& item : state_.heap.items(value)) {
       key += colour_key(item, depth + 1) + ",";
@@ -245,8 +245,7 @@ class Evaluator {
 }  // namespace
 
 RankId rank_count(const Value& value, const Limits& limits) {
-  if (static_cast<std::uint64_t>(whole_number(value, "`ranks`", 1)) > limits.ranks.value)
-    limits.ranks.refuse({});
+  limits.ranks.enforce(static_cast<std::uint64_t>(whole_number(value, "`ranks`", 1)));
   return value.a;
 }
 

@@ -1,7 +1,6 @@
 #include "model/language/header.hpp"
 
 #include <map>
-#include <set>
 
 #include <fmt/core.h>
 

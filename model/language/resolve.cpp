@@ -27,9 +27,8 @@ class Resolver {
           chooser_ && std::any_of(program.choices.begin(), program.choices.end(),
                                   [](const Choice& choice) { return !choice.shared; });
       programs[rank] = pool.intern(std::move(program));
-      if ((steps += interpreter.steps()) > limits.steps.value)
-        limits.steps.refuse({instance_.path()});
-      if (pool.calls() > limits.operations.value) limits.operations.refuse({instance_.path()});
+      limits.steps.enforce(steps += interpreter.steps(), instance_.path());
+      limits.operations.enforce(pool.calls(), instance_.path());
       if (chose_alone) continue;
       for (const RankId like : instance_.ranks_like(rank, interpreter.learned())) {
         if (!programs[like]) programs[like] = programs[rank];

@@ -75,7 +75,7 @@ Spec Spec::load(const std::string& path, const Limits& limits) {
 }
 
 Spec Spec::parse(std::string_view bytes, const std::string& path, const Limits& limits) {
-  if (bytes.size() > limits.file_bytes.value) limits.file_bytes.refuse({path});
+  limits.file_bytes.enforce(bytes.size(), path);
   auto data = std::make_shared<Data>(Data{Source(bytes, path), limits});
   const Document document(data->source, limits);
   HeaderAndProgram parts = read_header(data->source, limits, document.root());

@@ -38,7 +38,7 @@ struct Clocks::Sink {
 
   void record_event(EventId event, StreamId stream) const {
     std::vector<CallId>& ticks = clocks.snapshot_ticks_;
-    if (ticks.size() * sizeof(CallId) > clocks.memory_.value) clocks.memory_.refuse({});
+    clocks.memory_.enforce(ticks.size() * sizeof(CallId));
     if (event >= clocks.events_.size()) clocks.events_.resize(event + 1);
     clocks.events_[event] = {ticks.size(), static_cast<StreamId>(clocks.width_), stream,
                              clocks.latest_work_[stream]};
@@ -117,7 +117,7 @@ CallId Clocks::latest_work(CallId tick) const {
 
 [[gnu::noinline]] void Clocks::widen() {
   const std::size_t width = program_->streams.size();
-  if (width * width * sizeof(CallId) > memory_.value) memory_.refuse({});
+  memory_.enforce(width * width * sizeof(CallId));
   std::vector<CallId> ticks(width * width);
   for (std::size_t s = 0; s < width_; ++s) {
     std::copy_n(row(static_cast<StreamId>(s)), width_, ticks.data() + s * width);

@@ -1,7 +1,5 @@
 #include "model/order/graph.hpp"
 
-#include <algorithm>
-
 #include <boost/graph/compressed_sparse_row_graph.hpp>
 #include <boost/graph/filtered_graph.hpp>
 #include <boost/graph/strong_components.hpp>

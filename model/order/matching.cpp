@@ -126,8 +126,7 @@ Matching::Matching(const Schedule& schedule, SymmetryClasses symmetry)
     if (!used[c]) continue;
     std::vector<Queue> members;
     for (const RankId r : schedule.communicators[c].members) {
-      // Members of one symmetry class may lie in different communicators that none of them ever
-      // names.
+      // Members of one symmetry class may lie in different communicators that they never name.
       const auto found = collectives.find({c, symmetry_.representative_of(r)});
       if (found == collectives.end()) {
         members.push_back({r});

@@ -1,5 +1,4 @@
-// The caching allocator's rule for `record_stream`, for those who need it as calls and not as
-// clocks.
+// The caching allocator's rule for `record_stream`, stated in calls where `check` uses clocks.
 #pragma once
 
 #include <map>

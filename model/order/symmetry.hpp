@@ -1,7 +1,6 @@
 // Ranks that nothing tells apart: one program, the same communicators, and no role of their own as
 // a root or a peer. One of them, the representative, stands for all in matching and in the graph.
-// That loses nothing, since any path through another of them runs through the representative as
-// well.
+// That loses nothing, since any path through another of them runs through it as well.
 #pragma once
 
 #include <vector>

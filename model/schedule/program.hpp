@@ -119,6 +119,9 @@ struct Program {
   }
   GroupId group_of(const Call& call) const { return transfers[call.first_transfer()].group; }
   StreamId owner_of(BufferId block) const { return calls[buffers[block].allocation].stream; }
+  std::int64_t elements_of(const Access& access) const {
+    return (access.end - access.begin) / element_bytes(buffers[access.buffer].dtype);
+  }
   bool is_host(StreamId stream) const { return streams[stream].is_host(); }
   StreamId default_stream(std::uint16_t device) const;  // or kNoStream
 

@@ -49,6 +49,11 @@ StatementId Symbols::add(const Statement& statement) {
   return static_cast<StatementId>(statements_.size() - 1);
 }
 
+StatementId Symbols::intern(const Statement& statement) {
+  const auto [known, is_new] = interned_.try_emplace(statement);
+  return is_new ? known->second = add(statement) : known->second;
+}
+
 std::string_view Symbols::store(std::string_view text) {
   constexpr std::size_t kChunkBytes = 16384;
   if (text.size() > unused_size_) {

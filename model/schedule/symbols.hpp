@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
 #include <memory>
 #include <string_view>
 #include <vector>
@@ -18,6 +19,8 @@ struct Statement {
   std::uint32_t end_line = 0;  // the last line, of the body too where it has one
   NameId text = 0;
   NameId function = 0;  // the enclosing one, or empty
+
+  auto operator<=>(const Statement&) const = default;
 };
 
 // Only ever grows, so ids and the views that `name` returns stay valid.
@@ -31,6 +34,7 @@ class Symbols {
   std::size_t name_bytes() const { return name_bytes_; }
 
   StatementId add(const Statement& statement);
+  StatementId intern(const Statement& statement);  // equal ones get one id
   const Statement& statement(StatementId id) const { return statements_[id]; }
   std::size_t statement_count() const { return statements_.size(); }
 
@@ -50,6 +54,7 @@ class Symbols {
   std::size_t unused_size_ = 0;
   std::size_t name_bytes_ = 0;
   std::vector<Statement> statements_;
+  std::map<Statement, StatementId> interned_;
 };
 
 }  // namespace streamproof

@@ -142,11 +142,8 @@ class ProgramVerifier : Verifier {
              std::equal(modes.begin(), modes.end(), accesses.begin(), accesses.end(),
                         [](AccessMode mode, const Access& a) { return a.mode == mode; });
     };
-    const auto elements = [&](const Access& access) {
-      return (access.end - access.begin) / element_bytes(program_.buffers[access.buffer].dtype);
-    };
-    const bool as_many =
-        accesses.empty() || elements(accesses.front()) == elements(accesses.back());
+    const bool as_many = accesses.empty() || program_.elements_of(accesses.front()) ==
+                                                 program_.elements_of(accesses.back());
     switch (call.kind) {
       case CallKind::Kernel:
       case CallKind::Communication: return true;
@@ -186,8 +183,8 @@ bool operands_fit(const Program& program, const Transfer& transfer, bool is_root
   const auto elements = [&](std::uint32_t index) -> std::int64_t {
     if (index == kNone) return 0;
     const Access& access = program.accesses[index];
-    const DType dtype = program.buffers[access.buffer].dtype;
-    return dtype == transfer.dtype ? (access.end - access.begin) / element_bytes(dtype) : -1;
+    return program.buffers[access.buffer].dtype == transfer.dtype ? program.elements_of(access)
+                                                                  : -1;
   };
   const auto are = [&](std::int64_t input, std::int64_t output) {
     return elements(transfer.input) == input && elements(transfer.output) == output;

@@ -1,7 +1,6 @@
 // The processes that a launcher started, joined through rank 0 over TCP.
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 

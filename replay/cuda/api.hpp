@@ -1,7 +1,6 @@
 // The CUDA driver and NCCL, loaded when they are wanted, so that the program starts without them.
 #pragma once
 
-#include <string>
 #include <utility>
 
 #include <cuda.h>

@@ -8,8 +8,7 @@
 
 namespace streamproof::replay::cuda {
 
-// All of the process group call this. If any lacks something, all get a BackendError that says
-// what.
+// All of the process group call this. If any lacks something, a BackendError tells them all.
 std::unique_ptr<Backend> make_backend(ProcessGroup& processes, const Deadlines& deadlines = {});
 
 }  // namespace streamproof::replay::cuda

@@ -33,8 +33,7 @@ class Session {
   std::span<const Plan* const> plans_;
   Deadlines deadlines_;
   std::deque<Child> workers_;
-  std::string
-      failure_;  // kept for the next `collect`, so that the whole process group learns of it
+  std::string failure_;  // kept for the next `collect`, so that all processes learn of it
 };
 
 }  // namespace streamproof::replay::cuda

@@ -1,7 +1,5 @@
 #include "replay/plan/kernel_writer.hpp"
 
-#include <algorithm>
-
 namespace streamproof::replay {
 namespace {
 

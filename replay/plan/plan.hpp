@@ -1,7 +1,6 @@
 // One run, as every back end carries it out: for each rank, the schedule's own calls in host order.
 #pragma once
 
-#include <optional>
 #include <vector>
 
 #include "replay/kernel.hpp"
@@ -67,9 +66,8 @@ struct Script {
   std::vector<Kernel> kernels;
   std::vector<KernelOp> kernel_ops;
   std::vector<Message> messages;
-  std::vector<LogSlot> slots;  // for each slot
-  std::vector<bool>
-      contended;  // for each kernel: whether another stream writes or reads its memory
+  std::vector<LogSlot> slots;   // for each slot
+  std::vector<bool> contended;  // for each kernel: whether another stream uses its memory
   std::uint64_t device_cells = 0;
   std::uint64_t pinned_cells = 0;
 

@@ -19,18 +19,18 @@ constexpr int kBaselineVersion = 1;
 constexpr std::string_view kBaselineFormat = "streamproof-baseline";
 
 class BaselineParser {
- public:
-  using Json = nlohmann::json;
+  using json = nlohmann::json;
 
+ public:
   BaselineParser(std::string_view text, const std::string& path) : text_(text), path_(path) {}
 
   Baseline parse() {
-    const Json document = parse_json();
-    if (!document.is_object() || document.value("format", Json()) != kBaselineFormat) {
+    const json document = parse_json();
+    if (!document.is_object() || document.value("format", json()) != kBaselineFormat) {
       throw InputError(locate(0), "this is not a baseline",
                        "`streamproof check INPUT --write-baseline FILE` writes one");
     }
-    if (document.value("version", Json()) != kBaselineVersion) {
+    if (document.value("version", json()) != kBaselineVersion) {
       throw InputError(locate(text_.find("\"version\"")),
                        fmt::format("this program reads only version {} of the baseline format",
                                    kBaselineVersion));
@@ -39,11 +39,11 @@ class BaselineParser {
     const auto findings = document.find("findings");
     if (findings == document.end() || !findings->is_array() ||
         !std::all_of(findings->begin(), findings->end(),
-                     [](const Json& entry) { return entry.is_object(); })) {
+                     [](const json& entry) { return entry.is_object(); })) {
       throw InputError(locate(text_.find("\"findings\"")), "`findings` must be a list of objects");
     }
     Baseline baseline;
-    for (const Json& entry : *findings) {
+    for (const json& entry : *findings) {
       baseline.push_back(parse_entry(entry, entry_offsets_[baseline.size()]));
     }
     return baseline;
@@ -51,37 +51,37 @@ class BaselineParser {
 
  private:
   // The library keeps no positions, so they are read off the stream while it parses.
-  Json parse_json() {
+  json parse_json() {
     constexpr int kEntryDepth = 2;
     constexpr int kDeepest = 16;  // enough to get as far as the version of a later format
     std::istringstream stream{std::string(text_)};
     std::vector<std::set<std::string>> keys(kDeepest + 1);
-    const auto watch = [&](int depth, Json::parse_event_t event, const Json& value) {
+    const auto watch = [&](int depth, json::parse_event_t event, const json& value) {
       const std::size_t offset = stream.rdbuf()->pubseekoff(-1, std::ios::cur, std::ios::in);
       stream.rdbuf()->sbumpc();
-      if (event == Json::parse_event_t::object_start || event == Json::parse_event_t::array_start) {
+      if (event == json::parse_event_t::object_start || event == json::parse_event_t::array_start) {
         if (depth > kDeepest) throw InputError(locate(offset), "a baseline is not nested so deep");
         if (depth == kEntryDepth) entry_offsets_.push_back(offset);
         keys[depth].clear();
-      } else if (event == Json::parse_event_t::key && !keys[depth - 1].insert(value).second) {
+      } else if (event == json::parse_event_t::key && !keys[depth - 1].insert(value).second) {
         throw InputError(locate(offset), fmt::format("`{}` is repeated", value.get<std::string>()));
       }
       return true;
     };
     try {
-      return Json::parse(stream, watch);
-    } catch (const Json::exception&) {
+      return json::parse(stream, watch);
+    } catch (const json::exception&) {
       const std::size_t read = stream.rdbuf()->pubseekoff(0, std::ios::cur, std::ios::in);
       throw InputError(locate(read - 1), "this baseline is not valid JSON",
                        "look for a comma too many or too few, or a quote that is not closed");
     }
   }
 
-  BaselineEntry parse_entry(const Json& object, std::size_t offset) const {
+  BaselineEntry parse_entry(const json& object, std::size_t offset) const {
     refuse_other_keys(object, {"fingerprint", "count", "input", "kind", "summary", "reason"},
                       offset);
     const auto text = [&](const char* key) {
-      const Json value = object.value(key, Json(""));
+      const json value = object.value(key, json(""));
       if (!value.is_string()) refuse(key, offset, "must be a string");
       return value.get<std::string>();
     };
@@ -95,7 +95,7 @@ class BaselineParser {
     if (entry.reason.find_first_not_of(" \t\r\n") == std::string::npos) {
       refuse("reason", offset, "must say why this finding is accepted");
     }
-    const Json count = object.value("count", Json(1U));
+    const json count = object.value("count", json(1U));
     if (!count.is_number_unsigned() || count == 0) {
       refuse("count", offset, "must be a whole number above zero");
     }
@@ -103,7 +103,7 @@ class BaselineParser {
     return entry;
   }
 
-  void refuse_other_keys(const Json& object, const std::vector<std::string>& known,
+  void refuse_other_keys(const json& object, const std::vector<std::string>& known,
                          std::size_t offset) const {
     for (const auto& item : object.items()) {
       if (std::find(known.begin(), known.end(), item.key()) != known.end()) continue;
@@ -153,8 +153,7 @@ Baseline read_baseline(const std::string& path, const Limits& limits) {
 }
 
 std::string baseline_json(const Baseline& baseline) {
-  using Json = nlohmann::ordered_json;
-  Json findings = Json::array();
+  auto findings = nlohmann::ordered_json::array();
   for (const BaselineEntry& entry : baseline) {
     findings.push_back({{"fingerprint", entry.fingerprint},
                         {"count", entry.count},
@@ -163,9 +162,9 @@ std::string baseline_json(const Baseline& baseline) {
                         {"summary", entry.summary},
                         {"reason", entry.reason}});
   }
-  const Json document{
+  const nlohmann::ordered_json document{
       {"format", kBaselineFormat}, {"version", kBaselineVersion}, {"findings", findings}};
-  return document.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+  return document.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
 }
 
 }  // namespace streamproof::traces

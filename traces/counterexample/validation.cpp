@@ -16,17 +16,15 @@ class CounterexampleVerifier : Verifier {
     require(counterexample.invert == inversion_of(counterexample.finding),
             "has other operations than the pair to invert");
     each("step", counterexample.witness, [&](const Step& step, std::uint32_t) {
-      require(names_call({step.rank, step.call}) && call(step.rank, step.call).is_work(),
+      require(names_call({step.rank, step.call}) && schedule_.call(step).is_work(),
               "names no work");
       require((step.part == Step::Part::Whole) !=
-                  (call(step.rank, step.call).kind == CallKind::Communication),
+                  (schedule_.call(step).kind == CallKind::Communication),
               "has the wrong part");
     });
   }
 
  private:
-  const Call& call(RankId rank, CallId id) const { return schedule_.program_of(rank).calls[id]; }
-
   bool names_call(const Operation& op) const {
     if (op.rank >= schedule_.ranks.size()) return false;
     const Program& program = schedule_.program_of(op.rank);
@@ -58,7 +56,7 @@ class CounterexampleVerifier : Verifier {
     if (finding.hang) return check_hang(finding, *finding.hang);
 
     for (const Operation& op : finding.ops) {
-      const Call& named = call(op.rank, op.call);
+      const Call& named = schedule_.call(op);
       const bool fits = finding.kind == FindingKind::Assertion  ? named.kind == CallKind::Abort
                         : finding.kind == FindingKind::WrongSum ? named.kind == CallKind::AssertSum
                                                                 : named.is_work();
@@ -108,13 +106,13 @@ class CounterexampleVerifier : Verifier {
 void validate_counterexample(const Counterexample& counterexample, const std::string& path,
                              const Limits& limits) {
   const Schedule& schedule = *counterexample.finding.run;
-  if (schedule.ranks.size() > limits.ranks.value) limits.ranks.refuse({path});
+  limits.ranks.enforce(schedule.ranks.size(), path);
   std::uint64_t calls = 0;
   for (const auto& program : schedule.programs) {
-    if (program->streams.size() > limits.streams.value) limits.streams.refuse({path});
+    limits.streams.enforce(program->streams.size(), path);
     calls += program->calls.size();
   }
-  if (calls > limits.operations.value) limits.operations.refuse({path});
+  limits.operations.enforce(calls, path);
   try {
     verify(schedule);
     const CounterexampleVerifier verifier(counterexample);

@@ -37,7 +37,7 @@ PlainData::Id add_json_value(simdjson::dom::element value, PlainData& data) {
 }  // namespace
 
 PlainData::Id PlainData::add(Type type, std::int64_t integer) {
-  if (values_.size() >= limits_->operations.value) limits_->operations.refuse({path_});
+  limits_->operations.enforce(values_.size() + 1, path_);
   if (type == Type::List || type == Type::Dictionary) {
     integer = std::ssize(items_);
     items_.emplace_back();
@@ -53,7 +53,7 @@ void PlainData::append(Id container, std::span<const Id> items) {
 
 void PlainData::charge(std::uint64_t steps) const {
   steps_ += steps;
-  if (steps_ > limits_->steps.value) limits_->steps.refuse({path_});
+  limits_->steps.enforce(steps_, path_);
 }
 
 std::optional<std::int64_t> PlainData::integer(Id id) const {

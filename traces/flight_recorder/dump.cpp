@@ -79,7 +79,7 @@ class DumpParser {
         group.members.push_back(std::min<std::uint64_t>(data_.integer(rank).value_or(-1), kNone));
       }
       bytes += group.members.size() * sizeof(RankId);
-      if (bytes > limits_.memory_bytes.value) limits_.memory_bytes.refuse({dump_.path});
+      limits_.memory_bytes.enforce(bytes, dump_.path);
       for (const RankId rank : group.members) {
         if (rank >= limits_.ranks.value) limits_.ranks.refuse({dump_.path});
       }
@@ -224,8 +224,10 @@ class DumpParser {
       if (sites.size() == kDeepest) break;
       const auto [known, added] = sites_.try_emplace(frame);
       if (added) {
-        const auto line = std::clamp<std::int64_t>(number(frame, "line").value_or(0), 0, INT32_MAX);
-        known->second = stacks_.site(text(frame, "filename"), line, text(frame, "name"));
+        Statement site{symbols_.intern(text(frame, "filename"))};
+        site.line = std::clamp<std::int64_t>(number(frame, "line").value_or(0), 0, INT32_MAX);
+        site.function = symbols_.intern(text(frame, "name"));
+        known->second = symbols_.intern(site);
       }
       sites.push_back(known->second);
     }
@@ -280,14 +282,6 @@ class DumpParser {
 };
 
 }  // namespace
-
-StatementId StackTable::site(std::string_view file, std::uint32_t line, std::string_view function) {
-  const Statement statement{
-      .file = symbols_->intern(file), .line = line, .function = symbols_->intern(function)};
-  const auto [known, added] = sites_.try_emplace({statement.file, line, statement.function});
-  if (added) known->second = symbols_->add(statement);
-  return known->second;
-}
 
 std::uint32_t StackTable::intern(std::vector<StatementId> sites) {
   const auto caller = std::find_if(sites.begin(), sites.end(), [&](StatementId site) {

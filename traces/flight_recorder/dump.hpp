@@ -4,7 +4,6 @@
 #include <map>
 #include <optional>
 #include <string>
-#include <tuple>
 #include <vector>
 
 #include "model/hung_job.hpp"
@@ -18,14 +17,12 @@ class StackTable {
   explicit StackTable(Symbols& symbols) : symbols_(&symbols) {}
 
   Symbols& symbols() const { return *symbols_; }
-  StatementId site(std::string_view file, std::uint32_t line, std::string_view function);
   // Sites from the innermost. Those within torch.distributed's own entry points are dropped.
   std::uint32_t intern(std::vector<StatementId> sites);
   const std::vector<StatementId>& sites(std::uint32_t stack) const { return *stacks_[stack]; }
 
  private:
   Symbols* symbols_;
-  std::map<std::tuple<NameId, std::uint32_t, NameId>, StatementId> sites_;
   std::map<std::vector<StatementId>, std::uint32_t> known_;
   std::vector<const std::vector<StatementId>*> stacks_;
 };

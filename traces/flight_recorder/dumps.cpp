@@ -76,7 +76,7 @@ class DumpCollector {
     }
     if (!dump) return;
     entries_ += dump->entries.size();
-    if (entries_ > limits_.operations.value) limits_.operations.refuse({path});
+    limits_.operations.enforce(entries_, path);
     dumps_.push_back(std::move(*dump));
   }
 

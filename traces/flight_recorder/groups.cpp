@@ -55,7 +55,7 @@ std::vector<DumpedGroup> collect_groups(const std::vector<const Dump*>& dumps,
             known.try_emplace({entry.group, entry.backend, members}, groups.size());
         if (added) {
           bytes += members.size() * kBytesPerMember;
-          if (bytes > memory.value) memory.refuse({dump->path});
+          memory.enforce(bytes, dump->path);
           groups.push_back({entry.group,
                             entry.backend,
                             dump->groups.at(entry.group).description,

@@ -130,7 +130,7 @@ class ProfileReader {
       dropped += repair_times(trace);
       require_plausible_times(trace);
       work += trace.work.size();
-      if (work > limits_.operations.value) limits_.operations.refuse({file});
+      limits_.operations.enforce(work, file);
     }
     if (dropped > 0) {
       note("left out " + counted(dropped, "piece") + " of GPU work with a lost time");

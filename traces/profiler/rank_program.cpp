@@ -124,6 +124,11 @@ class ProfileWriter::RankWriter {
     return symbols_.name(program_.streams[stream].name);
   }
 
+  // Like calls share one, so that a report adds up their cost.
+  StatementId statement_of(std::string_view text) {
+    return symbols_.intern(Statement{.file = file_, .text = symbols_.intern(text)});
+  }
+
   // For the next call.
   ProgramBuilder at(StatementId statement, NameId name) {
     builder_.add_delay(std::exchange(delay_, 0));
@@ -145,19 +150,18 @@ class ProfileWriter::RankWriter {
     const GpuWork& work = trace_.work[step.work];
     const TracedCollective* collective = collective_of_[step.work];
     const NameId name = collective ? collective->name : work.name;
-    const auto [known, added] = work_statements_.try_emplace(name);
-    if (added) known->second = job_.statement(std::string(symbols_.name(name)));
+    const StatementId statement = statement_of(symbols_.name(name));
     // Kernels of one stream can overlap, on newer GPUs and in graphs. The shared time counts once.
     Nanoseconds& stream_end = stream_ends_[work.stream];
     const Nanoseconds start =
         std::max(work.start + (collective ? collective->waited : 0), stream_end);
     stream_end = std::max(stream_end, work.end);
-    at(known->second, name).work(work.kind, work.stream, stream_end - start).opaque = true;
+    at(statement, name).work(work.kind, work.stream, stream_end - start).opaque = true;
     measured_.latencies.back() = latencies_.of(step);
     if (collective == nullptr) return;
     Transfer transfer = collective->transfer;
     transfer.group = group_of(*collective);
-    transfer.statement = known->second;
+    transfer.statement = statement;
     builder_.add_transfer(transfer);
     measured_.eager.back() = collective->eager;
   }
@@ -181,7 +185,7 @@ class ProfileWriter::RankWriter {
     if (step.awaited == kNone) return;
     const std::string text = fmt::format("{} waits for {}{}", stream_name(step.stream),
                                          stream_name(steps_[step.awaited].stream), remark);
-    at(job_.statement(text), symbols_.intern("wait_event"))
+    at(statement_of(text), symbols_.intern("wait_event"))
         .wait_event(step.stream, event_of_[step.awaited]);
   }
 
@@ -190,7 +194,7 @@ class ProfileWriter::RankWriter {
     std::string text(symbols_.name(step.call->name));
     const std::vector<const HostScope*> around = trace_.scopes_around(*step.call);
     if (!around.empty()) text += fmt::format(" in {}", symbols_.name(around.back()->name));
-    ProgramBuilder builder = at(job_.statement(text), step.call->name);
+    ProgramBuilder builder = at(statement_of(text), step.call->name);
     if (step.awaited != kNone) {
       builder.sync_event(event_of_[step.awaited]);
     } else if (step.whole_device) {
@@ -210,9 +214,9 @@ class ProfileWriter::RankWriter {
   std::vector<EventId> event_of_;                       // for each step
   std::vector<Nanoseconds> stream_ends_;
   std::map<CommunicatorId, GroupId> groups_;
-  std::map<NameId, StatementId> work_statements_;
+  NameId file_ = symbols_.intern(job_.schedule_->schedule().name);
   NameId record_name_ = symbols_.intern("record");
-  StatementId record_statement_ = job_.statement("an event is recorded");
+  StatementId record_statement_ = statement_of("an event is recorded");
   Nanoseconds delay_ = 0;  // that no call has taken yet
 
   Program program_;
@@ -224,15 +228,6 @@ class ProfileWriter::RankWriter {
 void ProfileWriter::add_rank(const Trace& trace, const std::vector<HostStep>& steps,
                              std::span<const TracedCollective> collectives, Nanoseconds origin) {
   RankWriter(*this, trace, steps, collectives).write(origin);
-}
-
-StatementId ProfileWriter::statement(const std::string& text) {
-  const auto [known, added] = statements_.try_emplace(text);
-  if (added) {
-    known->second = symbols_->add(
-        {.file = symbols_->intern(schedule_->schedule().name), .text = symbols_->intern(text)});
-  }
-  return known->second;
 }
 
 }  // namespace streamproof::traces

@@ -1,9 +1,7 @@
 // Writes one rank's steps as the calls of a Program.
 #pragma once
 
-#include <map>
 #include <span>
-#include <string>
 
 #include "model/schedule/builder.hpp"
 #include "traces/profiler/collectives.hpp"
@@ -33,12 +31,8 @@ class ProfileWriter {
  private:
   class RankWriter;
 
-  // Like calls share one, so that a report adds up their cost.
-  StatementId statement(const std::string& text);
-
   ScheduleBuilder* schedule_;
   Symbols* symbols_;
-  std::map<std::string, StatementId> statements_;
   ReplayGaps gaps_;
 };
 

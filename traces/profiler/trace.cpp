@@ -171,10 +171,8 @@ class TraceParser {
     trace_.from_pytorch = true;
     const std::string_view name = unquoted(tokens.name);
     if (tokens.category == Category::Scope && !is_useful_scope(name)) return;
-    if (++kept_ > limits_.operations.value) limits_.operations.refuse({trace_.path});
-    if (symbols_.name_bytes() > limits_.memory_bytes.value) {
-      limits_.memory_bytes.refuse({trace_.path});
-    }
+    limits_.operations.enforce(++kept_, trace_.path);
+    limits_.memory_bytes.enforce(symbols_.name_bytes(), trace_.path);
     const Correlation correlation = token_integer(tokens.correlation).value_or(-1);
     if (tokens.category == Category::Sync) return add_sync(tokens, name, correlation);
 
@@ -224,7 +222,7 @@ class TraceParser {
                         token_identity(number)};
     const auto [found, added] = streams_.try_emplace(key, trace_.streams.size());
     if (added) {
-      if (trace_.streams.size() >= limits_.streams.value) limits_.streams.refuse({trace_.path});
+      limits_.streams.enforce(trace_.streams.size() + 1, trace_.path);
       trace_.streams.push_back(key);
     }
     return found->second;

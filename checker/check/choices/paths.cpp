@@ -267,9 +267,8 @@ Paths enumerate_paths(const spec::Instance& instance, const PathOptions& options
       const bool one_path = search->paths.size() == 1 && !search->merged;
       if (!lockstep || (search->valid && (one_path || like.size() == instance.ranks()))) break;
     }
-    if ((steps += search->first_steps) > limits.steps.value) limits.steps.refuse({instance.path()});
-    if (pool.calls() - calls_before > limits.operations.value)
-      limits.operations.refuse({instance.path()});
+    limits.steps.enforce(steps += search->first_steps, instance.path());
+    limits.operations.enforce(pool.calls() - calls_before, instance.path());
     all.complete = all.complete && search->complete;
     all.merged = all.merged || search->merged;
 

@@ -185,9 +185,8 @@ class ProductEnumerator {
     }
   }
 
-  // A pick is the groups that a orbit's first ranks take; the rest follow the last. Every set of
-  // groups comes once with each of them first, so that a finding shows on the lowest rank that it
-  // can.
+  // A pick is the groups that an orbit's first ranks take; the rest follow the last. Every set of
+  // groups comes once with each of them first, so that a finding shows on its lowest rank.
   static bool next_pick(std::vector<std::size_t>& pick, std::size_t groups, std::size_t most) {
     const bool ends_rotations = pick.front() == *std::max_element(pick.begin(), pick.end());
     std::rotate(pick.begin(), pick.begin() + 1, pick.end());

@@ -23,8 +23,7 @@ struct ProductResult {
 using RunVisitor = std::function<void(
     const std::vector<std::shared_ptr<const Program>>& program_of_rank, bool representative)>;
 
-// Runs come in the order of how many ranks stray from their first path, so simple faults come
-// early.
+// Runs come in the order of how many ranks stray from their first path, the fewest first.
 ProductResult enumerate_product(const spec::Instance& instance, const Paths& paths,
                                 const ProductOptions& options, Budget& budget,
                                 const RunVisitor& visit);

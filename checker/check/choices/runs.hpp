@@ -15,8 +15,7 @@ using RunObserver =
 // `observe`. Returns false if the budget ran out before that was sure.
 //
 // It begins with three reductions: states merge, paths with one signature are not all crossed, and
-// like ranks are not permuted. Where a run shows that one of them might hide something, it goes on
-// without.
+// like ranks are not permuted. It drops any of them that a run shows might hide something.
 bool for_each_run(const spec::Instance& instance, const CheckOptions& options,
                   const RunObserver& observe);
 

@@ -6,8 +6,7 @@
 namespace streamproof {
 namespace {
 
-// If every rank comes to its match sets in the order of their numbers, the lowest can always be
-// held.
+// If every rank comes to its match sets in the order of their numbers, the lowest can always end.
 bool meets_in_numbered_order(const Schedule& schedule, const Matching& matching) {
   for (const RankId rank : matching.symmetry().representatives()) {
     const std::size_t transfers = schedule.program_of(rank).transfers.size();

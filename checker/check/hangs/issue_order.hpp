@@ -6,8 +6,7 @@
 namespace streamproof {
 
 // Whether all ranks make the same collectives on communicators that they share in the same way.
-// Then every call matches, nothing can deadlock, and no path through another rank orders anything
-// new.
+// Then every call matches, nothing can deadlock, and no path through another rank adds order.
 bool in_lockstep(const Schedule& schedule);
 
 // Whether everything matches and would get through even if each call had to end before the rank's

@@ -9,8 +9,7 @@
 namespace streamproof {
 namespace {
 
-// Each rank is held against its peers, and against the first rank to use the same two
-// communicators.
+// Each rank is compared with its peers, and with the first rank to use the same two communicators.
 std::set<std::pair<RankId, RankId>> pairs_to_compare(const HappensBefore& graph) {
   const SymmetryClasses& symmetry = graph.matching().symmetry();
   std::set<std::pair<RankId, RankId>> pairs;

@@ -26,8 +26,7 @@ class AccessLog {
   }
 
   // Makes `found` the latest call of each label that overlaps `access`, from `since` on. No
-  // question will ever reach below `retired`. All of a call's entries must be added before the next
-  // question.
+  // question will ever reach below `retired`. Add all of a call's entries before asking again.
   template <class LabelOf>
   void find(const Program& program, const Access& access, CallId since, CallId retired,
             LabelOf label_of, LatestAccesses& found) {

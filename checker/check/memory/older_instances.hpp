@@ -59,8 +59,7 @@ class OlderInstances {
     std::int64_t last_begin;
     std::int64_t first_end;
   };
-  // A long search, which the next turn of a loop need not repeat: each call after `answer` was
-  // blocked.
+  // A long search, which the next turn of a loop need not repeat: all after `answer` was blocked.
   struct CachedSearch {
     Query query;
     CallId answer = kNone;

@@ -1,9 +1,7 @@
-// The caching allocator: a freed block may go at once to any later allocation on its owner's
-// stream.
+// The caching allocator may give a freed block at once to any allocation on its owner's stream.
 #pragma once
 
 #include <map>
-#include <span>
 #include <unordered_map>
 #include <vector>
 

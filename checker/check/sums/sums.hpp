@@ -9,8 +9,7 @@ namespace streamproof {
 
 bool has_sum_assertions(const Schedule& schedule);
 
-// The `assert_sum`s that fail, in a run that has no other error. Each finding still lacks its
-// `run`.
+// The `assert_sum`s that fail, in a run that has no other error. The findings lack their `run`.
 std::vector<Finding> find_wrong_sums(const Schedule& schedule, const Matching& matching);
 
 }  // namespace streamproof

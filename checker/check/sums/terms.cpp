@@ -1,7 +1,5 @@
 #include "checker/check/sums/terms.hpp"
 
-#include <algorithm>
-
 namespace streamproof {
 namespace {
 

@@ -16,8 +16,7 @@ namespace streamproof {
 class RankMultisets {
  public:
   using Id = std::uint32_t;
-  // Stands for whichever member of a symmetry class holds the value, so that like ranks are summed
-  // once.
+  // Whichever member of a symmetry class holds the value, so that like ranks are summed once.
   static constexpr RankId kHolder = kNone - 1;
   static constexpr Id kHolderOnce = 0;
 

@@ -66,7 +66,7 @@ StreamId stream_of_group(Vm& vm, GroupId group) {
   StreamId& stream = vm.state.groups[group].stream;
   if (stream != kNoStream) return stream;
   const Program& program = vm.program;
-  if (program.streams.size() >= vm.limits.streams.value) vm.limits.streams.refuse({});
+  vm.limits.streams.enforce(program.streams.size() + 1);
   const std::string_view name = vm.symbols.name(program.groups[group].name);
   return stream = vm.builder().add_stream({vm.intern(fmt::format("{}.stream", name))});
 }

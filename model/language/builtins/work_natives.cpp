@@ -33,7 +33,7 @@ struct Operands {
       args.fail(parameter, fmt::format("this list holds {}, and must hold only buffers",
                                        describe(value.type)));
     }
-    if (depth >= vm.limits.nesting.value) vm.limits.nesting.refuse({});
+    vm.limits.nesting.enforce(depth + 1);
     Value item;
     for (std::int64_t position = 0; next_item(vm, value, position, item);) {
       vm.charge(4);

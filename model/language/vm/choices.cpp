@@ -41,7 +41,7 @@ Value query(Vm& vm, const NativeArgs& args) {
     vm.emit().sync_event(record.id).implicit = true;
     return Value::boolean(true);
   }
-  if (vm.program.calls.size() >= vm.limits.operations.value) vm.limits.operations.refuse({});
+  vm.limits.operations.enforce(vm.program.calls.size() + 1);
   vm.charge(kPauseSteps + (state.asked.end() - place) / 8);
   state.asked.insert(place, asking);
   state.question = Question{Choice::Kind::Query, false, 2, asking.second, record.id};

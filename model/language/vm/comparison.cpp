@@ -30,7 +30,7 @@ bool equal(Vm& vm, const Value& left, const Value& right, std::size_t depth);
 // The first place where two sequences differ, or the shorter's length.
 std::size_t first_difference(Vm& vm, std::span<const Value> left, std::span<const Value> right,
                              std::size_t depth) {
-  if (depth >= vm.limits.nesting.value) vm.limits.nesting.refuse({});
+  vm.limits.nesting.enforce(depth + 1);
   std::size_t i = 0;
   for (; i < std::min(left.size(), right.size()); ++i) {
     vm.charge(2);

@@ -303,7 +303,7 @@ class Executor {
 
   void enter_function(const Value& callee, const CallExpr& site) {
     const Function& function = code_.functions[callee.a];
-    if (state_.activations.size() >= vm_.limits.call_depth.value) vm_.limits.call_depth.refuse({});
+    vm_.limits.call_depth.enforce(state_.activations.size() + 1);
     vm_.charge(4 + function.locals);
     const std::size_t top = at_.top - at_.globals;
     const std::size_t base = top - site.count - 1;

@@ -157,8 +157,7 @@ Value make_iterator(Vm& vm, IteratorKind kind, std::span<const Value> sources,
     items[1 + 2 * i] = sources[i];
     items[2 + 2 * i] = Value::integer(0);
   }
-  if (static_cast<std::uint64_t>(iterator.b) > vm.limits.nesting.value)
-    vm.limits.nesting.refuse({});
+  vm.limits.nesting.enforce(static_cast<std::uint64_t>(iterator.b));
   return iterator;
 }
 

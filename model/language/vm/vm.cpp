@@ -61,7 +61,7 @@ Vm::Vm(Interpreter::State& its_state, Program& its_program)
       symbols(*instance.symbols) {}
 
 void Vm::check_limits() {
-  if (state.steps > limits.steps.value) limits.steps.refuse({});
+  limits.steps.enforce(state.steps);
   constexpr std::size_t kBytesPerName = 40;
   const std::size_t bytes =
       2 * heap.live_bytes() +  // the collector needs room for a copy
@@ -69,12 +69,12 @@ void Vm::check_limits() {
       bytes_of(state.contexts) + bytes_of(state.batch.members) + bytes_of(program.buffers) +
       bytes_of(program.accesses) + bytes_of(program.transfers) + bytes_of(program.frames) +
       bytes_of(program.sum_names) + bytes_of(program.choices);
-  if (std::max(bytes, heap.bytes()) > limits.memory_bytes.value) limits.memory_bytes.refuse({});
+  limits.memory_bytes.enforce(std::max(bytes, heap.bytes()));
   state.next_check = std::min(state.steps + kStepsBetweenChecks, limits.steps.value + 1);
 }
 
 void Vm::make_room() {
-  if (program.calls.size() >= limits.operations.value) limits.operations.refuse({});
+  limits.operations.enforce(program.calls.size() + 1);
   unchecked_calls_ =
       std::min<std::uint64_t>(kCallsBetweenGrowth, limits.operations.value - program.calls.size());
   grow_early(program.calls);

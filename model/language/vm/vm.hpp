@@ -41,12 +41,8 @@ class Vm {
 
   std::string_view text(const Value& string) const { return symbols.name(string.id); }
   NameId intern(std::string_view text);
-  void check_string(std::uint64_t bytes) const {
-    if (bytes > limits.string_bytes.value) limits.string_bytes.refuse({});
-  }
-  void check_list(std::uint64_t size) const {
-    if (size > limits.list_size.value) limits.list_size.refuse({});
-  }
+  void check_string(std::uint64_t bytes) const { limits.string_bytes.enforce(bytes); }
+  void check_list(std::uint64_t size) const { limits.list_size.enforce(size); }
   void append(const Value& list, const Value& item);
 
   void learn(RankFacts::Kind kind, std::int64_t argument) { state.learned.add({kind, argument}); }

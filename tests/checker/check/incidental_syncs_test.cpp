@@ -1,4 +1,5 @@
 #include "checker/check/check.hpp"
+#include "model/schedule/verifier.hpp"
 #include "tests/helpers/catch.hpp"
 #include "tests/helpers/program.hpp"
 #include "traces/recording/recording.hpp"
@@ -20,7 +21,9 @@ CheckResult check_recorded(const std::string& records) {
 ["allocate",0,1,0,8,"float32","x"]
 ["allocate",0,1,1,8,"float32","loss"]
 )" + records + "\n[\"end\"]\n[\"exit\",0]\n");
-  return check(std::make_shared<Schedule>(traces::read_recording(folder.path())));
+  const auto schedule = std::make_shared<Schedule>(traces::read_recording(folder.path()));
+  verify(*schedule);
+  return check(schedule);
 }
 
 CheckResult write_and_read_around(const std::string& between) {

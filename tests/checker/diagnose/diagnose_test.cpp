@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "model/schedule/verifier.hpp"
 #include "support/hash.hpp"
 #include "tests/helpers/catch.hpp"
 #include "tests/helpers/traces.hpp"
@@ -21,7 +22,9 @@ Diagnosis diagnose_dumped(const DumpedJob& job, const std::vector<int>& lost = {
   for (const int rank : lost) {
     std::filesystem::remove(folder.path() / ("rank_" + std::to_string(rank) + ".json"));
   }
-  return diagnose(traces::read_dumps({folder.path()}));
+  const HungJob read = traces::read_dumps({folder.path()});
+  verify(*read.schedule);
+  return diagnose(read);
 }
 
 void require_one_fault(const Diagnosis& diagnosis, Cause cause, const Ranks& culprits) {

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "checker/simulate/simulate.hpp"
+#include "model/schedule/verifier.hpp"
 #include "tests/helpers/catch.hpp"
 #include "tests/helpers/traces.hpp"
 #include "traces/profiler/fields.hpp"
@@ -19,7 +20,10 @@ Schedule read_texts(const std::vector<std::string>& texts) {
   const Scratch folder;
   for (std::size_t i = 0; i < texts.size(); ++i)
     folder.write(std::to_string(i) + ".json", texts[i]);
-  return traces::read_profile(texts.size() == 1 ? folder.path() / "0.json" : folder.path());
+  Schedule schedule =
+      traces::read_profile(texts.size() == 1 ? folder.path() / "0.json" : folder.path());
+  verify(schedule);
+  return schedule;
 }
 
 Nanoseconds traced_step_us(const Schedule& schedule, const Scale& scale = {}) {
