@@ -194,9 +194,15 @@ def baselines(_program: Path) -> Iterator[bytes]:
 # For each target: its seeds, and the sources whose short strings make its dictionary.
 TARGETS: dict[str, tuple[Callable[[Path], Iterator[bytes]], list[str]]] = {
     "statement": (statements, ["model/language/**/*.?pp"]),
-    "spec": (specs, ["model/language/**/*.?pp", "model/schedule/dtype.*", "model/finding_kind.hpp"]),
+    "spec": (
+        specs,
+        ["model/language/**/*.?pp", "model/schedule/dtype.*", "model/finding_kind.hpp"],
+    ),
     "counterexample": (counterexamples, ["traces/counterexample/*", "model/finding_kind.hpp"]),
-    "recording": (recordings, ["traces/recording/*", "model/schedule/call.cpp", "model/schedule/dtype.*"]),
+    "recording": (
+        recordings,
+        ["traces/recording/*", "model/schedule/call.cpp", "model/schedule/dtype.*"],
+    ),
     "profile": (profiles, ["traces/profiler/*", "traces/torch_names.cpp"]),
     "pickle": (pickles, ["traces/flight_recorder/*", "traces/torch_names.cpp"]),
     "baseline": (baselines, ["traces/baseline/*"]),

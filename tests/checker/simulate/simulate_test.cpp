@@ -191,6 +191,25 @@ TEST_CASE("a profile runs from its delays, and counts from its first GPU work", 
   CHECK(run.usage.ranks[1].usage.step == 320 * kUs);
 }
 
+TEST_CASE("a pair of calls is timed only under the name that check gives it", "[simulate]") {
+  const auto schedule = schedule_of(R"(ranks: 2
+streams: [side]
+buffers: {x: 4, y: 4, z: 4}
+program:
+  - with side:
+      - kernel("first", reads=x, writes=y)
+  - kernel("second", reads=y, writes=[x, z][rank])
+)");
+  const std::vector<Finding> findings = check(schedule).findings;
+  const auto pairs = racing_pairs(*schedule, findings, {});
+  for (const RankId rank : {0, 1}) {
+    const std::vector<RacingPair>& own = pairs[schedule->ranks[rank].program];
+    REQUIRE(own.size() == 1);
+    CHECK(findings[own[0].finding].kind ==
+          (rank == 0 ? FindingKind::WriteAfterRead : FindingKind::ReadAfterWrite));
+  }
+}
+
 TEST_CASE("a time beyond the clock is refused", "[simulate]") {
   const auto schedule = schedule_of(
       "program:\n  - for i in range(20):\n      - kernel(\"k\", time=1s * 1000000000)\n");
