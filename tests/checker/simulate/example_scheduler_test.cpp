@@ -40,7 +40,8 @@ std::vector<Step> steps_of_example(const ExampleScheduler& scheduler, const Exam
   return steps;
 }
 
-TEST_CASE("staging: a corrupting order is a witness, and an intended order is none", "[stage]") {
+TEST_CASE("example runs: a corrupting order is a witness, and an intended order is none",
+          "[example]") {
   int races = 0;
   int reuses = 0;
   int intended = 0;
@@ -85,7 +86,7 @@ TEST_CASE("staging: a corrupting order is a witness, and an intended order is no
   CHECK(intended > (races + reuses) * 8 / 10);
 }
 
-TEST_CASE("staging: ordered work cannot be made to overlap", "[stage]") {
+TEST_CASE("example runs: ordered work cannot be made to overlap", "[example]") {
   const auto run = testing::schedule_of(R"(
 streams: [side]
 buffers: {x: 8}
