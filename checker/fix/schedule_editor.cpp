@@ -135,7 +135,7 @@ class ProgramEditor {
   }
 
   StreamId stream_named(NameId name) const {
-    for (StreamId s = 0; s < old_.streams.size(); ++s) {
+    for (std::size_t s = 0; s < old_.streams.size(); ++s) {
       if (!old_.is_host(s) && old_.streams[s].name == name) return s;
     }
     return kNoStream;

@@ -20,7 +20,7 @@ class QueueFiller {
         host_seen_(program.streams.size()),
         last_of_group_(program.groups.size()),
         events_(program.events) {
-    for (StreamId s = 0; s < program.streams.size(); ++s) {
+    for (std::size_t s = 0; s < program.streams.size(); ++s) {
       const Stream::Kind kind = program.streams[s].kind;
       if (kind == Stream::Kind::Default || kind == Stream::Kind::Blocking) legacy_.push_back(s);
     }
@@ -43,7 +43,7 @@ class QueueFiller {
       case CallKind::Query: return wait_for_event(program_.host, call.ready ? call.event() : kNone);
       case CallKind::DeviceSync:
         push(program_.host, Task::Kind::Marker);
-        for (StreamId s = 0; s < queues_.size(); ++s) await(program_.host, tail(s));
+        for (std::size_t s = 0; s < queues_.size(); ++s) await(program_.host, tail(s));
         return;
       default: return;
     }

@@ -114,7 +114,7 @@ class Evaluator {
                                blocking ? Stream::Kind::Blocking : Stream::Kind::NonBlocking});
     }
     std::size_t slot = header_.first_stream_slot();
-    for (StreamId id = 0; id < data_.streams.size(); ++id) {
+    for (std::size_t id = 0; id < data_.streams.size(); ++id) {
       if (!data_.streams[id].is_host()) data_.globals[slot++] = Value::stream(id);
     }
   }

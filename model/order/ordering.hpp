@@ -36,7 +36,7 @@ enum class Reason : std::uint8_t {
 class Ordering {
  public:
   explicit Ordering(const Program& program) : program_(&program), host_(program.host) {
-    for (StreamId s = 0; s < program.streams.size(); ++s) {
+    for (std::size_t s = 0; s < program.streams.size(); ++s) {
       if (program.streams[s].kind != Stream::Kind::Blocking) continue;
       ties_.emplace_back(s, program.default_stream(program.streams[s].owner));
     }
@@ -64,7 +64,7 @@ class Ordering {
         return wait_for_event(host_, call.ready ? call.event() : kNone, Reason::Query, sink);
       case CallKind::DeviceSync:
         sink.reach(host_, Phase::Start);
-        for (StreamId s = 0; s < program_->streams.size(); ++s) {
+        for (std::size_t s = 0; s < program_->streams.size(); ++s) {
           if (!program_->is_host(s)) sink.wait_for_stream(host_, s, Reason::Wait);
         }
         sink.reach(host_, Phase::End);

@@ -20,7 +20,7 @@ void for_each_table(AnyProgram& p, Visit visit) {
 }  // namespace
 
 StreamId Program::default_stream(std::uint16_t device) const {
-  for (StreamId s = 0; s < streams.size(); ++s) {
+  for (std::size_t s = 0; s < streams.size(); ++s) {
     if (streams[s].kind == Stream::Kind::Default && streams[s].owner == device) return s;
   }
   return kNoStream;

@@ -39,7 +39,7 @@ class OrderingDescriber {
       std::map<Digest, Tick>;  // of calls that differ in nothing else, only the last matters
 
   void add_clock(Clock clock) {
-    for (StreamId s = 0; s < program_.streams.size(); ++s) {
+    for (std::size_t s = 0; s < program_.streams.size(); ++s) {
       if (program_.is_host(s)) continue;
       ticks_.emplace_back(s, std::max(clock[s], host_[s]));
       ticks_.emplace_back(s, std::max(analysis_.clocks().latest_work(clock[s]), host_[s]));
@@ -61,7 +61,7 @@ class OrderingDescriber {
 
   void add_accesses() {
     auto first = static_cast<CallId>(program_.calls.size());
-    for (StreamId s = 0; s < program_.streams.size(); ++s) {
+    for (std::size_t s = 0; s < program_.streams.size(); ++s) {
       if (program_.is_host(s)) continue;
       if (analysis_.clocks().of_stream(s)[s] > host_[s]) first = std::min(first, host_[s]);
     }
