@@ -76,6 +76,7 @@ TEST_CASE("a call that is cancelled throws, and gives no verdict", "[api]") {
   CHECK_THROWS_AS(
       api::check(only_input(source_path("specs/hangs/uneven-last-step.yaml")), cancelling_at(2)),
       api::Cancelled);
+  CHECK_THROWS_AS(api::simulate(input, {.runs = 100'000}, cancelling_at(20)), api::Cancelled);
   CHECK_THROWS_AS(api::fix(racy_spec(), {}, cancelling_at(5)), api::Cancelled);
   CHECK_THROWS_AS(api::audit({safe_spec()}, {}, cancelling_at(5), ignore), api::Cancelled);
   CHECK_THROWS_AS(api::gate(safe_spec(), racy_spec(), {}, cancelling_at(4)), api::Cancelled);
