@@ -125,8 +125,8 @@ GateReport judge_all(const PairedInputs& inputs, GateOptions bounds, const Optio
   }
   if (!inputs.pairs.empty()) require_known(options.settings, specs);
   bounds.limits = options.limits;
+  bounds.poll = check_options(options).poll;
   GateReport report{bounds};
-  bounds.poll = check_options(options).poll;  // not in the report, which outlives `options`
   for (const std::string& input : inputs.deleted) report.deleted.push_back({input});
   for (const InputPair& pair : inputs.pairs) {
     if (pair.before) {
@@ -135,6 +135,7 @@ GateReport judge_all(const PairedInputs& inputs, GateOptions bounds, const Optio
       judge_new_input(pair.after, !inputs.deleted.empty(), options, report);
     }
   }
+  report.options.poll = nullptr;  // it refers to `options`
   if (!options.timelines) return report;
   const auto simulate_side = [](const Revision& side) {
     return simulate_run({.schedule = side.run}, side.check.findings);
@@ -150,12 +151,12 @@ GateReport judge_all(const PairedInputs& inputs, GateOptions bounds, const Optio
 
 GateReport gate(const std::string& before, const std::string& after, GateOptions bounds,
                 const Options& options) {
-  return judge_all(pair_paths(before, after, options), bounds, options);
+  return judge_all(pair_paths(before, after, options), std::move(bounds), options);
 }
 
 GateReport gate_since(const std::string& commit, const std::vector<std::string>& paths,
                       GateOptions bounds, const Options& options) {
-  return judge_all(pair_with_commit(commit, paths, options), bounds, options);
+  return judge_all(pair_with_commit(commit, paths, options), std::move(bounds), options);
 }
 
 }  // namespace api
