@@ -1,7 +1,7 @@
 """Runs the commands of action.yml, the pre-commit hooks and recipes/, as read from those files.
 
 The runners of GitHub and GitLab and `srun` are stand-ins. pip, git and pre-commit are real, but the
-project that they install only wraps the built program: tests/end_to_end/package builds the real wheel.
+project that they install only wraps the built program: ../package builds the real wheel.
 """
 
 import os
