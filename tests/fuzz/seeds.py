@@ -18,7 +18,10 @@ Json = dict[str, Any]
 
 
 def contents(pattern: str) -> list[bytes]:
-    return [path.read_bytes() for path in sorted(ROOT.glob(pattern))]
+    paths = sorted(ROOT.glob(pattern))
+    if not paths:
+        raise FileNotFoundError(pattern)
+    return [path.read_bytes() for path in paths]
 
 
 def tested_texts() -> Iterator[str]:
@@ -65,7 +68,7 @@ def statements(_program: Path) -> Iterator[bytes]:
 
 
 def counterexamples(program: Path) -> Iterator[bytes]:
-    yield from contents("tests/**/counterexample/*.json")
+    yield from contents("tests/fixtures/counterexample*.json")
     with tempfile.TemporaryDirectory() as folder:
         inputs = ["specs/litmus", "specs/hangs", *map(str, ROOT.glob("tests/**/recording-v1"))]
         command = [str(program), "check", "--counterexamples", folder, *inputs]
@@ -188,7 +191,7 @@ def pickles(_program: Path) -> Iterator[bytes]:
 
 
 def baselines(_program: Path) -> Iterator[bytes]:
-    yield from contents("tests/**/baseline/*.json")
+    yield from contents("tests/fixtures/baseline*.json")
 
 
 # For each target: its seeds, and the sources whose short strings make its dictionary.
