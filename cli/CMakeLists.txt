@@ -9,6 +9,7 @@ foreach(folder python specs)
 endforeach()
 streamproof_expose_folder(streamproof)
 streamproof_warnings(streamproof)
+streamproof_double_batches(streamproof)
 
 # `init` and `explain` work wherever the program is copied.
 file(GLOB_RECURSE guide CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/guide"

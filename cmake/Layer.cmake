@@ -34,3 +34,10 @@ function(streamproof_layer target)
   streamproof_expose_folder(${target})
   streamproof_warnings(${target})
 endfunction()
+
+# For a target of small files, most of whose time in a unity build goes into the same headers.
+function(streamproof_double_batches target)
+  get_target_property(size ${target} UNITY_BUILD_BATCH_SIZE)
+  math(EXPR size "2 * ${size}")
+  set_target_properties(${target} PROPERTIES UNITY_BUILD_BATCH_SIZE ${size})
+endfunction()

@@ -1,4 +1,5 @@
 streamproof_layer(report USES api LINKS nlohmann_json::nlohmann_json)
+streamproof_double_batches(report)
 
 # The page's styles and scripts, in the order in which they load, and the digests by which its
 # Content-Security-Policy lets them run.
