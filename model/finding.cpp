@@ -15,7 +15,9 @@ std::string fingerprint(const Finding& finding) {
     const Program& program = run.program_of(op.rank);
     const Call& call = program.calls[op.call];
     hash.add(run.text(call.pattern)).add(run.text(program.streams[call.stream].name));
-    for (FrameId f = call.frame; f != kNone; f = program.frames[f].parent) {
+    // A recorded stack may go on past its innermost frames, to reach the user's own.
+    std::size_t depth = run.has_python_stacks() ? 3 : SIZE_MAX;
+    for (FrameId f = call.frame; f != kNone && depth-- > 0; f = program.frames[f].parent) {
       if (program.frames[f].kind == Frame::Kind::Function)
         hash.add(run.text(program.frames[f].name));
     }

@@ -89,6 +89,7 @@ std::string describe_transfer(const Schedule& run, const Transfer& transfer) {
                       transfer.kind == TransferKind::Scatter;
     text += fmt::format(" {} rank {}", from ? "from" : "to", transfer.peer);
   }
+  if (transfer.reduction != kNone) text += fmt::format(" with {}", run.text(transfer.reduction));
   if (transfer.tag != kNone) text += fmt::format(" tagged {}", run.text(transfer.tag));
   return text;
 }

@@ -27,6 +27,7 @@ bool calls_agree(const Transfer& a, const Transfer& b) {
   const bool counted = a.count != Transfer::kAnyCount && b.count != Transfer::kAnyCount;
   if (counted && a.count != b.count) return false;
   if (a.dtype && b.dtype && a.dtype != b.dtype) return false;
+  if (a.reduction != kNone && b.reduction != kNone && a.reduction != b.reduction) return false;
   return a.tag == kNone || b.tag == kNone || a.tag == b.tag;
 }
 
@@ -130,7 +131,7 @@ void Exchanges::pair_up(CommunicatorId communicator, std::span<const Line> lines
 std::optional<std::pair<const ExchangeSide*, const ExchangeSide*>> Exchanges::first_difference(
     std::span<const ExchangeSide* const> sides) const {
   const auto fields = [](const Transfer& t) {
-    return std::tie(t.kind, t.peer, t.count, t.dtype, t.tag);
+    return std::tie(t.kind, t.peer, t.count, t.dtype, t.tag, t.reduction);
   };
   std::vector<const ExchangeSide*> distinct;
   for (const ExchangeSide* next : sides) {

@@ -68,7 +68,7 @@ std::vector<RankBehaviour> issued_in(const Machine& machine, const Exchange& exc
   for (const std::uint32_t index : exchange.sides) {
     const ExchangeSide& side = machine.exchanges().sides()[index];
     const Transfer& t = machine.exchanges().transfer(side);
-    groups.add({t.statement, static_cast<int>(t.kind), t.count, t.peer, t.tag,
+    groups.add({t.statement, static_cast<int>(t.kind), t.count, t.peer, t.tag, t.reduction,
                 t.dtype ? static_cast<int>(*t.dtype) : -1},
                operation_of(machine, side), machine.queues().symmetry().ranks_like(side.rank));
   }

@@ -35,6 +35,7 @@ struct TransferQueues {
 // Fills in what `agreed` leaves open, so that one pass finds any two calls that differ.
 void narrow(Transfer& agreed, const Transfer& next) {
   if (agreed.tag == kNone) agreed.tag = next.tag;
+  if (agreed.reduction == kNone) agreed.reduction = next.reduction;
   if (agreed.count == Transfer::kAnyCount) agreed.count = next.count;
   if (agreed.peer == kNone) agreed.peer = next.peer;
   if (!agreed.dtype) agreed.dtype = next.dtype;
@@ -49,7 +50,7 @@ bool differ(const Transfer& a, const Transfer& b) {
   const bool message = a.point_to_point() && b.point_to_point();
   return (!message && (a.kind != b.kind || clash(a.peer, b.peer, kNone))) ||
          clash(a.count, b.count, Transfer::kAnyCount) || clash(a.dtype, b.dtype, std::nullopt) ||
-         clash(a.tag, b.tag, kNone);
+         clash(a.tag, b.tag, kNone) || clash(a.reduction, b.reduction, kNone);
 }
 
 bool gives_data(const Transfer& transfer, RankId rank) {

@@ -63,7 +63,9 @@ class ProgramBuilder {
     block.allocation = program_.calls.size();
     return add(CallKind::Allocate, owner, append(program_.buffers, block)).block();
   }
-  void record_stream(BufferId block, StreamId user) { add(CallKind::RecordStream, user, block); }
+  Call& record_stream(BufferId block, StreamId user) {
+    return add(CallKind::RecordStream, user, block);
+  }
   Call& free(BufferId block) { return add(CallKind::Free, program_.host, block); }
   void release(BufferId block) { add(CallKind::Release, program_.host, block); }
 

@@ -62,7 +62,8 @@ struct Transfer {
   GroupId group = 0;
   RankId peer = kNone;  // the root, or the other end of a send or receive
   NameId tag = kNone;
-  std::int64_t count = 0;  // elements of the larger of input and output
+  NameId reduction = kNone;  // its operator, such as `sum`, where that is known
+  std::int64_t count = 0;    // elements of the larger of input and output
   CallId call = 0;
   StatementId statement = 0;  // in a batch, the member's own
   // Into Program::accesses, or kNone. In place, both name one Update. A broadcast root, a reduce

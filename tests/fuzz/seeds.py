@@ -80,9 +80,10 @@ def counterexamples(program: Path) -> Iterator[bytes]:
 
 
 def recordings(_program: Path) -> Iterator[bytes]:
-    ranks = contents("tests/**/recording-v1/*.jsonl")
-    yield NEXT_RANK.join(ranks)
-    yield ranks[0]
+    for version in (1, 2):
+        ranks = contents(f"tests/**/recording-v{version}/*.jsonl")
+        yield NEXT_RANK.join(ranks)
+        yield ranks[0]
 
     def rank_file(rank: int) -> bytes:
         peer = 1 - rank

@@ -255,6 +255,7 @@ class CounterexampleSchema {
     io.index("group", x.group);
     io.index("peer", x.peer);
     io.optional_name("tag", x.tag);
+    io.optional_name("reduction", x.reduction);
     io.number("count", x.count);
     io.index("call", x.call);
     io.statement("statement", x.statement);

@@ -1,12 +1,13 @@
 #include "traces/recording/rank.hpp"
 
 #include <algorithm>
-#include <unordered_map>
+#include <numeric>
 #include <unordered_set>
 
 #include <fmt/core.h>
 
 #include "model/schedule/transfer_rules.hpp"
+#include "traces/recording/declared.hpp"
 #include "traces/recording/ranges.hpp"
 
 namespace streamproof::traces {
@@ -14,34 +15,6 @@ namespace {
 
 constexpr std::int64_t kMaxBlockBytes = std::int64_t{1} << 48;
 constexpr Nanoseconds kNominalDuration = 10'000;
-
-// What the file has declared, by the file's own numbers.
-template <class Value>
-class Declared {
- public:
-  Declared(const RecordingLines& lines, std::string_view what) : lines_(&lines), what_(what) {}
-
-  Value& add(std::int64_t number) {
-    const auto [entry, is_new] = values_.try_emplace(number);
-    if (!is_new) lines_->fail(fmt::format("{} {} is declared twice", what_, number));
-    return entry->second;
-  }
-  Value& add(RecordFields& fields) { return add(fields.integer(what_, 0, INT64_MAX)); }
-
-  Value& take(RecordFields& fields) {
-    const std::int64_t number = fields.integer(what_, 0, INT64_MAX);
-    const auto found = values_.find(number);
-    if (found == values_.end()) lines_->fail(fmt::format("{} {} is not declared", what_, number));
-    return found->second;
-  }
-
-  std::size_t size() const { return values_.size(); }
-
- private:
-  const RecordingLines* lines_;
-  std::string_view what_;
-  std::unordered_map<std::int64_t, Value> values_;
-};
 
 struct RecordedStack {
   StatementId statement = 0;
@@ -84,9 +57,11 @@ class RankReader {
 
  private:
   void read_record(std::string_view kind, RecordFields& fields) {
-    if (result_.exit_code || (result_.ended && kind != "exit")) {
+    if (result_.exit_code || (result_.ended && kind != "exit" && kind != "caveat")) {
       lines_.fail("a record follows the end of the recording");
     }
+    if (kind == "stopped" && tables_.version >= 2) return read_stopped(fields);
+    if (kind == "thread" && tables_.version >= 2) return read_thread(fields);
     if (kind == "work") return read_work(fields);
     if (kind == "allocate") return read_allocate(fields);
     if (kind == "free") return read_free(fields);
@@ -175,7 +150,10 @@ class RankReader {
       tables_.limits.streams.refuse(lines_.where());
     }
     StreamId& stream = streams_.add(fields);
-    stream = builder_.add_stream({name(fields, "the stream's name")});
+    Stream declared{name(fields, "the stream's name")};
+    if (tables_.version >= 2 && !fields.skip_null())
+      declared.owner = fields.integer("the GPU", 0, UINT16_MAX);
+    stream = builder_.add_stream(declared);
   }
 
   void read_group(RecordFields& fields) {
@@ -246,7 +224,46 @@ class RankReader {
   void read_record_stream(RecordFields& fields) {
     ProgramBuilder builder = at(fields, "record_stream");
     const StreamId stream = device_stream(fields);
-    builder.record_stream(live_block(fields).buffer, stream);
+    Call& call = builder.record_stream(live_block(fields).buffer, stream);
+    call.implicit = tables_.version >= 2 && role(fields) != "explicit";
+  }
+
+  void read_thread(RecordFields& fields) {
+    if (fields.integer("the thread", 0, INT32_MAX) == 0 || std::exchange(has_threads_, true))
+      return;
+    result_.caveats.push_back(
+        {"a second host thread uses the GPU or communicates; its calls are judged as the first "
+         "one's, which may hide a race",
+         true});
+  }
+
+  // A wait for a store's key becomes a call that no rank matches, and so a deadlock like any other.
+  void read_stopped(RecordFields& fields) {
+    result_.stopped = true;
+    const RecordedStack& stack = stacks_.take(fields);
+    if (fields.skip_null()) return;
+    const NameId key = symbols_.intern(fmt::format("store.wait(\"{}\")", fields.text("the key")));
+    const NameId store = symbols_.intern("store");
+    std::vector<RankId> all(tables_.ranks);
+    std::iota(all.begin(), all.end(), 0);
+    Transfer transfer{.kind = TransferKind::Barrier, .statement = stack.statement};
+    if (all.size() == 1)
+      transfer = {.kind = TransferKind::Recv, .peer = rank_, .statement = stack.statement};
+    transfer.group = builder_.add_group({store, tables_.ranks});
+    result_.communicators.push_back(schedule_.add_communicator({store, std::move(all)}));
+    const StreamId stream = builder_.add_stream({store});
+    ProgramBuilder builder(program_, {stack.statement, stack.frame, key});
+    builder.work(CallKind::Communication, stream, kNominalDuration);
+    builder.add_transfer(transfer);
+    builder.sync_stream(stream).implicit = true;
+  }
+
+  std::string_view role(RecordFields& fields) const {
+    const std::string_view word = fields.text("the role");
+    if (word != "explicit" && word != "implicit" && word != "timer" && word != "blocking") {
+      lines_.fail("the role is explicit, implicit, timer or blocking");
+    }
+    return word;
   }
 
   // Adds the hull of a view, and returns its runs if it has several.
@@ -300,7 +317,7 @@ class RankReader {
     }
   }
 
-  Transfer read_transfer(RecordFields fields, GroupId group) {
+  Transfer read_transfer(RecordFields& fields, GroupId group) {
     Transfer transfer;
     transfer.group = group;
     const std::string_view kind = fields.text("a transfer's kind");
@@ -320,7 +337,28 @@ class RankReader {
       lines_.fail(fmt::format("`{}` has no root or peer", kind));
     }
     read_operands(transfer, fields.list("the accesses"));
+    if (tables_.version < 2) return transfer;
+    if (!fields.skip_null()) transfer.reduction = name(fields, "the reduction");
     return transfer;
+  }
+
+  void read_splits(Transfer& transfer, RecordFields& fields) {
+    const CommunicatorId communicator = result_.communicators[transfer.group];
+    const std::vector<RankId>& members = schedule_.schedule().communicators[communicator].members;
+    AllToAllSplits::Call call{communicator, all_to_alls_[communicator]++};
+    AllToAllSplits::Splits splits{rank_};
+    if (!fields.skip_null()) {
+      RecordFields both = fields.list("the splits");
+      for (std::vector<std::int64_t>* counts : {&splits.sent, &splits.received}) {
+        RecordFields list = both.list("the splits");
+        if (list.size() != members.size()) lines_.fail("there must be a split for each member");
+        while (!list.empty()) counts->push_back(list.integer("a split", 0, kMaxBlockBytes));
+      }
+    } else if (transfer.count != Transfer::kAnyCount) {
+      splits.sent = splits.received = {transfer.count / std::ssize(members)};
+    }
+    const std::size_t place = std::find(members.begin(), members.end(), rank_) - members.begin();
+    tables_.splits.add(call, place, std::move(splits), transfer, result_.caveats);
   }
 
   void read_communicate(RecordFields& fields) {
@@ -331,8 +369,11 @@ class RankReader {
     RecordFields list = fields.list("the transfers");
     call.batch = list.size() > 1;
     while (!list.empty()) {
-      Transfer transfer = read_transfer(list.list("a transfer"), group);
+      RecordFields items = list.list("a transfer");
+      Transfer transfer = read_transfer(items, group);
       if (is_dropped(transfer)) continue;
+      if (transfer.kind == TransferKind::AllToAll && tables_.version >= 2)
+        read_splits(transfer, items);
       transfer.statement = call.statement;
       builder_.add_transfer(transfer);
       if (!call.batch) call.name = call.pattern = symbols_.intern(to_string(transfer.kind));
@@ -352,14 +393,11 @@ class RankReader {
       lines_.fail(fmt::format("`{}` is no kind of record", kind));
     }
     const ProgramBuilder builder = at(fields, on_host ? "synchronize" : kind);
-    const std::string_view role = fields.text("the role");
-    if (role != "explicit" && role != "implicit" && role != "timer" && role != "blocking") {
-      lines_.fail("the role is explicit, implicit, timer or blocking");
-    }
-    const bool incidental = role == "timer" || role == "blocking";
+    const std::string_view given = role(fields);
+    const bool incidental = given == "timer" || given == "blocking";
     if (incidental && !on_host) lines_.fail("only the host's waits can be `timer` or `blocking`");
     Call& call = add_ordering(builder, kind, fields);
-    call.implicit = role == "implicit" || role == "blocking";
+    call.implicit = given == "implicit" || given == "blocking";
     call.incidental = incidental;
   }
 
@@ -392,6 +430,8 @@ class RankReader {
   std::vector<std::vector<RankId>> sorted_members_;  // of each group
   std::unordered_set<CommunicatorId> communicators_;
   std::vector<StridedAccess> strided_;
+  std::map<CommunicatorId, std::uint32_t> all_to_alls_;
+  bool has_threads_ = false;
 };
 
 }  // namespace

@@ -11,6 +11,7 @@
 #include "model/schedule/builder.hpp"
 #include "support/limits.hpp"
 #include "traces/recording/lines.hpp"
+#include "traces/recording/splits.hpp"
 
 namespace streamproof::traces {
 
@@ -18,6 +19,8 @@ namespace streamproof::traces {
 // up with equal programs.
 struct RecordingTables {
   Limits limits;
+  AllToAllSplits& splits;
+  std::int64_t version = 0;  // of the file that is being read
   RankId ranks = 0;
   std::uint64_t kept_calls = 0;
   std::shared_ptr<Symbols> symbols = std::make_shared<Symbols>();
@@ -29,7 +32,8 @@ struct RecordedRank {
   Program program;
   std::vector<CommunicatorId> communicators;
   std::vector<Caveat> caveats;
-  bool ended = false;  // the recorder wrote all that it had
+  bool stopped = false;  // in a wait that would never have returned
+  bool ended = false;    // the recorder wrote all that it had
   std::optional<std::int64_t> exit_code;
 };
 

@@ -7,7 +7,6 @@
 #include <fmt/core.h>
 
 #include "model/schedule/program_pool.hpp"
-#include "support/files.hpp"
 #include "support/text.hpp"
 #include "traces/recording/rank.hpp"
 
@@ -16,46 +15,12 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view kRecordingFormat = "streamproof-recording";
-constexpr std::int64_t kRecordingVersion = 1;
 constexpr Nanoseconds kNominalLaunch = 5'000;
-
-// Shorter names first, which puts them in the order of their ranks.
-std::vector<fs::path> rank_files_in(const fs::path& folder) {
-  std::vector<fs::path> files;
-  std::error_code error;
-  for (fs::directory_iterator at(folder, error), end; !error && at != end; at.increment(error)) {
-    const std::string name = at->path().filename().string();
-    if (name.starts_with("rank-") && name.ends_with(".jsonl")) files.push_back(at->path());
-  }
-  std::sort(files.begin(), files.end(), [](const fs::path& a, const fs::path& b) {
-    return std::pair(a.native().size(), a) < std::pair(b.native().size(), b);
-  });
-  return files;
-}
-
-bool has_recording_header(const fs::path& path) {
-  std::error_code error;
-  if (!fs::is_regular_file(path, error)) return false;  // a pipe can be read only once
-  std::array<char, 256> start{};
-  std::ifstream(path, std::ios::binary).getline(start.data(), start.size());
-  const std::string_view line(start.data());
-  return line.find('{') < 8 && line.find(fmt::format("\"{}\"", kRecordingFormat)) != line.npos;
-}
-
-std::string last_bytes_of(const fs::path& path, std::size_t count) {
-  std::ifstream file(path, std::ios::binary | std::ios::ate);
-  const std::streamoff size = file ? static_cast<std::streamoff>(file.tellg()) : 0;
-  std::string tail(std::min(count, static_cast<std::size_t>(size)), '\0');
-  file.seekg(size - static_cast<std::streamoff>(tail.size()));
-  file.read(tail.data(), static_cast<std::streamsize>(tail.size()));
-  return tail;
-}
 
 class RecordingReader {
  public:
-  RecordingReader(const std::string& path, const Limits& limits)
-      : tables_{limits},
+  RecordingReader(const std::string& path, const Limits& limits, AllToAllSplits& splits)
+      : tables_{limits, splits},
         builder_(path, Schedule::Origin::Recording, tables_.symbols, kNominalLaunch) {}
 
   void read_file(const std::string& path) {
@@ -64,9 +29,10 @@ class RecordingReader {
     const RankId rank = read_header(lines);
     RecordedRank recorded = read_recorded_rank(lines, rank, tables_, builder_);
     const bool cut_off = !recorded.ended || recorded.exit_code != 0;
-    builder_.set_rank(rank,
+    ranks_.push_back({rank,
                       {.communicators = std::move(recorded.communicators), .cut_off = cut_off},
-                      pool_.intern(std::move(recorded.program)));
+                      pool_.intern(std::move(recorded.program)),
+                      recorded.stopped});
     tables_.kept_calls = pool_.calls();
     if (cut_off) cut_off_[recorded.exit_code.value_or(0)].push_back(rank);
     for (Caveat& caveat : recorded.caveats) builder_.add_caveat(std::move(caveat));
@@ -76,11 +42,32 @@ class RecordingReader {
     if (tables_.ranks == 0) {
       throw InputError({path}, "the recording is empty", "record it again");
     }
+    std::vector<RankId> stopped;
+    for (ReadRank& read : ranks_) {
+      // They may have waited for one that failed, and would have gone on had it not.
+      read.rank.cut_off |= read.stopped && (!cut_off_.empty() || ranks_.size() < tables_.ranks);
+      if (read.stopped) stopped.push_back(read.id);
+      builder_.set_rank(read.id, std::move(read.rank), read.program);
+    }
     note_unfinished_ranks();
+    if (!stopped.empty()) {
+      std::sort(stopped.begin(), stopped.end());
+      builder_.add_caveat(
+          {fmt::format("the recording of {} ends in a wait, since no rank could go on",
+                       describe_ranks(stopped)),
+           true});
+    }
     return std::move(builder_).finish();
   }
 
  private:
+  struct ReadRank {
+    RankId id;
+    Rank rank;
+    std::shared_ptr<const Program> program;
+    bool stopped;
+  };
+
   RankId read_header(const RecordingLines& lines) {
     if (lines.header_text("format") != kRecordingFormat) {
       lines.fail("this is not the header of a recording");
@@ -103,9 +90,14 @@ class RecordingReader {
                  mixed);
     }
     const auto rank = static_cast<RankId>(lines.header_integer("rank", 0, tables_.ranks - 1));
-    if (!builder_.schedule().ranks[rank].absent) {
+    if (!seen_.insert(rank).second) {
       lines.fail(fmt::format("another file is of rank {} too", rank), mixed);
     }
+    const std::string run(lines.header_text("run").value_or(""));
+    if (seen_.size() > 1 && run != run_)
+      lines.fail("this file is of another run than the others", mixed);
+    run_ = run;
+    tables_.version = version;
     return rank;
   }
 
@@ -129,6 +121,9 @@ class RecordingReader {
   RecordingTables tables_;
   ScheduleBuilder builder_;
   ProgramPool pool_;
+  std::vector<ReadRank> ranks_;
+  std::set<RankId> seen_;
+  std::string run_;
   std::map<std::int64_t, std::vector<RankId>> cut_off_;  // by exit code
 };
 
@@ -141,42 +136,39 @@ bool is_recording(const std::string& path) {
 }
 
 Schedule read_recording(const std::string& path, const Limits& limits) {
-  RecordingReader reader(path, limits);
+  AllToAllSplits splits;
+  const auto read = [&] {
+    RecordingReader reader(path, limits, splits);
+    std::error_code error;
+    if (!fs::is_directory(path, error)) reader.read_file(path);
+    for (const fs::path& file : rank_files_in(path)) reader.read_file(file.string());
+    return reader.finish(path);
+  };
+  Schedule schedule = read();
+  return splits.compare() ? schedule : read();
+}
+
+// Shorter names first, which puts them in the order of their ranks.
+std::vector<fs::path> rank_files_in(const fs::path& folder) {
+  std::vector<fs::path> files;
   std::error_code error;
-  if (!fs::is_directory(path, error)) reader.read_file(path);
-  for (const fs::path& file : rank_files_in(path)) reader.read_file(file.string());
-  return reader.finish(path);
+  for (fs::directory_iterator at(folder, error), end; !error && at != end; at.increment(error)) {
+    const std::string name = at->path().filename().string();
+    if (name.starts_with("rank-") && name.ends_with(".jsonl")) files.push_back(at->path());
+  }
+  std::sort(files.begin(), files.end(), [](const fs::path& a, const fs::path& b) {
+    return std::pair(a.native().size(), a) < std::pair(b.native().size(), b);
+  });
+  return files;
 }
 
-void remove_recording(const fs::path& folder) {
-  for (const fs::path& file : rank_files_in(folder)) {
-    std::error_code error;
-    if (fs::file_size(file, error) != 0 && !has_recording_header(file)) {
-      throw InputError({file.string()}, "this is not part of a recording, and is in the way",
-                       "record into another folder");
-    }
-  }
-  for (const fs::path& file : rank_files_in(folder)) {
-    std::error_code error;
-    fs::remove(file, error);
-    if (error) throw InputError({file.string()}, "cannot replace it: " + error.message());
-  }
-}
-
-RankState append_exit(const fs::path& folder, RankId rank, RankId ranks, int exit_code) {
-  const fs::path path = folder / fmt::format("rank-{}.jsonl", rank);
-  constexpr std::string_view kEnd = "\n[\"end\"]\n";
-  const std::string tail = last_bytes_of(path, kEnd.size());
-  if (!tail.empty() && !tail.ends_with('\n')) return RankState::CutOff;
-
-  std::string lines;
-  if (tail.empty()) {
-    lines = fmt::format("{{\"format\":\"{}\",\"version\":{},\"rank\":{},\"ranks\":{}}}\n",
-                        kRecordingFormat, kRecordingVersion, rank, ranks);
-  }
-  append_file(path.string(), lines + fmt::format("[\"exit\",{}]\n", exit_code));
-  if (tail.empty()) return RankState::NeverStarted;
-  return tail == kEnd ? RankState::Ended : RankState::CutOff;
+bool has_recording_header(const fs::path& path) {
+  std::error_code error;
+  if (!fs::is_regular_file(path, error)) return false;  // a pipe can be read only once
+  std::array<char, 256> start{};
+  std::ifstream(path, std::ios::binary).getline(start.data(), start.size());
+  const std::string_view line(start.data());
+  return line.find('{') < 8 && line.find(fmt::format("\"{}\"", kRecordingFormat)) != line.npos;
 }
 
 }  // namespace streamproof::traces

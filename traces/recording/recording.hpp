@@ -9,18 +9,15 @@
 
 namespace streamproof::traces {
 
+inline constexpr std::string_view kRecordingFormat = "streamproof-recording";
+inline constexpr std::int64_t kRecordingVersion = 2;
+
 // Both take the folder, or the file of one rank.
 bool is_recording(const std::string& path);
 Schedule read_recording(const std::string& path, const Limits& limits = {});
 
-// Deletes the files of all ranks, and nothing else.
-void remove_recording(const std::filesystem::path& folder);
-
-enum class RankState : std::uint8_t { NeverStarted, CutOff, Ended };
-
-// Adds what only the parent of a rank's process knows, and tells how far the recorder got. A rank
-// that wrote nothing gets a file too, so that what is left reads as a cut-off recording.
-RankState append_exit(const std::filesystem::path& folder, RankId rank, RankId ranks,
-                      int exit_code);
+// In the order of their ranks.
+std::vector<std::filesystem::path> rank_files_in(const std::filesystem::path& folder);
+bool has_recording_header(const std::filesystem::path& path);
 
 }  // namespace streamproof::traces

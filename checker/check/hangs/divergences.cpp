@@ -16,11 +16,11 @@ std::vector<Participant> by_rank(const HappensBefore& graph, const MatchSet& mat
   return sorted;
 }
 
-using TransferShape =
-    std::tuple<TransferKind, std::int64_t, std::optional<DType>, RankId, NameId, StatementId>;
+using TransferShape = std::tuple<TransferKind, std::int64_t, std::optional<DType>, RankId, NameId,
+                                 NameId, StatementId>;
 
 TransferShape shape_of(const Transfer& t) {
-  return {t.kind, t.count, t.dtype, t.peer, t.tag, t.statement};
+  return {t.kind, t.count, t.dtype, t.peer, t.tag, t.reduction, t.statement};
 }
 
 std::vector<RankBehaviour> what_ranks_issue(const HappensBefore& graph, const MatchSet& match_set) {

@@ -11,6 +11,8 @@ DIGESTS = {
     "counterexample-v1.json": "80bbf68e6153c0b0",
     "recording-v1/rank-0.jsonl": "c55d807f1b286997",
     "recording-v1/rank-1.jsonl": "25eed47a642f83c9",
+    "recording-v2/rank-0.jsonl": "014a9d25a03a67db",
+    "recording-v2/rank-1.jsonl": "8e8e1e42277b734f",
     "spec-v1.yaml": "3bdbd45732802615",
 }
 
@@ -20,7 +22,7 @@ def test_the_fixtures_are_unchanged():
     assert {name: hashlib.sha256(files[name]).hexdigest()[:16] for name in DIGESTS} == DIGESTS
 
 
-# The other three are opened by the tests of their readers.
+# The others are opened by the tests of their readers.
 def test_a_spec_of_version_1_still_means_the_same():
     outcome = support.run("test", jobs.FIXTURES / "spec-v1.yaml", "--format", "json")
     assert outcome.returncode == 0, outcome.stdout + outcome.stderr

@@ -142,8 +142,8 @@ TEST_CASE("a bad record is refused at its line", "[recording]") {
 
 TEST_CASE("a header from the future or past a limit is refused", "[recording]") {
   CHECK(recording_refusal([] {
-          read_one_rank(R"({"format":"streamproof-recording","version":2})");
-        }) == "1: the recording is of version 2, and this program reads up to 1");
+          read_one_rank(R"({"format":"streamproof-recording","version":3})");
+        }) == "1: the recording is of version 3, and this program reads up to 2");
   CHECK(contains(recording_refusal([] { read_one_rank(recording_header(0, 1'000'000'000)); }),
                  "limit of 131072 ranks"));
   Limits limits;
