@@ -13,7 +13,7 @@ std::filesystem::path installed_folder(const char* folder, const char* landmark,
   std::error_code error;
   const fs::path beside = fs::read_symlink("/proc/self/exe", error).parent_path();
   // In a build, installed by pip or CMake, and in a folder of the source tree.
-  for (const char* root : {".", "../share/streamproof", ".."}) {
+  for (const char* root : {".", "../share/streamproof", "../libexec/streamproof", ".."}) {
     const fs::path candidate = beside / root / folder;
     if (fs::exists(candidate / landmark, error)) return fs::canonical(candidate);
   }
@@ -29,6 +29,11 @@ std::filesystem::path catalogue_folder() {
 
 std::filesystem::path recorder_startup_folder() {
   return installed_folder("python/streamproof/startup", "sitecustomize.py", "Python recorder");
+}
+
+std::filesystem::path virtual_gpu_library() {
+  constexpr const char* kName = "libstreamproof_gpu.so";
+  return installed_folder(".", kName, "virtual GPU") / kName;
 }
 
 }  // namespace streamproof::cli

@@ -13,6 +13,7 @@ else()
 endif()
 
 install(TARGETS streamproof DESTINATION "${bin}")
+install(TARGETS streamproof_gpu DESTINATION "${libexec}/streamproof")
 install(DIRECTORY specs DESTINATION "${share}/streamproof")
 # A wheel has the recorder in site-packages too, for `import streamproof`. Where that lies depends on
 # the Python and on pip's options, so the program keeps to this copy.

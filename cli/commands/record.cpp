@@ -1,21 +1,19 @@
-#include <algorithm>
 #include <cstdio>
-#include <cstring>
-#include <thread>
 
 #include <fmt/core.h>
 
 #include "cli/command.hpp"
 #include "cli/console.hpp"
-#include "cli/recording_job.hpp"
+#include "cli/installation.hpp"
+#include "cli/interrupt.hpp"
+#include "recorder/job/descendants.hpp"
+#include "recorder/job/job.hpp"
 #include "support/text.hpp"
 
 namespace streamproof::cli {
 namespace {
 
-constexpr std::uint64_t kMostRanksAtOnce = 8;  // each holds a whole model
-
-void validate_recording_job(const RecordingJob& job) {
+void validate_recording_job(const recorder::Job& job) {
   if (job.folder.empty()) throw InputError({}, "say where the recording goes, with `-o DIR`");
   unsigned major = 0;
   unsigned minor = 0;
@@ -24,67 +22,85 @@ void validate_recording_job(const RecordingJob& job) {
                            std::sscanf(version.c_str(), "%4u.%4u", &major, &minor) != 2)) {
     throw InputError({}, fmt::format("`{}` is no PyTorch version, such as 2.7", version));
   }
-  const std::string program = std::filesystem::path(job.command.front()).filename().string();
-  const bool has_launcher_module =
-      std::any_of(job.command.begin(), job.command.end(), [](const std::string& word) {
-        return word == "torch.distributed.run" || word == "torch.distributed.launch";
-      });
-  for (const char* launcher : {"torchrun", "deepspeed", "accelerate", "colossalai", "mpirun"}) {
-    if (program != launcher && !has_launcher_module) continue;
-    throw InputError({}, "`record` starts the ranks itself, and takes no launcher",
-                     "write `--ranks N -- python SCRIPT ARGS...`");
+  if (!version.empty() && job.recorder == "virtual-gpu") {
+    throw InputError({}, "the virtual GPU runs the installed PyTorch, and cannot model another",
+                     "leave out `--torch-version` or `--recorder`");
   }
 }
 
-std::string describe_rank_failure(const RankOutcome& outcome) {
-  if (outcome.signal != 0) {
-    return fmt::format("died of signal {} ({})", outcome.signal, strsignal(outcome.signal));
-  }
-  if (outcome.exit_code != 0) return fmt::format("failed with exit code {}", outcome.exit_code);
-  if (outcome.state == traces::RankState::CutOff) {
-    return "ended before its recording was written out, as after os._exit or on a full disk";
-  }
-  return "recorded nothing: it never imported torch, or Python ignored PYTHONPATH (-E, -I, -S)";
+// One line, which the script's own output writes over.
+void show_recording_progress(RankId ranks, std::uint64_t bytes, std::string& shown) {
+  const std::string line =
+      ranks == 0 ? "starting"
+                 : fmt::format("recording {}: {} KiB", counted(ranks, "rank"), bytes >> 10);
+  if (line != std::exchange(shown, line)) print_note(fmt::format("\x1b[K{}\r", line));
 }
 
-ExitCode run_record(const RecordingJob& job) {
-  validate_recording_job(job);
-  const std::vector<RankOutcome> outcomes = run_recording_job(job);
-  bool failed = false;
-  for (const RankOutcome& outcome : outcomes) {
-    if (outcome.succeeded()) continue;
-    failed = true;
-    print_error(InputError(
-        {job.folder}, fmt::format("rank {} {}", outcome.rank, describe_rank_failure(outcome))));
+ExitCode report_recording(const recorder::Job& job, const recorder::JobResult& result) {
+  if (result.recorder == "virtual-gpu") print_note("recorder: the virtual GPU\n");
+  if (result.recorder == "cpu") {
+    print_note(fmt::format("recorder: cpu{}{}\n", result.ran_apart ? ", with the ranks apart" : "",
+                           job.recorder == "auto" && job.torch_version.empty() && !result.ran_apart
+                               ? "; with PyTorch's CUDA wheel the virtual GPU sees more"
+                               : ""));
   }
-  if (failed) return ExitCode::BadInput;
-  if (outcomes.size() < job.ranks) {
-    print_error(InputError({job.folder}, "interrupted: the recording is cut off"));
-    return ExitCode::NoAnswer;
+  for (const InputError& error : result.errors) print_error(error);
+  if (result.interrupted) {
+    print_error(InputError({job.folder}, result.kept_old_recording
+                                             ? "interrupted"
+                                             : "interrupted: the recording is cut off"));
+  }
+  if (result.kept_old_recording) print_note("nothing was recorded, and the last recording stays\n");
+  if (result.interrupted) return ExitCode::NoAnswer;
+  if (!result.errors.empty()) return ExitCode::BadInput;
+  if (!result.stopped.empty()) {
+    print_note(fmt::format("the job hangs: the recording of {} ends in a wait\n",
+                           describe_ranks(result.stopped)));
   }
   print_note(fmt::format("recorded {}; judge them with `streamproof check {}`\n",
-                         counted(job.ranks, "rank"), report::printable(job.folder)));
+                         counted(result.ranks, "rank"), report::printable(job.folder)));
   return ExitCode::Fine;
 }
 
+ExitCode run_record(recorder::Job job) {
+  validate_recording_job(job);
+  job.startup_folder = recorder_startup_folder();
+  job.library = virtual_gpu_library();
+  const InterruptGuard guard;
+  if (const std::optional<int> code = recorder::fork_supervisor())
+    return static_cast<ExitCode>(*code);
+
+  std::string shown;
+  job.is_interrupted = interrupted;
+  job.on_progress = [&](RankId ranks, std::uint64_t bytes) {
+    if (error_is_terminal()) show_recording_progress(ranks, bytes, shown);
+  };
+  const recorder::JobResult result = recorder::run_job(job);
+  if (!shown.empty()) print_note("\x1b[K");
+  return report_recording(job, result);
+}
+
 Action declare_record(Arguments& arguments) {
-  auto job = std::make_shared<RecordingJob>();
-  job->at_once =
-      std::clamp<std::uint64_t>(std::thread::hardware_concurrency(), 1, kMostRanksAtOnce);
+  auto job = std::make_shared<recorder::Job>();
+  job->memory = recorder::machine_memory() / 4 * 3;
   const std::uint64_t most_ranks = Limits().ranks.value;
   arguments.add("-o,--output", job->folder, "The folder for the recording; replaces one in it");
-  arguments.add("--ranks", job->ranks, "How many ranks the job has", 1, most_ranks);
-  arguments.add("-j,--jobs", job->at_once, "How many ranks run at once", 1, most_ranks);
+  arguments.add("--ranks", job->ranks, "Start the command once for each of this many ranks", 1,
+                most_ranks);
+  arguments.add_choice("--recorder", job->recorder, {"auto", "virtual-gpu", "cpu"},
+                       "auto takes the virtual GPU if the script's PyTorch is a CUDA build");
+  arguments.add("--max-memory-bytes", job->memory, "Stop the job if its processes use more", 1);
+  arguments.add("-j,--jobs", job->at_once,
+                "With the cpu recorder, run only this many ranks at once", 1, most_ranks);
   arguments.add("--torch-version", job->torch_version,
-                "Model the collectives of this PyTorch, such as 2.7, and not the installed one's");
-  arguments.add("COMMAND", job->command, "After `--`: python SCRIPT ARGS...");
+                "Model the collectives of this PyTorch, such as 2.7, with the cpu recorder");
+  arguments.add("COMMAND", job->command, "After `--`: python SCRIPT ARGS..., or its launcher");
   return [job] { return run_record(*job); };
 }
 
-const Registration record_command({"record",
-                                   "Record the schedule of real PyTorch code, with no GPU",
-                                   "streamproof record -o run --ranks 4 -- python train.py",
-                                   declare_record});
+const Registration record_command(
+    {"record", "Record the schedule of real PyTorch code, with no GPU",
+     "streamproof record -o run -- torchrun --nproc-per-node 4 train.py", declare_record});
 
 }  // namespace
 }  // namespace streamproof::cli

@@ -4,12 +4,12 @@ import os
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from streamproof.session import Session
+    from streamproof.recording import Recording
 
-_session: "Session | None" = None
+_session: "Recording | None" = None
 
 
-def activate(recording: "Session | None") -> None:
+def activate(recording: "Recording | None") -> None:
     global _session
     _session = recording
 
@@ -18,7 +18,7 @@ def is_active() -> bool:
     return _session is not None
 
 
-def session() -> "Session":
+def session() -> "Recording":
     if _session is None:
         raise RuntimeError("a virtual stream, event or GPU was used after its recording had ended")
     return _session

@@ -1,32 +1,27 @@
 """The two ways to start a recording: `streamproof record`, and `with streamproof.record(...)`."""
 
-import atexit
 import contextlib
-import importlib
+import importlib.util
 import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from types import ModuleType
-from typing import TYPE_CHECKING
-from unittest import mock
 
-from streamproof import current
-from streamproof.imports import Action, ImportWatch
+from streamproof import current, native
+from streamproof.launchers import rank_environment
+from streamproof.log import Log, header_line, rank_file
 from streamproof.mailbox import Mailbox
 
-if TYPE_CHECKING:
-    from streamproof.session import Session
 
-
-def rank_environment(rank: int, ranks: int) -> dict[str, str]:
-    """What torchrun would set. Nothing ever connects to the address."""
-    defaults = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": "29500"}
-    return {
-        **{name: os.environ.get(name, value) for name, value in defaults.items()},
-        **dict.fromkeys(("RANK", "LOCAL_RANK"), str(rank)),
-        **dict.fromkeys(("WORLD_SIZE", "LOCAL_WORLD_SIZE"), str(ranks)),
-    }
+def _let_torch_load() -> None:
+    """A CUDA wheel that was installed without NVIDIA's libraries does not load by itself."""
+    spec = None if "torch" in sys.modules else importlib.util.find_spec("torch")
+    if spec is None or spec.origin is None or importlib.util.find_spec("nvidia") is not None:
+        return
+    package = Path(spec.origin).parent
+    cuda = native.build_of(package)[1]
+    if cuda is not None and "+cu" in (package / "version.py").read_text():
+        native.stand_in_for_nvidia(package, cuda, gpus=0)
 
 
 @contextlib.contextmanager
@@ -43,14 +38,17 @@ def record(
     folder. Make the model, its streams and the process group inside the body. `torch_version`
     names the PyTorch whose collectives are modelled, and is the installed one by default.
     """
-    from streamproof.session import Session, parse_version  # these import torch
+    from unittest import mock
+
+    _let_torch_load()
+    from streamproof.cpu.session import Session, header_facts
+    from streamproof.recording import Apart
 
     if not 0 <= rank < ranks:
         raise ValueError(f"rank {rank} is not one of {ranks} ranks")
     if current.is_active():
         raise RuntimeError("a recording is already in progress")
-    if torch_version is not None:
-        parse_version(torch_version)
+    facts = header_facts(torch_version)
     path = Path(folder).absolute()
     path.mkdir(parents=True, exist_ok=True)
     if rank == 0:
@@ -58,7 +56,9 @@ def record(
         for stale in path.glob("rank-*.jsonl"):
             stale.unlink()
 
-    session = Session(path, rank, ranks, torch_version)
+    log = Log(rank_file(path, rank), header_line(rank, ranks, facts))
+    log.flush()
+    session = Session(log, Apart(rank, ranks, Mailbox(path, rank)), torch_version)
     exit_code = 1
     with mock.patch.dict(os.environ, rank_environment(rank, ranks)):
         try:
@@ -75,32 +75,3 @@ def record(
         finally:
             if rank == ranks - 1:
                 Mailbox.clear(path)
-
-
-def record_this_process(folder: str, rank: int, ranks: int, torch_version: str | None) -> None:
-    """Records from the moment that the script imports torch until the interpreter exits."""
-    os.environ.update(rank_environment(rank, ranks))
-    watch = ImportWatch()
-
-    def start(_torch: ModuleType) -> None:
-        from streamproof.session import Session
-
-        watch.stop()
-        os.environ.pop("STREAMPROOF_RECORDING", None)  # the script's own children are not ranks
-        session = Session(Path(folder), rank, ranks, torch_version)
-        session.start()
-        atexit.register(end, session)
-
-    def end(session: "Session") -> None:
-        try:
-            session.end_log(None)
-        except OSError as error:  # Python would print a traceback, and say that it ignores it
-            print(f"{error.filename}: error: cannot write it: {error.strerror}", file=sys.stderr)
-
-    def import_torch_first(framework: ModuleType, run: Action) -> None:
-        importlib.import_module("torch")  # or its adapter would find it half imported
-        run(framework)
-
-    for framework in ("deepspeed", "colossalai"):
-        watch.around(framework, import_torch_first)
-    watch.after("torch", start)

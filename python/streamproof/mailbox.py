@@ -1,4 +1,4 @@
-"""Carries the few values that steer a script, such as sizes and settings, from rank to rank.
+"""Carries values through files, between ranks that do not run at the same time.
 
 A rank only ever waits for a lower one, so ranks can run in any number at once, in order, and a
 script whose collectives would hang is still recorded to its end.
@@ -6,7 +6,6 @@ script whose collectives would hang is still recorded to its end.
 
 import shutil
 import time
-from collections import Counter
 from pathlib import Path
 
 _FOLDER = ".messages"
@@ -17,14 +16,13 @@ class Mailbox:
     def __init__(self, recording: Path, rank: int) -> None:
         self._folder = recording / _FOLDER
         self._rank = rank
-        self._turns: Counter[str] = Counter()
 
     @staticmethod
     def clear(recording: Path) -> None:
         shutil.rmtree(recording / _FOLDER, ignore_errors=True)
 
     def send(self, channel: str, data: bytes) -> None:
-        path = self._next(channel, self._rank)
+        path = self._path(channel, self._rank)
         self._folder.mkdir(exist_ok=True)
         partial = path.with_name(f"{path.name}.partial")
         try:
@@ -36,7 +34,7 @@ class Mailbox:
             partial.unlink(missing_ok=True)
 
     def receive(self, channel: str, sender: int) -> bytes | None:
-        path = self._next(channel, sender)
+        path = self._path(channel, sender)
         if sender >= self._rank:
             return None
         running = self._folder / f"running-{sender}"  # kept by `streamproof record`
@@ -44,7 +42,5 @@ class Mailbox:
             time.sleep(_POLL_SECONDS)
         return path.read_bytes() if path.exists() else None
 
-    def _next(self, channel: str, sender: int) -> Path:
-        name = f"{channel}-from-{sender}"
-        self._turns[name] += 1
-        return self._folder / f"{name}-{self._turns[name]}"
+    def _path(self, channel: str, sender: int) -> Path:
+        return self._folder / f"{channel}-from-{sender}"

@@ -1,4 +1,4 @@
-"""The streams of one rank, and the calls that order them."""
+"""The streams of one rank, the calls that order them, and what the host has waited for."""
 
 import itertools
 import threading
@@ -20,16 +20,22 @@ Role = Literal["explicit", "implicit", "timer", "blocking"]
 # Read, write or update; a block; first byte; length; then a count and a stride for each repeat.
 Access = tuple[str | int, ...]
 
+# A stream, and how many calls it had been given.
+Point = tuple[int, int]
+
+# For each stream, how many of its calls come before.
+Clock = dict[int, int]
+
 _MAX_POLLS = 16
 
 
-@dataclass
-class Mark:
-    """One record of an event."""
+@dataclass(slots=True)
+class Event:
+    """One record of a CUDA event."""
 
     id: int
-    stream: int
-    position: int  # how many calls the stream had been given
+    point: Point
+    clock: Clock
     polls: int = 0
     polled_at: tuple[int, int] | None = None
 
@@ -45,133 +51,167 @@ class Names:
         return name if self._uses[name] == 1 else f"{name}#{self._uses[name]}"
 
 
+def _do_nothing() -> None:
+    pass
+
+
 class Timeline:
     def __init__(self, log: Log, sites: Sites) -> None:
         self._log = log
         self._sites = sites
         self._names = Names("host", "default")
         self._events = itertools.count()
-        self._thread = threading.get_ident()
-        self._current = DEFAULT
-        self._given = [0, 0]  # for each stream, how many calls it has been given
-        self._awaited = [0, 0]  # and how many of those the host has waited for
-        self._tails: dict[int, Mark] = {}
-        self._work = 0
-        self.script_made_streams = False
+        self._stream_ids = itertools.count(DEFAULT + 1)
+        self._clocks: dict[int, Clock] = {HOST: {}, DEFAULT: {DEFAULT: 0}}
+        # GPUs are numbered in the order of their first use, so that like ranks get equal logs.
+        self._gpu_numbers: dict[int, int] = {}
+        self._gpu_of: dict[int, int | None] = {DEFAULT: 0}
+        self._defaults = {0: DEFAULT}
+        self._tails: dict[int, Event] = {}
+        self._blocked_until: Point | None = None  # a copy may say so twice
+        self._thread = threading.current_thread()
+        self._thread_ids = {self._thread: 0}
+        self.work_count = 0
         self.orderings = 0  # how many waits and records there have been
-        self.before_use: Callable[[], None] | None = None  # lets backward choose the stream
-        self.on_switch: Callable[[int], None] | None = None
+        self.explicit_orderings = 0
+        self.before_call: Callable[[], None] = _do_nothing
+        self.on_first_work: Callable[[], None] = _do_nothing
+        self.after_host_wait: list[Callable[[], None]] = []
 
     @property
-    def current(self) -> int:
-        if self.before_use is not None:
-            self.before_use()
-        return self._current
+    def stream_count(self) -> int:
+        return len(self._gpu_of)
 
-    @property
-    def has_work(self) -> bool:
-        return self._work > 0
+    def gpu_number(self, index: int) -> int:
+        return self._gpu_numbers.setdefault(index, len(self._gpu_numbers))
 
-    def switch(self, stream: int) -> None:
-        if self.admits_thread() and self.current != stream:
-            self._current = stream
-            if self.on_switch is not None:
-                self.on_switch(stream)
+    def default_stream(self, index: int) -> int:
+        gpu = self.gpu_number(index)
+        if gpu not in self._defaults:
+            self._defaults[gpu] = self.new_stream(f"default(cuda:{index})", gpu)
+        return self._defaults[gpu]
 
-    def is_own_thread(self) -> bool:
-        return threading.get_ident() == self._thread
-
-    def admits_thread(self) -> bool:
-        """Whether this thread's use of the GPU is recorded. If not, the recording says so."""
-        if self.is_own_thread():
-            return True
-        self._log.caveat(
-            "a second Python thread uses the GPU, and its work is not recorded", forbids_safe=True
-        )
-        return False
-
-    def new_stream(self, name: str) -> int:
-        stream = len(self._given)
-        self._given.append(0)
-        self._awaited.append(0)
-        self._log.write("stream", stream, self._names.unique(name))
+    def new_stream(self, name: str, gpu: int | None) -> int:
+        """With no GPU it stands for what the host does in the background, as Gloo does."""
+        stream = next(self._stream_ids)
+        self._log.write("stream", stream, self._names.unique(name), gpu)
+        self._clocks[stream] = {stream: 0}
+        self._gpu_of[stream] = gpu
         return stream
+
+    def end_of(self, stream: int) -> Point:
+        return stream, self._clocks[stream][stream]
+
+    def has_waited(self, waiter: int, point: Point) -> bool:
+        return self._clocks[waiter].get(point[0], 0) >= point[1]
 
     def work(
         self, name: str, stream: int, accesses: Sequence[Access], stack: Stack | None = None
     ) -> None:
         self._count_work(stream)
-        self._log.write("work", (stack or self._sites.here()).id, name, stream, accesses)
+        self._call("work", stack, name, stream, accesses)
 
     def communicate(self, stream: int, group: int, transfers: Sequence[object]) -> None:
         self._count_work(stream)
-        self._log.write("communicate", self._sites.here().id, stream, group, transfers)
+        self._call("communicate", None, stream, group, transfers)
 
-    def record(self, stream: int, role: Role = "explicit") -> Mark:
-        mark = Mark(next(self._events), stream, self._given[stream])
-        self._order("record", role, stream, mark.id)
-        return mark
+    def record_stream(self, block: int, stream: int, role: Role) -> None:
+        self._call("record_stream", None, stream, block, role)
 
-    def tail(self, stream: int) -> Mark:
+    def record(self, stream: int, role: Role = "explicit") -> Event:
+        event = Event(next(self._events), self.end_of(stream), self._clocks[stream].copy())
+        self._order("record", role, stream, event.id)
+        return event
+
+    def tail(self, stream: int) -> Event:
         """A record of all that the stream has been given, the same one while it is polled."""
-        mark = self._tails.get(stream)
-        if mark is None or mark.position != self._given[stream]:
-            mark = self._tails[stream] = self.record(stream, "implicit")
-        return mark
+        event = self._tails.get(stream)
+        if event is None or event.point != self.end_of(stream):
+            event = self._tails[stream] = self.record(stream, "implicit")
+        return event
 
     def wait_stream(self, stream: int, other: int, role: Role = "explicit") -> None:
-        self._given[stream] += 1
         self._order("wait_stream", role, stream, other)
+        self._follow(stream, self._clocks[other])
 
-    def wait_event(self, stream: int, mark: Mark | None, role: Role = "explicit") -> None:
-        self._given[stream] += 1
-        self._order("wait_event", role, stream, None if mark is None else mark.id)
+    def wait_event(self, stream: int, event: Event | None, role: Role = "explicit") -> None:
+        self._order("wait_event", role, stream, None if event is None else event.id)
+        self._follow(stream, {} if event is None else event.clock)
 
     def sync_stream(self, stream: int, role: Role = "explicit") -> None:
-        self._awaited[stream] = self._given[stream]
+        if role == "blocking":
+            if self._blocked_until == self.end_of(stream):
+                return
+            self._blocked_until = self.end_of(stream)
         self._order("sync_stream", role, stream)
+        self._follow(HOST, self._clocks[stream])
 
-    def sync_event(self, mark: Mark | None, role: Role = "explicit") -> None:
-        if mark is not None:
-            self._saw_end(mark)
-        self._order("sync_event", role, None if mark is None else mark.id)
+    def sync_event(self, event: Event | None, role: Role = "explicit") -> None:
+        self._order("sync_event", role, None if event is None else event.id)
+        self._follow(HOST, {} if event is None else event.clock)
 
-    def sync_device(self) -> None:
-        self._awaited = self._given.copy()
-        self._order("sync_device", "explicit")
+    def sync_device(self, index: int, role: Role = "explicit") -> None:
+        gpu = self._gpu_numbers.get(index, -1) if self._gpu_numbers else 0
+        own = [stream for stream, owner in self._gpu_of.items() if owner == gpu]
+        busy = [stream for stream in self._gpu_of if not self.has_waited(HOST, self.end_of(stream))]
+        if own and set(busy) <= set(own):
+            self._order("sync_device", role)
+            self._follow(HOST, dict(map(self.end_of, own)))
+            return
+        for stream in own:  # the record for a whole device would wait for the others too
+            if stream in busy:
+                self.sync_stream(stream, role)
 
-    def query(self, mark: Mark) -> bool:
+    def query(self, event: Event) -> bool:
         """Answers False, which orders nothing, unless that cannot be or the caller is polling."""
         stack = self._sites.here()
-        now = (stack.id, self._work)
-        mark.polls += 1
-        polling = mark.polled_at == now or mark.polls > _MAX_POLLS
-        mark.polled_at = now
-        ready = polling or self._awaited[mark.stream] >= mark.position
+        now = (stack.id, self.work_count)
+        event.polls += 1
+        polling = event.polled_at == now or event.polls > _MAX_POLLS
+        event.polled_at = now
+        ready = polling or self.has_waited(HOST, event.point)
+        self.orderings += 1
+        self._call("query", stack, event.id, ready)
         if ready:
-            self._saw_end(mark)
+            self._follow(HOST, event.clock)
         else:
             self._log.caveat(
                 f"the query at {stack.place} was answered False; "
                 "what the code does when it is True at once is not recorded"
             )
-        self.orderings += 1
-        self._log.write("query", stack.id, mark.id, ready)
         return ready
 
-    def _saw_end(self, mark: Mark) -> None:
-        self._awaited[mark.stream] = max(self._awaited[mark.stream], mark.position)
+    def _follow(self, waiter: int, earlier: Clock) -> None:
+        clock = self._clocks[waiter]
+        for stream, count in list(earlier.items()):
+            if clock.get(stream, 0) < count:
+                clock[stream] = count
+        if waiter != HOST:
+            clock[waiter] += 1
+            return
+        for action in self.after_host_wait:
+            action()
 
     def _count_work(self, stream: int) -> None:
         if stream != HOST:
-            self._work += 1
-            self._given[stream] += 1
+            self._clocks[stream][stream] += 1
+            self.work_count += 1
+            if self.work_count == 1:
+                self.on_first_work()
 
     def _order(self, kind: str, role: Role, *operands: int | None) -> None:
-        if not self.admits_thread():
-            return
         stack = self._sites.here()
         if role == "explicit" and kind.startswith("sync") and stack.in_timer:
             role = "timer"
         self.orderings += 1
-        self._log.write(kind, stack.id, role, *operands)
+        self.explicit_orderings += role == "explicit"
+        self._call(kind, stack, role, *operands)
+
+    def _call(self, kind: str, stack: Stack | None, *fields: object) -> None:
+        self.before_call()
+        stack = stack or self._sites.here()
+        thread = threading.current_thread()
+        if thread is not self._thread:
+            self._thread = thread
+            self._log.write("thread", self._thread_ids.setdefault(thread, len(self._thread_ids)))
+        self._log.write(kind, stack.id, *fields)

@@ -8,14 +8,12 @@ import functools
 import importlib.util
 import sys
 from types import ModuleType, SimpleNamespace
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 
+from streamproof.adapters import adam
 from streamproof.imports import Action
 from streamproof.patches import returning
-from streamproof.virtual import adam
-
-if TYPE_CHECKING:
-    from streamproof.session import Session
+from streamproof.recording import Recording
 
 _OPTIONAL = (
     "bitsandbytes",
@@ -50,14 +48,16 @@ def _cpu_adam(*settings: Any) -> object:
     return SimpleNamespace(step=functools.partial(adam.update_one, settings[5]))
 
 
-def _replace_kernels(session: "Session", loaders: ModuleType) -> None:
+def _replace_kernels(recording: Recording, loaders: ModuleType) -> None:
     fused = SimpleNamespace(multi_tensor_adam=adam.update_many)
-    session.patches.set(loaders.FusedOptimizerLoader, "load", returning(fused))
+    recording.patches.set(loaders.FusedOptimizerLoader, "load", returning(fused))
     on_cpu = SimpleNamespace(CPUAdamOptimizer=_cpu_adam)
-    session.patches.set(loaders.CPUAdamLoader, "load", returning(on_cpu))
+    recording.patches.set(loaders.CPUAdamLoader, "load", returning(on_cpu))
 
 
-def install(session: "Session") -> None:
-    session.sites.hide("colossalai.accelerator")
-    session.imports.around("colossalai.nn.optimizer", _import_optimizers)
-    session.imports.after("colossalai.kernel.kernel_loader", lambda m: _replace_kernels(session, m))
+def install(recording: Recording) -> None:
+    recording.sites.hide("colossalai.accelerator")
+    recording.imports.around("colossalai.nn.optimizer", _import_optimizers)
+    recording.imports.after(
+        "colossalai.kernel.kernel_loader", lambda m: _replace_kernels(recording, m)
+    )

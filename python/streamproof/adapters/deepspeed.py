@@ -4,16 +4,14 @@ import importlib
 import logging
 import sys
 from types import ModuleType, SimpleNamespace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 
+from streamproof.adapters import adam
 from streamproof.imports import Action
 from streamproof.patches import returning
-from streamproof.virtual import adam
-
-if TYPE_CHECKING:
-    from streamproof.session import Session
+from streamproof.recording import Recording
 
 
 class _CpuAdam:
@@ -45,7 +43,7 @@ def _load(builder: Any, *_options: object, **_named: object) -> object:
     )
 
 
-def _use_cuda_accelerator(session: "Session") -> None:
+def _use_cuda_accelerator(recording: Recording) -> None:
     cuda = importlib.import_module("deepspeed.accelerator.cuda_accelerator")
 
     class VirtualAccelerator(cuda.CUDA_Accelerator):  # type: ignore[name-defined,misc]
@@ -55,13 +53,13 @@ def _use_cuda_accelerator(session: "Session") -> None:
     real = importlib.import_module("deepspeed.accelerator.real_accelerator")
     if real.ds_accelerator is None:
         real.ds_accelerator = VirtualAccelerator()  # type: ignore[attr-defined]
-    session.patches.set(real, "ds_accelerator", VirtualAccelerator())
+    recording.patches.set(real, "ds_accelerator", VirtualAccelerator())
 
 
-def _disable_builders(session: "Session", all_ops: ModuleType) -> None:
+def _disable_builders(recording: Recording, all_ops: ModuleType) -> None:
     for builder in all_ops.ALL_OPS.values():
-        session.patches.set(type(builder), "is_compatible", returning(False))
-        session.patches.set(type(builder), "load", _load)
+        recording.patches.set(type(builder), "is_compatible", returning(False))
+        recording.patches.set(type(builder), "load", _load)
 
 
 def _import_old_releases(module: ModuleType, run: Action) -> None:
@@ -76,12 +74,12 @@ def _import_old_releases(module: ModuleType, run: Action) -> None:
     run(module)
 
 
-def _refresh_factories(session: "Session", module: ModuleType) -> None:
+def _refresh_factories(recording: Recording, module: ModuleType) -> None:
     """`zero.Init` puts back the factories that it saw at import, which may be before recording."""
     for name in list(vars(module)):
         factory = name.removeprefix("_orig_torch_")
         if factory != name:
-            session.patches.set(module, name, getattr(torch, factory))
+            recording.patches.set(module, name, getattr(torch, factory))
 
 
 def _forget_groups() -> None:
@@ -110,15 +108,15 @@ def _restart_numbering() -> None:
             register.__defaults__ = ([0],)
 
 
-def install(session: "Session") -> None:
-    session.sites.hide("deepspeed.comm", "deepspeed.utils.nvtx", "deepspeed.accelerator")
+def install(recording: Recording) -> None:
+    recording.sites.hide("deepspeed.comm", "deepspeed.utils.nvtx", "deepspeed.accelerator")
     for package in ("deepspeed.elasticity", "deepspeed.autotuning"):
-        session.imports.around(package, _import_old_releases)
-    session.imports.after("deepspeed.accelerator", lambda _: _use_cuda_accelerator(session))
-    session.imports.after(
-        "deepspeed.runtime.zero.partition_parameters", lambda m: _refresh_factories(session, m)
+        recording.imports.around(package, _import_old_releases)
+    recording.imports.after("deepspeed.accelerator", lambda _: _use_cuda_accelerator(recording))
+    recording.imports.after(
+        "deepspeed.runtime.zero.partition_parameters", lambda m: _refresh_factories(recording, m)
     )
-    session.patches.on_undo(_forget_groups)
+    recording.patches.on_undo(_forget_groups)
     _restart_numbering()
     for package in ("deepspeed.ops.op_builder", "op_builder"):
-        session.imports.after(f"{package}.all_ops", lambda ops: _disable_builders(session, ops))
+        recording.imports.after(f"{package}.all_ops", lambda ops: _disable_builders(recording, ops))

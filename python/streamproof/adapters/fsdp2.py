@@ -2,10 +2,8 @@
 
 import importlib
 import sys
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from streamproof.session import Session
+from streamproof.recording import Recording
 
 
 def _forget_rank() -> None:
@@ -21,6 +19,6 @@ def _forget_rank() -> None:
         dtensor._op_dispatcher.sharding_propagator.propagate_op_sharding.cache.cache_clear()
 
 
-def install(session: "Session") -> None:
-    session.sites.show("torch.distributed.fsdp", "torch.distributed._composable.fsdp")
-    session.patches.on_undo(_forget_rank)
+def install(recording: Recording) -> None:
+    recording.sites.show("torch.distributed.fsdp", "torch.distributed._composable.fsdp")
+    recording.patches.on_undo(_forget_rank)

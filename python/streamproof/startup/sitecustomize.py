@@ -16,18 +16,12 @@ def _load(name: str, folders: list[str]) -> None:
 def _start() -> None:
     here = os.path.dirname(os.path.abspath(__file__))
     sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != here]
-    folder = os.environ.get("STREAMPROOF_RECORDING")
-    if folder:
+    if "STREAMPROOF_COORDINATOR" in os.environ:
         # By its place, since the folder around the package must not shadow the user's packages.
         _load("streamproof", [os.path.dirname(os.path.dirname(here))])
-        from streamproof.launch import record_this_process
+        from streamproof.process import record_this_process
 
-        record_this_process(
-            folder,
-            int(os.environ["RANK"]),
-            int(os.environ["WORLD_SIZE"]),
-            os.environ.get("STREAMPROOF_TORCH_VERSION") or None,
-        )
+        record_this_process()
     _load("sitecustomize", sys.path)  # the one that this file hides
 
 

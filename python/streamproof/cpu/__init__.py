@@ -1,0 +1,1 @@
+"""The recorder for CPU builds of PyTorch, which imitates `torch.cuda` and NCCL in Python."""

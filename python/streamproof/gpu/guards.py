@@ -1,0 +1,87 @@
+"""Protects the pages of pinned memory while a copy may use them, to see NumPy and the like."""
+
+import contextlib
+import mmap
+from collections.abc import Iterable, Iterator
+
+from streamproof import native
+from streamproof.gpu.memory import Block, Use
+from streamproof.recording import Recording
+from streamproof.tasks import Range
+from streamproof.timeline import HOST, Point
+
+_NO_ACCESS = 0
+_ANY_ACCESS = mmap.PROT_READ | mmap.PROT_WRITE
+
+Pages = tuple[int, int]
+
+
+def _pages(span: Range) -> Pages:
+    return span[0] // mmap.PAGESIZE * mmap.PAGESIZE, -(-span[1] // mmap.PAGESIZE) * mmap.PAGESIZE
+
+
+def _protect(pages: Pages, protection: int) -> None:
+    native.library().streamproof_protect(pages[0], pages[1] - pages[0], protection)
+
+
+class Guards:
+    def __init__(self, recording: Recording) -> None:
+        self._recording = recording
+        self._timeline = recording.timeline
+        # The copies that the host has not waited for: the latest for each range and stream.
+        self._copies: dict[tuple[Range, int], tuple[Block, Point]] = {}
+        self._timeline.after_host_wait.append(self._drop_awaited)
+
+    def add(self, use: Use, end: Point) -> None:
+        self._copies[use.range, end[0]] = (use.block, end)
+        self._restore(_pages(use.range))
+
+    def drop_block(self, block: Block) -> None:
+        self._drop([key for key, (owner, _) in list(self._copies.items()) if owner is block])
+
+    @contextlib.contextmanager
+    def lifted(self, ranges: Iterable[Range]) -> Iterator[None]:
+        """For accesses that are logged in another way."""
+        guarded = [_pages(copy) for span in ranges for copy in self._on(_pages(span))]
+        for pages in guarded:
+            _protect(pages, _ANY_ACCESS)
+        try:
+            yield
+        finally:
+            for pages in guarded:
+                self._restore(pages)
+
+    def on_fault(self, address: int) -> None:
+        """Only this byte is seen, for the library then opens the page."""
+        on_page = self._on(_pages((address, address + 1, False)))
+        unreadable = any(written for _, _, written in on_page)
+        for (span, _), (block, _) in list(self._copies.items()):
+            if span[0] <= address < span[1] and span[2] == unreadable:
+                access = ("r" if unreadable else "w", block.id, address - block.address, 1)
+                self._timeline.work("read" if unreadable else "write", HOST, [access])
+                return
+        self._recording.forbid_safe(
+            "touches pinned memory beside a copy that may be running, and not through PyTorch"
+        )
+
+    def _on(self, pages: Pages) -> list[Range]:
+        return [span for span, _ in list(self._copies) if span[0] < pages[1] and pages[0] < span[1]]
+
+    def _restore(self, pages: Pages) -> None:
+        for span in sorted(self._on(pages), key=lambda span: span[2]):
+            begin, end = _pages(span)
+            _protect(
+                (max(begin, pages[0]), min(end, pages[1])),
+                _NO_ACCESS if span[2] else mmap.PROT_READ,
+            )
+
+    def _drop_awaited(self) -> None:
+        copies = list(self._copies.items())
+        self._drop([key for key, (_, end) in copies if self._timeline.has_waited(HOST, end)])
+
+    def _drop(self, keys: list[tuple[Range, int]]) -> None:
+        for key in keys:
+            self._copies.pop(key, None)
+        for span, _ in keys:
+            _protect(_pages(span), _ANY_ACCESS)
+            self._restore(_pages(span))

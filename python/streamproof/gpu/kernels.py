@@ -1,0 +1,186 @@
+"""Runs an operator of the GPU on the CPU, over the same memory, and logs what it touches."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch._ops import OpOverload
+
+from streamproof import made_up
+from streamproof.dispatch import Arguments, Options
+from streamproof.effects import Effects
+from streamproof.gpu.arithmetic import Computation
+from streamproof.gpu.host_work import HostWork
+from streamproof.gpu.memory import Memory, Use
+from streamproof.gpu.streams import Streams
+from streamproof.recording import Recording
+from streamproof.tasks import Task
+from streamproof.tensors import CPU, byte_runs, map_tensors, tensors_in
+
+# For each tensor of a result, the memory that its values belong in, if they are not there yet.
+Targets = list[torch.Tensor | None]
+
+
+def _map_sparse(function: Callable[[torch.Tensor], Any], tensor: torch.Tensor) -> torch.Tensor:
+    indices, values = function(tensor._indices()), function(tensor._values())
+    return torch.ops.aten._sparse_coo_tensor_with_dims_and_tensors(  # type: ignore[no-any-return]
+        *(tensor.sparse_dim(), tensor.dense_dim(), tensor.shape, indices, values),
+        dtype=values.dtype,
+        layout=torch.sparse_coo,
+        device=values.device,
+        is_coalesced=tensor.is_coalesced(),
+    )
+
+
+def _store(values: list[torch.Tensor], targets: Targets, uses: list[Use], why: str | None) -> None:
+    for value, target in zip(values, targets, strict=False):
+        if target is not None and target.shape == value.shape:
+            target.copy_(value)
+    why = why or made_up.reason_in(use.block for use in uses if use.mode != "w")
+    for use in uses:
+        if (use.mode == "w" and use.runs == (use.block.size,)) or (
+            why is not None and use.mode != "r"
+        ):
+            use.block.made_up = why
+
+
+def _compute_and_store(computation: Computation, targets: Targets, uses: list[Use]) -> None:
+    _store(list(tensors_in(computation.run())), targets, uses, computation.made_up)
+
+
+class _Launch:
+    """One call, until it has returned. What it hands on keeps no GPU tensor alive."""
+
+    def __init__(self, memory: Memory, host: HostWork, effects: Effects, gpu: int) -> None:
+        self._memory = memory
+        self._host = host
+        self._effects = effects
+        self._gpu = gpu
+        self._mode = ""
+        self._written: dict[int, tuple[torch.Tensor, torch.Tensor]] = {}  # after their stand-ins
+        self.uses: list[Use] = []
+        self.values: list[torch.Tensor] = []
+        self.targets: Targets = []
+
+    def on_cpu(self, op: OpOverload, args: Arguments, kwargs: Options) -> Computation:
+        computation = Computation(op, list(args), dict(kwargs))
+        for operand in self._effects.operands:
+            self._mode = operand.mode
+            if (at := operand.position) < len(args):
+                computation.args[at] = map_tensors(self._stand_in, args[at])
+            elif operand.name in kwargs:
+                computation.kwargs[operand.name] = map_tensors(self._stand_in, kwargs[operand.name])
+        if "device" in kwargs:
+            computation.kwargs["device"] = CPU
+        if self._effects.is_random:
+            computation.take_seed(torch.cuda.default_generators[self._gpu])
+        return computation
+
+    def on_gpu(self, result: Any) -> Any:
+        placed = map_tensors(self._result, result)
+        for view, tensor in self._written.values():
+            if view.shape != tensor.shape:  # an `out=` that had to be resized
+                self._take_values(tensor.resize_(view.shape), view.clone())
+        return placed
+
+    def _stand_in(self, tensor: torch.Tensor) -> torch.Tensor:
+        if tensor.is_sparse:
+            return _map_sparse(self._stand_in, tensor)
+        if not tensor.is_cuda:  # a scalar or an index, which the host reads as it launches
+            return self._host.read(self._effects.name, tensor) if self._mode == "r" else tensor
+        if self._mode and tensor.numel() > 0:
+            use = self._memory.use(self._mode, tensor)
+            view = self._memory.on_cpu(tensor, use)
+            if use is not None:
+                self.uses.append(use)
+        else:
+            view = torch.empty_strided(
+                tensor.shape, tensor.stride(), dtype=tensor.dtype, device=CPU
+            )
+        if self._mode in ("w", "u"):
+            self._written[id(view)] = (view, tensor)
+        return view
+
+    def _result(self, value: torch.Tensor) -> torch.Tensor:
+        if id(value) in self._written:
+            self.values.append(value)
+            self.targets.append(None)
+            return self._written[id(value)][1]
+        if value.is_sparse:
+            return _map_sparse(self._result, value)
+        if not value.is_contiguous() and byte_runs(value) != (value.nbytes,):
+            value = value.contiguous()
+        tensor = torch.empty_strided(
+            value.shape, value.stride(), dtype=value.dtype, device=self._gpu
+        )
+        self._take_values(tensor, value)
+        return tensor
+
+    def _take_values(self, tensor: torch.Tensor, value: torch.Tensor) -> None:
+        self._memory.catch_up(self._effects.name, (tensor,))
+        use = self._memory.use("w", tensor)
+        if use is not None:
+            self.uses.append(use)
+        self.values.append(value)
+        self.targets.append(self._memory.on_cpu(tensor, use))
+
+
+class Kernels:
+    def __init__(
+        self, recording: Recording, streams: Streams, memory: Memory, host: HostWork
+    ) -> None:
+        self._recording = recording
+        self._timeline = recording.timeline
+        self._tasks = recording.tasks
+        self._streams = streams
+        self._memory = memory
+        self._host = host
+
+    def run(
+        self, op: OpOverload, effects: Effects, args: Arguments, kwargs: Options, gpu: int
+    ) -> Any:
+        self._memory.catch_up()
+        launch = _Launch(self._memory, self._host, effects, gpu)
+        computation, uses = launch.on_cpu(op, args, kwargs), launch.uses
+        stream = self._streams.current(gpu)
+        blocks_host = effects.blocks_host(args, kwargs)
+        if blocks_host:  # a result's size is found first, and it is filled after the wait
+            self._log(effects, stream, [use for use in uses if use.mode == "r"])
+            self._timeline.sync_stream(stream, "blocking")
+
+        shapes = self._shapes_if_late(computation, uses) if self._tasks else None
+        result = launch.on_gpu(computation.run() if shapes is None else shapes[0])
+        if blocks_host:
+            why = made_up.reason_in(use.block for use in uses if use.mode == "r")
+            made_up.note_host_read(self._recording.log, self._recording.sites.here(), why)
+        if not blocks_host or any(use.mode != "r" for use in uses):
+            self._log(effects, stream, uses)
+
+        if shapes is not None:
+            finish = functools.partial(_compute_and_store, computation, launch.targets, uses)
+        else:
+            finish = functools.partial(
+                _store, launch.values, launch.targets, uses, computation.made_up
+            )
+        if self._tasks:  # a new block may lie where a task has yet to touch an old one
+            self._tasks.add(
+                Task(finish, [use.range for use in uses], self._timeline.end_of(stream))
+            )
+        else:
+            finish()
+        return result
+
+    def _shapes_if_late(self, computation: Computation, uses: list[Use]) -> tuple[Any] | None:
+        """None once its inputs are there. If they cannot come yet, a result without values."""
+        ranges = [use.range for use in uses]
+        if self._tasks.settle(ranges):
+            return None
+        shapes = computation.shapes()
+        if shapes is None:
+            self._tasks.finish(ranges)
+        return shapes
+
+    def _log(self, effects: Effects, stream: int, uses: list[Use]) -> None:
+        if uses:
+            self._timeline.work(effects.name, stream, [use.access for use in uses])

@@ -1,0 +1,188 @@
+"""Blocks by their addresses: those of PyTorch's caching allocator, and the host's that may race."""
+
+import bisect
+import ctypes
+import functools
+import itertools
+import threading
+import weakref
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import torch
+
+from streamproof import native
+from streamproof.gpu.streams import Streams
+from streamproof.patches import returning
+from streamproof.recording import Recording
+from streamproof.sites import Stack
+from streamproof.tasks import Range
+from streamproof.tensors import CPU, byte_runs, dtype_name, extent
+from streamproof.timeline import HOST, Access
+
+
+@dataclass(slots=True, eq=False)
+class Block:
+    id: int
+    address: int
+    size: int
+    stream: int  # which owns it
+    made_up: str | None = None
+    watcher: "weakref.ref[torch.UntypedStorage] | None" = None
+    freed_at: Stack | None = None
+    elements: dict[torch.dtype, torch.Tensor] = field(default_factory=dict)  # as CPU tensors
+
+
+class Use(NamedTuple):
+    """Some bytes of a block, and what is done to them."""
+
+    mode: str
+    block: Block
+    address: int
+    runs: tuple[int, ...]
+
+    @property
+    def access(self) -> Access:
+        return self.mode, self.block.id, self.address - self.block.address, *self.runs
+
+    @property
+    def range(self) -> Range:
+        return self.address, self.address + extent(self.runs), self.mode != "r"
+
+
+def at_address(address: int, count: int, dtype: torch.dtype) -> torch.Tensor:
+    """A CPU tensor over this memory, which keeps no block alive."""
+    storage = torch._C._construct_storage_from_data_pointer(address, CPU, count * dtype.itemsize)
+    return torch.empty(0, dtype=dtype, device=CPU).set_(storage)
+
+
+class Memory:
+    def __init__(self, recording: Recording, streams: Streams) -> None:
+        self._recording = recording
+        self._log = recording.log
+        self._sites = recording.sites
+        self._streams = streams
+        self._blocks: dict[int, Block] = {}
+        self._addresses: list[int] = []  # sorted
+        self._ids = itertools.count()
+        self._lock = threading.RLock()
+        self._queued = ctypes.c_int64.in_dll(native.library(), "streamproof_allocator_events")
+        self._take = native.library().streamproof_take_allocator_event
+        self._event = (ctypes.c_int64 * 3)()
+        self.host_blocks = 0
+        self.on_host_free: Callable[[Block], None] = returning(None)
+
+    def catch_up(self, maker: str = "unseen", tensors: Iterable[torch.Tensor] = ()) -> None:
+        """Logs what the allocator has done since. The tensors may be what it allocated."""
+        if not self._queued.value:
+            return
+        known = {tensor.untyped_storage().data_ptr(): tensor for tensor in tensors}
+        with self._lock:
+            while self._take(self._event):
+                address, size, stream = self._event
+                if size > 0:
+                    self._allocate(
+                        address, size, self._streams.of(stream), maker, known.get(address)
+                    )
+                elif (block := self._blocks.get(address)) is not None:
+                    self._release(block, None if size else self._streams.of(stream))
+
+    def find(self, address: int) -> Block | None:
+        block = self._blocks.get(address)
+        if block is None and (after := bisect.bisect(self._addresses, address)):
+            block = self._blocks.get(self._addresses[after - 1])
+        return block if block is not None and address < block.address + block.size else None
+
+    def use_at(self, mode: str, address: int, runs: tuple[int, ...]) -> Use | None:
+        block = self.find(address)
+        if block is None or runs[0] == 0 or address + extent(runs) > block.address + block.size:
+            return None
+        return Use(mode, block, address, runs)
+
+    def use(self, mode: str, tensor: torch.Tensor) -> Use | None:
+        return self.use_at(mode, tensor.data_ptr(), byte_runs(tensor))
+
+    def on_cpu(self, tensor: torch.Tensor, use: Use | None) -> torch.Tensor:
+        """The memory of a GPU tensor, as a CPU tensor."""
+        dtype = tensor.dtype
+        if use is None:
+            if tensor.numel() == 0:
+                return torch.empty_like(tensor, device=CPU)
+            self._check_storage(tensor)
+            self._recording.forbid_safe("uses GPU memory that PyTorch's allocator did not make")
+            count = extent(byte_runs(tensor)) // dtype.itemsize
+            return at_address(tensor.data_ptr(), count, dtype).as_strided(
+                tensor.shape, tensor.stride()
+            )
+        block = use.block
+        flat = block.elements.get(dtype)
+        if flat is None:
+            flat = block.elements[dtype] = at_address(
+                block.address, block.size // dtype.itemsize, dtype
+            )
+        first = (use.address - block.address) // dtype.itemsize
+        view = flat.as_strided(tensor.shape, tensor.stride(), first)
+        if tensor.is_conj():
+            torch._C._set_conj(view, True)
+        if tensor.is_neg():
+            torch._C._set_neg(view, True)
+        return view
+
+    def share(self, mode: str, tensor: torch.Tensor) -> tuple[Access, Block] | None:
+        storage = tensor.untyped_storage()
+        if tensor.numel() > 0 and self.find(storage.data_ptr()) is None:
+            with self._lock:
+                self._allocate(storage.data_ptr(), storage.nbytes(), HOST, "host", tensor)
+        use = self.use(mode, tensor)
+        return None if use is None else (use.access, use.block)
+
+    def _check_storage(self, tensor: torch.Tensor) -> None:
+        end = int(tensor.storage_offset()) * tensor.element_size() + extent(byte_runs(tensor))
+        if end > tensor.untyped_storage().nbytes():
+            raise RuntimeError("an illegal memory access: the tensor's storage was freed or shrunk")
+
+    def _allocate(
+        self, address: int, size: int, stream: int, maker: str, tensor: torch.Tensor | None
+    ) -> None:
+        block = Block(next(self._ids), address, size, stream)
+        dtype = torch.uint8
+        if tensor is not None:
+            storage = tensor.untyped_storage()
+            block.size, dtype = storage.nbytes(), tensor.dtype
+            block.watcher = weakref.ref(
+                storage, functools.partial(self._note_death, address, block.id)
+            )
+        stack = self._sites.here()
+        name = stack.variable or f"{maker.strip('_')}_result"
+        self._log.write("allocate", stack.id, stream, block.id, block.size, dtype_name(dtype), name)
+        self._blocks[address] = block
+        bisect.insort(self._addresses, address)
+        self.host_blocks += stream == HOST
+
+    def _note_death(self, address: int, number: int, _watcher: object) -> None:
+        """The allocator's own report is read later, when the script is somewhere else."""
+        block = self._blocks.get(address)
+        if block is None or block.id != number:
+            return
+        if block.stream != HOST:
+            block.freed_at = self._sites.here()
+            return
+        # No `free`: PyTorch keeps host memory from reuse for as long as a copy or Gloo has it.
+        self._remove(block)
+        self.host_blocks -= 1
+        self.on_host_free(block)
+
+    def _release(self, block: Block, used_on: int | None) -> None:
+        stack = block.freed_at or self._sites.here()
+        if used_on is None:
+            self._log.write("free", stack.id, block.id)
+            self._remove(block)
+        else:
+            self._log.write("record_stream", stack.id, used_on, block.id, "implicit")
+
+    def _remove(self, block: Block) -> None:
+        with self._lock:
+            del self._blocks[block.address]
+            del self._addresses[bisect.bisect_left(self._addresses, block.address)]
+        block.watcher = None

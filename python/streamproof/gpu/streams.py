@@ -1,0 +1,183 @@
+"""The streams and events that PyTorch's C++ uses, as the library reports them."""
+
+import contextlib
+import threading
+import weakref
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+
+from streamproof.native import Caller
+from streamproof.patches import AnyFunction, returning
+from streamproof.recording import Recording
+from streamproof.timeline import Event, Point, Role
+
+_DEFAULT_HANDLES = 1 << 8  # recorder/virtual_gpu/cuda.hpp has the layout of a handle
+
+
+def gpu_of(handle: int) -> int:
+    return handle >> 4 & 0xF
+
+
+class _Context(threading.local):
+    operator: str | None = None  # whose own C++ is running; it names the streams that it makes
+    in_wait_stream = False
+    # An event and its stream. If a wait for it comes next, the two are one `wait_stream`.
+    held_back: tuple[int, int] | None = None
+
+
+class Streams:
+    def __init__(self, recording: Recording) -> None:
+        self._recording = recording
+        self._timeline = recording.timeline
+        self._sites = recording.sites
+        self._ids: dict[int, int] = {}
+        self._names: dict[int, str] = {}
+        self._made: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+        self._events: dict[int, Event] = {}
+        self._context = _Context()
+        self.ends_communication: Callable[[Point], bool] = returning(False)
+        self.hold: Callable[[Event, int], None] = returning(None)  # for NCCL's watchdog
+
+    def of(self, handle: int) -> int:
+        stream = self._ids.get(handle)
+        if stream is None:
+            if handle < _DEFAULT_HANDLES:
+                stream = self._timeline.default_stream(gpu_of(handle))
+            else:
+                name = self._names.pop(handle, None) or self._context.operator or "stream"
+                stream = self._timeline.new_stream(name, self._timeline.gpu_number(gpu_of(handle)))
+            self._ids[handle] = stream
+        return stream
+
+    def current(self, gpu: int) -> int:
+        return self.of(torch._C._cuda_getCurrentRawStream(gpu) or gpu << 4)
+
+    def of_object(self, stream: torch.Stream) -> int:
+        parts = {
+            name: getattr(stream, name) for name in ("stream_id", "device_index", "device_type")
+        }
+        return self.of(torch.cuda.Stream(**parts).cuda_stream or stream.device_index << 4)
+
+    def is_latest(self, record: Event, event: int) -> bool:
+        """PyTorch uses an event again once it is done with it."""
+        return self._events.get(event) is record
+
+    @contextlib.contextmanager
+    def inside_operator(self, stream_name: str = "stream") -> Iterator[None]:
+        outer, self._context.operator = self._context.operator, stream_name
+        try:
+            yield
+        finally:
+            self._context.operator = outer
+            self.log_held_back_record()
+
+    def reports(self) -> dict[str, tuple[int, AnyFunction]]:
+        return {
+            "record": (3, self._record),
+            "wait": (3, self._wait),
+            "query": (2, self._query),
+            "query_stream": (1, self._query_stream),
+            "sync_event": (3, self._sync_event),
+            "sync_stream": (2, self._sync_stream),
+            "sync_device": (2, self._sync_device),
+        }
+
+    def install(self) -> None:
+        patches = self._recording.patches
+        patches.wrap(torch.cuda.Stream, "__new__", self._new_stream)
+        patches.set(torch.cuda.Stream, "__new__", staticmethod(torch.cuda.Stream.__new__))
+        patches.wrap(torch.cuda.Stream, "wait_stream", self._wait_stream)
+        patches.wrap(torch.cuda.Event, "wait", self._wait_event)
+        # Nominal, and not zero, since callers divide by it. The real one polls its two events.
+        patches.set(torch.cuda.Event, "elapsed_time", returning(1.0))
+
+    def _role(self, caller: int, otherwise: Role) -> Role:
+        """Explicit if the script's own line asks for it. Backward's waits have the script's too."""
+        by_engine = caller == Caller.INTERNAL and torch._C._current_graph_task_id() >= 0
+        asked = self._sites.here().names_ordering and not by_engine and not self._context.operator
+        return "explicit" if asked else otherwise
+
+    def _host_role(self, caller: int) -> Role:
+        if caller == Caller.HANDLE_WAIT:
+            return "blocking"
+        return self._role(caller, "implicit" if caller == Caller.SCRIPT else "blocking")
+
+    def log_held_back_record(self) -> None:
+        if self._context.held_back is not None:
+            (event, stream), self._context.held_back = self._context.held_back, None
+            self._events[event] = self._timeline.record(stream, "implicit")
+
+    def _record(self, event: int, handle: int, caller: int) -> bool:
+        """True if NCCL's watchdog must hear "not ready" of it."""
+        self.log_held_back_record()
+        stream = self.of(handle)
+        is_end = self.ends_communication(self._timeline.end_of(stream))
+        if self._context.in_wait_stream or (self._context.operator and not is_end):
+            self._context.held_back = (event, stream)
+            return False
+        self._events[event] = self._timeline.record(stream, self._role(caller, "implicit"))
+        if is_end:
+            self.hold(self._events[event], event)
+        return is_end
+
+    def _wait(self, event: int, handle: int, caller: int) -> None:
+        role, held_back = self._role(caller, "implicit"), self._context.held_back
+        if held_back is not None and held_back[0] == event:
+            self._context.held_back = None
+            self._events.pop(event, None)
+            self._timeline.wait_stream(self.of(handle), held_back[1], role)
+        else:
+            self._timeline.wait_event(self.of(handle), self._events.get(event), role)
+
+    def _query(self, event: int, caller: int) -> bool:
+        if caller != Caller.HANDLE_WAIT:
+            return self._timeline.query(self._events[event])
+        self._timeline.sync_event(self._events[event], "blocking")  # it polls until it is done
+        return True
+
+    def _query_stream(self, stream: int) -> bool:
+        return self._timeline.query(self._timeline.tail(self.of(stream)))
+
+    def _sync_event(self, event: int, caller: int, for_timing: int) -> None:
+        self.log_held_back_record()
+        role = self._host_role(caller)
+        if for_timing and role == "blocking":
+            return  # DDP's logger does so in a few steps, and the others must be safe without it
+        role = "timer" if for_timing and role == "explicit" else role
+        self._timeline.sync_event(self._events[event], role)
+
+    def _sync_stream(self, stream: int, caller: int) -> None:
+        self._timeline.sync_stream(self.of(stream), self._host_role(caller))
+
+    def _sync_device(self, gpu: int, caller: int) -> None:
+        self._timeline.sync_device(gpu, self._host_role(caller))
+
+    def _new_stream(self, new: AnyFunction, cls: type, *args: Any, **kwargs: Any) -> Any:
+        stream = new(cls, *args, **kwargs)
+        if "stream_id" in kwargs or "stream_ptr" in kwargs:
+            return stream
+        stack, handle = self._sites.here(), stream.cuda_stream
+        self._names[handle] = stack.variable or "stream"
+        if self._made.get(handle) is not None:
+            self._recording.forbid_safe(
+                "gets a stream that the script has already, since PyTorch's pool holds only 32; "
+                "a race between the two cannot show"
+            )
+        self._made[handle] = stream
+        return stream
+
+    def _wait_stream(self, wait: AnyFunction, waiter: Any, stream: Any) -> None:
+        self._context.in_wait_stream = True
+        try:
+            wait(waiter, stream)
+        finally:
+            self._context.in_wait_stream = False
+
+    def _wait_event(self, wait: AnyFunction, event: Any, stream: Any = None) -> None:
+        """PyTorch skips a wait for an event that was never recorded, and `check` warns of it."""
+        if not event.cuda_event:
+            waiter = self.of_object(stream or torch.cuda.current_stream())
+            self._timeline.wait_event(waiter, None, self._role(Caller.SCRIPT, "implicit"))
+        wait(event, stream)

@@ -1,0 +1,129 @@
+"""Computation that waits for values from other ranks, while the script goes on as on a GPU."""
+
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+
+from streamproof.dispatch import unrecorded
+from streamproof.exchange import Exchange
+from streamproof.job import Job, Wait
+from streamproof.timeline import HOST, Point, Timeline
+
+# The first address, the address after the last, and whether it is written.
+Range = tuple[int, int, bool]
+
+_MAX_TASKS = 1024  # about as many launches as CUDA queues
+# A peer may itself wait in a way that is not seen, as for a file. To go on is always right.
+_PATIENCE_SECONDS = 10
+
+
+@dataclass(slots=True, eq=False)
+class Task:
+    run: Callable[[], None]
+    ranges: Sequence[Range]
+    point: Point
+    awaits: Exchange | None = None
+    after: list["Task"] = field(default_factory=list)
+    done: bool = False
+
+
+def _conflict(some: Sequence[Range], others: Sequence[Range]) -> bool:
+    for begin, end, writes in some:
+        for other_begin, other_end, other_writes in others:
+            if begin < other_end and other_begin < end and (writes or other_writes):
+                return True
+    return False
+
+
+class Tasks:
+    def __init__(self, timeline: Timeline, job: Job | None) -> None:
+        self._timeline = timeline
+        self._job = job
+        self._queue: list[Task] = []
+        self._lock = threading.RLock()
+        self._patient = True
+        timeline.after_host_wait.append(self._finish_awaited)
+
+    def __bool__(self) -> bool:
+        return bool(self._queue)
+
+    def add(self, task: Task) -> None:
+        """Runs it now if it can."""
+        with self._lock:
+            task.after = self._conflicting(task.ranges)
+            if not self._try(task):
+                self._queue.append(task)
+        if len(self._queue) > _MAX_TASKS:
+            self._finish(self._queue[:1])
+
+    def settle(self, ranges: Sequence[Range]) -> bool:
+        """Waits for the tasks on these ranges. False if no rank could then go on."""
+        earlier = self._conflicting(ranges)
+        if not earlier:
+            return True
+        seconds = _PATIENCE_SECONDS if self._patient else 0
+        self._patient = self._wait(lambda: all(task.done for task in earlier), Wait.VALUE, seconds)
+        return self._patient
+
+    def finish(self, ranges: Sequence[Range]) -> None:
+        """The same, but it makes up what does not come."""
+        self._finish(self._conflicting(ranges))
+
+    def finish_task(self, task: Task) -> None:
+        self._finish([task])
+
+    def finish_sends(self) -> None:
+        """Other ranks may still need what this one is to send."""
+        self._finish([task for task in self._queue if task.awaits is None], may_hang=False)
+
+    def _finish_awaited(self) -> None:
+        if self._queue:
+            self._finish([task for task in self._queue if self._is_awaited(task)])
+
+    def _is_awaited(self, task: Task) -> bool:
+        return self._timeline.has_waited(HOST, task.point)
+
+    def _finish(self, wanted: list[Task], *, may_hang: bool = True) -> None:
+        while self._advance(lambda: not all(task.done for task in wanted)):
+            late = self._late(wanted)
+            # A real host would not wait for these, and so a job is not hung for their sake.
+            spare = [task for task in late if not (may_hang and self._is_awaited(task))]
+            if not spare:
+                self._wait(lambda: all(task.done for task in wanted), Wait.HOST)
+            elif not self._wait(lambda first=spare[0]: first.awaits is None, Wait.VALUE):  # type: ignore[misc]
+                spare[0].awaits = None
+
+    def _late(self, wanted: Iterable[Task]) -> list[Task]:
+        """Those of the tasks, and of all before them, whose values have not arrived."""
+        needed = set(wanted)
+        for task in reversed(self._queue):
+            if task in needed:
+                needed.update(task.after)
+        return [task for task in self._queue if task in needed and task.awaits is not None]
+
+    def _conflicting(self, ranges: Sequence[Range]) -> list[Task]:
+        return [task for task in self._queue if _conflict(task.ranges, ranges)]
+
+    def _wait(self, ready: Callable[[], bool], kind: Wait, seconds: float = float("inf")) -> bool:
+        assert self._job is not None  # with none, all that a task needs is there at once
+        return self._job.wait(lambda: self._advance(ready), kind, seconds)
+
+    def _advance(self, question: Callable[[], bool]) -> bool:
+        with self._lock:
+            self._queue = [task for task in self._queue if not self._try(task)]
+            self._patient = self._patient or not self._queue
+            return question()
+
+    def _try(self, task: Task) -> bool:
+        if task.awaits is not None:
+            if not task.awaits.has_arrived():
+                return False
+            task.awaits = None
+        while task.after and task.after[-1].done:
+            task.after.pop()
+        if task.after:
+            return False
+        with unrecorded():
+            task.run()
+        task.done = True
+        return True

@@ -1,0 +1,44 @@
+// Runs a command with the Python recorder inside each of its ranks.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/schedule/ids.hpp"
+#include "support/error.hpp"
+
+namespace streamproof::recorder {
+
+struct Job {
+  std::string folder;
+  std::vector<std::string> command;
+  std::uint64_t ranks = 0;    // 0 leaves it to the command
+  std::uint64_t at_once = 0;  // 0 for all together, if they fit
+  std::uint64_t memory = 0;   // for all of its processes, in bytes
+  std::string recorder;       // auto, virtual-gpu or cpu
+  std::string torch_version;  // whose collectives are modelled; empty for the installed one
+  std::filesystem::path startup_folder;  // its sitecustomize.py starts the recorder
+  std::filesystem::path library;         // the virtual GPU
+
+  std::function<bool()> is_interrupted;
+  std::function<void(RankId ranks, std::uint64_t bytes)> on_progress;
+};
+
+struct JobResult {
+  RankId ranks = 0;
+  std::string recorder;  // which the ranks have used, if any has said
+  bool ran_apart = false;
+  std::vector<RankId> stopped;  // in waits that would never return
+  std::vector<InputError> errors;
+  bool interrupted = false;
+  bool kept_old_recording = false;  // since the run recorded nothing
+};
+
+// Call it in the child of fork_supervisor. Replaces any recording in the folder.
+JobResult run_job(const Job& job);
+
+}  // namespace streamproof::recorder

@@ -1,0 +1,112 @@
+#include "recorder/job/outcome.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <tuple>
+
+#include <fmt/core.h>
+
+namespace streamproof::recorder {
+namespace {
+
+bool has_worked(const Process& process) {
+  return process.is_member || process.is_active;
+}
+
+// A launcher, a rank's workers and a script that ran first are processes too.
+RankId count_ranks(const EndedJob& ended) {
+  std::pair<bool, RankId> largest{false, 1};
+  for (const Process& process : ended.processes) {
+    largest = std::max(largest, {has_worked(process), process.ranks});
+  }
+  return ended.started > 1 ? ended.started : largest.second;
+}
+
+std::vector<const Process*> process_of_each_rank(const EndedJob& ended, RankId ranks) {
+  const auto claim = [](const Process& p) {
+    return std::tie(p.is_member, p.is_active, p.end_order);
+  };
+  std::vector<const Process*> chosen(ranks);
+  for (const Process& process : ended.processes) {
+    if (process.ranks != ranks || process.rank >= ranks) continue;
+    const Process*& best = chosen[process.rank];
+    if (best == nullptr || claim(*best) < claim(process)) best = &process;
+  }
+  return chosen;
+}
+
+std::string describe_exit(const SubprocessResult& end) {
+  if (end.signal == 0) return fmt::format("failed with exit code {}", end.exit_code);
+  return fmt::format("died of signal {} ({})", end.signal, strsignal(end.signal));
+}
+
+// None if it was killed. A shell may hide a rank's own exit code, and a rank that of its command.
+std::optional<SubprocessResult> end_of(const EndedJob& ended, RankId rank, const Process* process) {
+  if (process != nullptr && (process->was_stopped || process->exit_code.value_or(0) != 0)) {
+    return SubprocessResult{process->exit_code.value_or(0)};
+  }
+  const auto command = ended.commands.find(ended.started > 1 ? rank : 0);
+  if (command != ended.commands.end()) return command->second;
+  if (process != nullptr && process->exit_code && !ended.was_cut_short) return SubprocessResult{};
+  return std::nullopt;
+}
+
+}  // namespace
+
+void finish_recording(const Job& job, const EndedJob& ended, const Staging& staging,
+                      JobResult& result) {
+  const RankId ranks = result.ranks = count_ranks(ended);
+  const std::vector<const Process*> chosen = process_of_each_rank(ended, ranks);
+  std::vector<RankLog> logs;
+  for (RankId rank = 0; rank < ranks; ++rank) {
+    RankLog& log = logs.emplace_back(RankLog{rank});
+    if (const auto end = end_of(ended, rank, chosen[rank])) log.exit_code = end->exit_code;
+    if (chosen[rank] == nullptr) continue;
+    log.writer = chosen[rank]->pid;
+    result.recorder = chosen[rank]->recorder;
+    if (chosen[rank]->was_stopped) result.stopped.push_back(rank);
+  }
+  bool has_started = staging.has_rank_files();
+  for (const Process& process : ended.processes) {
+    has_started = has_started || process.is_active;
+    if (process.is_active && std::find(chosen.begin(), chosen.end(), &process) == chosen.end()) {
+      logs[0].caveat = "a process besides the ranks uses the GPU, and its work is not recorded";
+    }
+  }
+
+  const std::vector<LogState> states = staging.finish(logs, ranks);
+  const auto fail = [&](RankId rank, std::string_view how) {
+    result.errors.emplace_back(Location{job.folder}, fmt::format("rank {} {}", rank, how));
+  };
+  // A launcher's exit code says nothing of a rank that it has killed, or that ended well.
+  const bool has_launcher = ended.started != ranks;
+  for (RankId rank = 0; rank < ranks; ++rank) {
+    const auto end = end_of(ended, rank, chosen[rank]);
+    if (!end) continue;
+    if (end->exit_code != 0) {
+      const bool is_own =
+          !has_launcher || (chosen[rank] && chosen[rank]->exit_code == end->exit_code);
+      if (is_own) fail(rank, describe_exit(*end));
+    } else if (states[rank] == LogState::CutOff) {
+      fail(rank, "ended before its recording was written out, as after os._exit or on a full disk");
+    } else if (states[rank] == LogState::Missing) {
+      fail(rank,
+           "recorded nothing: it never imported torch, or Python ignored PYTHONPATH (-E, -I, -S)");
+    }
+  }
+  if (const auto command = ended.commands.find(0);
+      has_launcher && command != ended.commands.end() && command->second.exit_code != 0) {
+    result.errors.emplace_back(Location{job.folder},
+                               "the command " + describe_exit(command->second));
+  }
+  if (job.ranks > 1 && job.ranks != ranks && result.errors.empty() && !ended.was_cut_short) {
+    result.errors.emplace_back(
+        Location{job.folder}, fmt::format("`--ranks` is {}, but the job had {}", job.ranks, ranks));
+  }
+
+  const bool failed = ended.was_cut_short || !result.errors.empty();
+  result.kept_old_recording = failed && !has_started && staging.would_replace_recording();
+  if (!result.kept_old_recording) staging.replace_recording();
+}
+
+}  // namespace streamproof::recorder

@@ -1,0 +1,194 @@
+// Streams and events.
+#include <atomic>
+#include <mutex>
+#include <set>
+
+#include "recorder/virtual_gpu/caller.hpp"
+#include "recorder/virtual_gpu/cuda.hpp"
+
+namespace streamproof::virtual_gpu {
+namespace {
+
+std::atomic<Word> stream_serials{0};
+std::atomic<int> captures{0};
+
+struct Event {
+  bool timing = false;
+  bool logged = false;  // the recorder knows its latest record
+};
+
+// The ends of collectives whose handles have not been waited for. If the watchdog heard that one
+// is done it would drop the tensors, which in the slowest real run it does not do yet.
+class UnwaitedEvents {
+ public:
+  void set(const Event* event, bool unwaited) {
+    const std::lock_guard lock(mutex_);
+    if (unwaited) {
+      events_.insert(event);
+    } else {
+      events_.erase(event);
+    }
+  }
+
+  bool contains(const Event* event) {
+    const std::lock_guard lock(mutex_);
+    return events_.contains(event);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::set<const Event*> events_;
+};
+
+UnwaitedEvents& unwaited = *new UnwaitedEvents;  // the watchdog outlives static objects
+
+}  // namespace
+
+Stream resolve_stream(Stream stream) {
+  constexpr Stream kLegacyDefault = 1;
+  return stream <= kLegacyDefault ? Stream{current_device()} << 4 : stream;
+}
+
+EXPORTED void streamproof_complete_event(const Event* event) {
+  unwaited.set(event, false);
+}
+
+EXPORTED int cudaStreamCreate(Stream* stream) {
+  *stream = ++stream_serials << 8 | current_device() << 4;
+  return kSuccess;
+}
+
+EXPORTED int cudaStreamCreateWithFlags(Stream* stream, unsigned /*flags*/) {
+  return cudaStreamCreate(stream);
+}
+
+EXPORTED int cudaStreamCreateWithPriority(Stream* stream, unsigned /*flags*/, int /*priority*/) {
+  return cudaStreamCreate(stream);
+}
+
+EXPORTED int cudaDeviceGetStreamPriorityRange(int* least, int* greatest) {
+  *least = 0;
+  *greatest = -5;
+  return kSuccess;
+}
+
+EXPORTED int cudaStreamGetPriority(Stream /*stream*/, int* priority) {
+  *priority = 0;
+  return kSuccess;
+}
+
+EXPORTED int cudaEventCreateWithFlags(Event** event, unsigned flags) {
+  constexpr unsigned kDisableTiming = 2;
+  *event = new Event{(flags & kDisableTiming) == 0};
+  return kSuccess;
+}
+
+EXPORTED int cudaEventCreate(Event** event) {
+  return cudaEventCreateWithFlags(event, 0);
+}
+
+EXPORTED int cudaEventDestroy(Event* event) {
+  unwaited.set(event, false);
+  delete event;
+  return kSuccess;
+}
+
+EXPORTED int cudaEventRecord(Event* event, Stream stream) {
+  const Caller caller = find_caller();
+  event->logged = caller != Caller::Allocator;
+  if (event->logged) {
+    unwaited.set(event, report("record", event, resolve_stream(stream), caller) != 0);
+  } else {
+    note_use_of_freed_block(resolve_stream(stream));
+  }
+  return kSuccess;
+}
+
+EXPORTED int cudaEventRecordWithFlags(Event* event, Stream stream, unsigned /*flags*/) {
+  return cudaEventRecord(event, stream);
+}
+
+EXPORTED int cudaStreamWaitEvent(Stream stream, Event* event, unsigned /*flags*/) {
+  report("wait", event->logged ? event : nullptr, resolve_stream(stream), find_caller());
+  unwaited.set(event, false);
+  return kSuccess;
+}
+
+// The allocators hear "done" at once. That only lets them use an address again: each allocation
+// is a new block, and the checker has its own rule for when a block's memory may be reused.
+EXPORTED int cudaEventQuery(Event* event) {
+  if (!event->logged || !is_recording()) return kSuccess;
+  if (is_watchdog_thread()) return unwaited.contains(event) ? kNotReady : kSuccess;
+  const Caller caller = find_caller();
+  if (caller != Caller::Script && caller != Caller::HandleWait) return kSuccess;
+  return report("query", event, caller) != 0 ? kSuccess : kNotReady;
+}
+
+EXPORTED int cudaStreamQuery(Stream stream) {
+  const bool ready = !is_recording() || report("query_stream", resolve_stream(stream)) != 0;
+  return ready ? kSuccess : kNotReady;
+}
+
+EXPORTED int cudaEventSynchronize(Event* event) {
+  return event->logged ? report("sync_event", event, find_caller(), event->timing) : kSuccess;
+}
+
+EXPORTED int cudaStreamSynchronize(Stream stream) {
+  return report("sync_stream", resolve_stream(stream), find_caller());
+}
+
+EXPORTED int cudaDeviceSynchronize() {
+  return report("sync_device", current_device(), find_caller());
+}
+
+// Nominal, and not zero, since callers divide by it.
+EXPORTED int cudaEventElapsedTime(float* milliseconds, Event* /*start*/, Event* /*end*/) {
+  *milliseconds = 1;
+  return kSuccess;
+}
+
+EXPORTED int cudaEventElapsedTime_v2(float* milliseconds, Event* start, Event* end) {
+  return cudaEventElapsedTime(milliseconds, start, end);
+}
+
+// Graphs are not modelled. These let a script get through a capture, whose work runs there, once.
+
+EXPORTED int cudaStreamBeginCapture(Stream /*stream*/, int /*mode*/) {
+  report_unmodelled("cudaStreamBeginCapture");
+  ++captures;
+  return kSuccess;
+}
+
+EXPORTED int cudaStreamEndCapture(Stream stream, Word* graph) {
+  --captures;
+  *graph = 1;
+  // The work has not really run, so nothing later may race with it.
+  return report("sync_stream", resolve_stream(stream), Caller::Script);
+}
+
+EXPORTED int cudaStreamIsCapturing(Stream /*stream*/, int* status) {
+  *status = captures > 0 ? 1 : 0;
+  return kSuccess;
+}
+
+EXPORTED int cudaStreamGetCaptureInfo(Stream stream, int* status, Word* id, Word* graph) {
+  if (id != nullptr) *id = 1;
+  if (graph != nullptr) *graph = 1;
+  return cudaStreamIsCapturing(stream, status);
+}
+
+EXPORTED int cudaStreamGetCaptureInfo_v2(Stream stream, int* status, Word* id, Word* graph) {
+  return cudaStreamGetCaptureInfo(stream, status, id, graph);
+}
+
+EXPORTED int cudaGraphGetNodes(Word /*graph*/, Word* /*nodes*/, std::size_t* count) {
+  *count = 1;
+  return kSuccess;
+}
+
+EXPORTED int cudaGraphInstantiateWithFlags(Word* executable, Word graph, Word /*flags*/) {
+  *executable = graph;
+  return kSuccess;
+}
+
+}  // namespace streamproof::virtual_gpu
