@@ -1,9 +1,11 @@
 """Times a recorded training step of a small GPT-2, and follows the recorder's memory.
 
-    $(scripts/python-env deepspeed-0.19.5) bench/record_overhead.py build/streamproof
+    python=$(scripts/python-env deepspeed-0.19.5 cuda-torch-2.14.1)
+    "$python" bench/record_overhead.py [PROGRAM [OTHER]]
 
-The peer is the same step on the CPU with no recorder. Exits 1 if a recorded step takes five times
-as long as that, or if memory grows.
+The peer is the same step on the CPU with no recorder. OTHER is another build of the program, whose
+default recorder is timed on the CPU build of PyTorch. Exits 1 if the virtual GPU takes more than
+2.5 times as long as OTHER, or else as the CPU recorder, or if memory grows.
 """
 
 import gc
@@ -19,9 +21,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-RELEASE = "deepspeed-0.19.5"
+RELEASE, CUDA_WHEEL = "deepspeed-0.19.5", "cuda-torch-2.14.1"
 WARM_UP, STEPS = 20, 100
-MAX_SLOWDOWN = 5
+MAX_SLOWDOWN = 2.5
 MAX_GROWTH_PER_STEP = 2  # in Python objects beyond the peer's; a step makes hundreds of records
 
 
@@ -62,31 +64,41 @@ def measure(kind: str, result: Path) -> None:
     result.write_text(json.dumps([median, before, memory()]))
 
 
-def main(program: str) -> int:
-    paths = (ROOT / "python/tests/models", Path(sys.prefix).parent / RELEASE)
+def run(kind: str, program: str | None, releases: list[str]) -> tuple[float, int, str]:
+    """The time of a step, the growth in objects, and the memory as cells of the table."""
+    paths = [ROOT / "python/tests/models", *(Path(sys.prefix).parent / name for name in releases)]
     environment = {**os.environ, "OMP_NUM_THREADS": "1", "PYTHONPATH": ":".join(map(str, paths))}
-    rows = {"cpu": "plain, not recorded", "cuda": "plain, recorded", "zero2": "ZeRO-2, recorded"}
-    print(f"| step | CPU time | ratio | objects after {WARM_UP}, {WARM_UP + STEPS} steps | MiB |")
-    print("|---|---|---|---|---|")
-    peer: tuple[float, int] | None = None
-    fine = True
     with tempfile.TemporaryDirectory() as scratch:
         result = Path(scratch, "result.json")
-        for kind, label in rows.items():
-            recorder = [] if kind == "cpu" else [program, "record", "-o", f"{scratch}/run", "--"]
-            command = [*recorder, sys.executable, __file__, "--measure", kind, str(result)]
-            outcome = subprocess.run(command, env=environment, capture_output=True, text=True)
-            if outcome.returncode != 0:
-                sys.exit(outcome.stderr)
-            step, (objects, size), (objects_after, size_after) = json.loads(result.read_text())
-            peer = peer or (step, objects_after - objects)
-            plain, plain_growth = peer
-            print(
-                f"| {label} | {step * 1000:.0f} ms | {step / plain:.2f} "
-                f"| {objects}, {objects_after} | {size:.0f}, {size_after:.0f} |"
-            )
-            fine &= step < MAX_SLOWDOWN * plain
-            fine &= objects_after - objects - plain_growth < MAX_GROWTH_PER_STEP * STEPS
+        recorder = [] if program is None else [program, "record", "-o", f"{scratch}/run", "--"]
+        command = [*recorder, sys.executable, __file__, "--measure", kind, str(result)]
+        outcome = subprocess.run(command, env=environment, capture_output=True, text=True)
+        if outcome.returncode != 0:
+            sys.exit(outcome.stderr)
+        step, (objects, size), (objects_after, size_after) = json.loads(result.read_text())
+    return (
+        step,
+        objects_after - objects,
+        f"{objects}, {objects_after} | {size:.0f}, {size_after:.0f}",
+    )
+
+
+def main(program: str = str(ROOT / "build/streamproof"), other: str | None = None) -> int:
+    recorders = [("virtual GPU", program, [CUDA_WHEEL]), ("CPU", program, [])]
+    recorders += [] if other is None else [("OTHER", other, [])]
+    print("| step | recorder | CPU time | ratio | objects before, after | MiB |")
+    print("|---|---|---|---|---|---|")
+    plain, plain_growth, cells = run("cpu", None, [])
+    print(f"| plain | none | {plain * 1000:.0f} ms | 1.00 | {cells} |")
+    fine = True
+    for kind, label in (("cuda", "plain"), ("zero2", "ZeRO-2")):
+        steps = []
+        for name, recorder, wheel in recorders:
+            step, growth, cells = run(kind, recorder, [RELEASE, *wheel])
+            print(f"| {label} | {name} | {step * 1000:.0f} ms | {step / plain:.2f} | {cells} |")
+            steps.append(step)
+            fine &= growth - plain_growth < MAX_GROWTH_PER_STEP * STEPS
+        fine &= steps[0] <= MAX_SLOWDOWN * steps[-1]
     return 0 if fine else 1
 
 
@@ -94,4 +106,4 @@ if __name__ == "__main__":
     if sys.argv[1:2] == ["--measure"]:
         measure(sys.argv[2], Path(sys.argv[3]))
     else:
-        sys.exit(main(sys.argv[1] if len(sys.argv) > 1 else str(ROOT / "build/streamproof")))
+        sys.exit(main(*sys.argv[1:]))

@@ -8,6 +8,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+import recorders
 import support
 
 
@@ -73,17 +74,37 @@ def record_cases(folder, names):
                 importlib.import_module(case.model).main(case.arguments.split())
 
 
-def print_table(versions, scratch):
-    print("| release | " + " | ".join(COLUMNS) + " |\n|---" + "|---" * len(COLUMNS) + "|")
+def record_by_command(record, release, name, folder):
+    """`record` is one of `recorders.forking`."""
+    case = CASES[name]
+    (folder / name).mkdir(parents=True)
+    words = (support.MODELS / f"{case.model}.py", *case.arguments.split())
+    outcome = record(folder / name, case.ranks, *words, packages=[release])
+    assert outcome.returncode == 0, outcome.stderr[-4000:]
+    return folder / name / "run"
+
+
+def print_table(recorder, versions, scratch):
+    print(
+        f"\n| release, on {recorder} | "
+        + " | ".join(COLUMNS)
+        + " |\n|---"
+        + "|---" * len(COLUMNS)
+        + "|"
+    )
     as_expected = True
-    for version in versions:
-        folder = record_release(f"deepspeed-{version}", COLUMNS, scratch / version)
-        found = tuple(summary(support.check(folder / case)) for case in COLUMNS)
-        note = "" if found == EXPECTED[version] else f" expected {EXPECTED[version]}"
-        print(f"| {version} | " + " | ".join(found) + f" |{note}", flush=True)
-        as_expected &= not note
+    with recorders.forking(recorder) as record:
+        for version in versions:
+            runs = (
+                record_by_command(record, f"deepspeed-{version}", case, scratch / version)
+                for case in COLUMNS
+            )
+            found = tuple(summary(support.check(run)) for run in runs)
+            note = "" if found == EXPECTED[version] else f" expected {EXPECTED[version]}"
+            print(f"| {version} | " + " | ".join(found) + f" |{note}", flush=True)
+            as_expected &= not note
     if {"0.14.3", "0.17.5"} <= set(versions):
-        outcome = support.run("gate", scratch / "0.14.3/small", scratch / "0.17.5/small")
+        outcome = support.run("gate", scratch / "0.14.3/small/run", scratch / "0.17.5/small/run")
         print(f"\ngate from 0.14.3 to 0.17.5 exits {outcome.returncode}:\n{outcome.stdout}")
         as_expected &= outcome.returncode == 1
     return as_expected
@@ -95,7 +116,11 @@ def main(arguments):
     if not set(arguments) <= EXPECTED.keys():
         return "the table has these releases: " + " ".join(EXPECTED)
     with tempfile.TemporaryDirectory() as scratch:
-        return 0 if print_table(arguments or list(EXPECTED), Path(scratch)) else 1
+        versions = arguments or list(EXPECTED)
+        tables = [
+            print_table(name, versions, Path(scratch, name)) for name in ("virtual-gpu", "cpu")
+        ]
+        return 0 if all(tables) else 1
 
 
 if __name__ == "__main__":

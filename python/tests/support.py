@@ -1,5 +1,6 @@
 """Runs the built program, and reads its reports."""
 
+import functools
 import json
 import os
 import subprocess
@@ -9,11 +10,12 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 MODELS = Path(__file__).resolve().parent / "models"
 PROGRAM = os.environ.get("STREAMPROOF", str(ROOT / "build" / "streamproof"))
+TIMEOUT = 600
 
 
 def run(*arguments, **options):
     command = [PROGRAM, *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
+    return subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT, **options)
 
 
 @dataclass
@@ -47,6 +49,7 @@ def records(folder, rank=0):
     return [json.loads(line) for line in lines[1:]]
 
 
+@functools.cache
 def install(release):
     """The folder that holds a release such as deepspeed-0.18.5."""
     script = ROOT / "scripts" / "python-env"

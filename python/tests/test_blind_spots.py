@@ -16,6 +16,18 @@ def replay_a_graph():
     graph.replay()
 
 
+def write_through_numpy():
+    pinned = torch.ones(2).pin_memory()
+    array = pinned.numpy()
+    pinned.cuda(non_blocking=True)
+    array[0] = 2
+    torch.cuda.synchronize()
+
+
+def torch_compile_orders_streams():
+    torch.compile(lambda: torch.cuda.Stream().wait_stream(torch.cuda.current_stream()))()
+
+
 def use_a_thread():
     thread = threading.Thread(target=ones)
     thread.start()
@@ -33,11 +45,13 @@ def use_a_thread_on_a_device_tensor():
     [
         (lambda: torch.compile(torch.sin)(ones()), "torch.compile", "safe"),
         (lambda: torch.compile(torch.nn.Tanh())(ones()), "torch.compile", "safe"),
-        (lambda: ones().data_ptr(), "raw pointer", "safe"),
-        (lambda: torch.cuda.Stream().cuda_stream, "raw stream", "safe"),
-        (lambda: torch.cuda.ExternalStream(7), "stream of C++ code", "safe"),
-        (lambda: torch.ones(2).pin_memory().numpy(), "NumPy", "safe"),
-        (lambda: torch.ones(2, device="cuda:1"), "several GPUs", "safe"),
+        (lambda: ones().data_ptr(), "raw pointer", "incomplete"),
+        (lambda: torch.cuda.Stream().cuda_stream, "raw stream", "incomplete"),
+        (lambda: torch.cuda.ExternalStream(7), "stream of C++ code", "incomplete"),
+        (write_through_numpy, "NumPy", "incomplete"),
+        (lambda: ones().to("cuda:1"), "two GPUs", "incomplete"),
+        (lambda: torch.cuda.Stream("cuda:1"), "more than one GPU", "incomplete"),
+        (torch_compile_orders_streams, "orders streams", "incomplete"),
         (replay_a_graph, "CUDA graph", "incomplete"),
         (use_a_thread, "second Python thread", "incomplete"),
         (use_a_thread_on_a_device_tensor, "second Python thread", "incomplete"),

@@ -117,7 +117,8 @@ def test_values_are_those_of_like_ranks_and_settings_reach_later_ranks(job):
         dist.broadcast_object_list(settings)
         assert (x.tolist(), settings, dist.get_backend()) == ([3, 3], [{"steps": 3}], "nccl")
 
-    assert job(body, ranks=3).verdict == "safe"
+    report = job(body, ranks=3)
+    assert (report.verdict, "reads a value that was made up" in report.caveats) == ("safe", True)
 
 
 @both
@@ -188,16 +189,14 @@ def test_a_functional_collective_reads_its_input_until_its_result_is_used(job, m
     expect(job(body), mended, "write-after-read")
 
 
-def test_ddp_runs_and_says_what_is_unseen(job):
+def test_ddp_waits_at_the_end_of_backward(job):
     def body():
         model = torch.nn.Linear(8, 8).cuda()
         model = torch.nn.parallel.DistributedDataParallel(model, device_ids=[0])
         for _ in range(3):
             model(ones()).sum().backward()
 
-    report = job(body)
-    assert report.verdict == "safe"
-    assert "DDP" in report.caveats
+    assert job(body).verdict == "safe"
 
 
 def test_a_script_that_wants_other_ranks_is_told(tmp_path, recorded):

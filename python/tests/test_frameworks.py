@@ -73,3 +73,18 @@ def test_gpt2_under_zero2_from_the_command_line(tmp_path):
     outcome = support.run("record", "-o", tmp_path, *command, env=environment)
     assert outcome.returncode == 0, outcome.stderr
     assert releases.summary(support.check(tmp_path)) == releases.RACE
+
+
+@pytest.mark.parametrize(
+    ("release", "case", "verdict"),
+    [
+        ("deepspeed-0.14.2", "big", releases.BOTH),
+        ("deepspeed-0.19.5", "B", releases.FREED),
+        ("deepspeed-0.19.5", "zero3", "safe"),
+        ("deepspeed-0.19.5", "offload", "safe"),
+        ("colossalai-0.4.3", "colossal-2", "safe"),
+    ],
+)
+def test_the_virtual_gpu_agrees(forking, release, case, verdict, tmp_path):
+    run = releases.record_by_command(forking("virtual-gpu"), release, case, tmp_path)
+    assert releases.summary(support.check(run)) == verdict

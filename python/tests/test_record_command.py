@@ -64,7 +64,7 @@ def test_bad_usage_leaves_the_old_recording(tmp_path):
     (tmp_path / "rank-0.jsonl").write_text(old)
     for arguments, words in (
         (("--", "no-such-python", "train.py"), "no such program"),
-        (("--", "torchrun", "train.py"), "takes no launcher"),
+        (("--torch-version", "2.7", "--recorder", "virtual-gpu", "--", "true"), "cannot model"),
         (("--torch-version", "new", "--", sys.executable), "no PyTorch version"),
         (("--ranks", 0, "--", sys.executable), "--ranks"),
     ):

@@ -107,6 +107,19 @@ def test_the_wheel_does_the_main_job_without_the_libraries_of_the_build(venv, ba
     do_the_main_job(venv, tmp_path, bare)
 
 
+def test_the_wheel_records_a_job_under_torchrun_on_the_virtual_gpu(venv, tmp_path):
+    python = Path(run(ROOT / "scripts/python-env", "cuda-torch-2.14.1").stdout.strip())
+    environment = {
+        "PATH": "/usr/bin:/bin",
+        "PYTHONPATH": str(python.parents[2] / "cuda-torch-2.14.1"),
+    }
+    shutil.copy(ROOT / "examples/train.py", tmp_path)
+    job = (python.with_name("torchrun"), "--standalone", "--nproc-per-node", 2, "train.py")
+    program, options = venv / "bin/streamproof", {"cwd": tmp_path, "env": environment}
+    assert "the virtual GPU" in run(program, "record", "-o", "run", "--", *job, **options).stderr
+    assert "error[write-after-read]" in run(program, "check", "run", expect=1, **options).stdout
+
+
 def test_every_library_is_the_systems_or_in_the_wheel(venv):
     bundled = list((venv / "libexec/streamproof").glob("*"))
     for binary in (venv / "bin/streamproof", *bundled):

@@ -116,12 +116,14 @@ def test_a_recording_in_an_unwritable_folder_is_kept(folder):
     assert jobs.contents(folder / "out") == before
 
 
-def test_a_last_line_that_does_not_fit_is_taken_back(folder):
+def test_a_last_line_that_does_not_fit_leaves_the_old_recording(folder):
+    assert jobs.run(RECORD, folder).returncode == 0
+    before = jobs.contents(folder / "out")
     whole = (folder / "recording/rank-0.jsonl").read_bytes()
     body = whole.removesuffix(b'["exit",0]\n')
     cramped = ("prlimit", f"--fsize={len(body) + 4}")
     assert_refused(jobs.run(["record", "-j", "1", *RECORD[1:]], folder, cramped), errno.EFBIG)
-    assert jobs.contents(folder / "out") == {"run/rank-0.jsonl": body}
+    assert jobs.contents(folder / "out") == before
 
 
 def test_a_gate_without_room_for_its_temporary_folder(folder):

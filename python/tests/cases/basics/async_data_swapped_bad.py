@@ -1,0 +1,12 @@
+import torch
+import torch.distributed as dist
+
+dist.init_process_group("nccl")
+rank, world = dist.get_rank(), dist.get_world_size()
+torch.cuda.set_device(rank)
+out = torch.empty(4, device="cuda")
+x = torch.ones(8, device="cuda")
+h = dist.reduce_scatter_tensor(out, x, async_op=True)
+x.data = torch.empty(0, device="cuda")
+z = torch.zeros(8, device="cuda")
+h.wait()

@@ -1,0 +1,4 @@
+import torch
+
+h = torch.ones(8, device="cuda").to("cpu", non_blocking=True)
+h.tolist()

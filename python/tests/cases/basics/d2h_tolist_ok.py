@@ -1,0 +1,5 @@
+import torch
+
+h = torch.ones(8, device="cuda").to("cpu", non_blocking=True)
+torch.cuda.synchronize()
+h.tolist()

@@ -1,0 +1,12 @@
+import time
+
+import torch
+
+d = torch.ones(8, device="cuda")
+h = torch.empty(8, pin_memory=True)
+e = torch.cuda.Event()
+h.copy_(d, non_blocking=True)
+e.record()
+while not e.query():
+    time.sleep(0.001)
+h.sum()

@@ -1,0 +1,6 @@
+import torch
+
+a = torch.ones(4, device="cuda:0")
+h = torch.ones(4, device="cuda:1").to("cpu", non_blocking=True)
+torch.cuda.synchronize(1)
+h.tolist()
