@@ -4,10 +4,10 @@ import torch
 import torch.distributed as dist
 
 dist.init_process_group("nccl")
+torch.cuda.set_device(dist.get_rank())
 layers = [torch.nn.Linear(64, 64, bias=False) for _ in range(4)]
 model = torch.nn.Sequential(*layers).cuda()
 optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
-
 reduction = torch.cuda.Stream()
 buckets = [torch.empty(64, 64, device="cuda") for _ in range(2)]
 

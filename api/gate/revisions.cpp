@@ -47,10 +47,10 @@ std::string_view kind_of_input(const Input& input) {
     case Schedule::Origin::Spec: return "a counterexample";
     case Schedule::Origin::Recording: return "a recording";
     case Schedule::Origin::Profile: return "a profiler trace";
-    default:
-      throw InputError({input.heading.input}, "a Flight Recorder dump holds no run to compare",
-                       "`streamproof diagnose` reads these");
+    case Schedule::Origin::Dump: break;
   }
+  throw InputError({input.heading.input}, "a Flight Recorder dump holds no run to compare",
+                   "`streamproof diagnose` reads these");
 }
 
 // Inputs on their way to being paired.

@@ -18,6 +18,11 @@ Concurrency program_concurrency(const Program& program, const Limits& limits) {
     clocks.step();
     const Clock clock = clocks.of_stream(call.stream);
     if (call.kind == CallKind::Communication) {
+      // The making of a communicator moves no data, and comes only once.
+      if (program.streams[call.stream].owner == Stream::kNoDevice &&
+          program.transfers_of(c).front().kind == TransferKind::Barrier) {
+        continue;
+      }
       bool met = false;
       for (std::size_t s = 0; s < latest_kernel.size() && !met; ++s) {
         met = latest_kernel[s] != kNone && latest_kernel[s] >= clock[s];

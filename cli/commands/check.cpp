@@ -35,6 +35,7 @@ struct CheckCommand {
         throw InputError({}, "--baseline and --write-baseline name different files",
                          "copy the old baseline, and give --write-baseline the copy");
       }
+      outputs.require_no_report_at(new_baseline);
       request.baseline = new_baseline;
       request.write_baseline = true;
     }

@@ -19,6 +19,8 @@ struct Stream {
     NonBlocking,
   };
 
+  static constexpr std::uint16_t kNoDevice = UINT16_MAX;  // it runs beside the host, as Gloo does
+
   NameId name = 0;
   Kind kind = Kind::NonBlocking;
   std::uint16_t owner = 0;  // which of the rank's host threads, or of its devices

@@ -14,7 +14,7 @@ from torch._subclasses.fake_tensor import FakeTensor
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from streamproof.patches import AnyFunction, Patches
-from streamproof.tensors import tensors_in
+from streamproof.tensors import CPU, tensors_in
 
 Arguments = tuple[Any, ...]
 Options = dict[str, Any]
@@ -69,6 +69,14 @@ def named_arguments(op: OpOverload, args: Arguments, kwargs: Options) -> Options
     return arguments | dict(zip(arguments, args, strict=False)) | kwargs
 
 
+@functools.cache
+def _refuses_numbers_at(op: OpOverload) -> list[int]:
+    """C++ wraps some numbers in tensors, and a mode is given the numbers."""
+    if torch._C._should_allow_numbers_as_tensors(op._schema.name.partition("::")[2]):
+        return []
+    return [at for at, each in enumerate(op._schema.arguments) if str(each.type) == "Tensor"]
+
+
 class OperatorMode(TorchDispatchMode):
     """Passes on to `run` each operator whose tensors have memory of their own."""
 
@@ -95,6 +103,9 @@ class OperatorMode(TorchDispatchMode):
             if torch._C._dispatch_has_kernel_for_dispatch_key(op.name(), DispatchKey.BackendSelect):
                 key = DispatchKey.BackendSelect
         with pushed(self):
+            # Only this way takes numbers for tensors, and it crashes where there is no kernel.
+            if op.namespace == "aten" and op.has_kernel_for_dispatch_key(key):
+                return op._op_dk(key, *args, **kwargs)
             return op.redispatch(DispatchKeySet(key), *args, **kwargs)
 
     def __torch_dispatch__(
@@ -112,5 +123,8 @@ class OperatorMode(TorchDispatchMode):
             if kind.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:  # type: ignore[attr-defined]
                 return NotImplemented  # a wrapper unwraps itself, and its operators come back here
         if isinstance(func, OpOverload):
+            for at in _refuses_numbers_at(func):
+                if at < len(args) and type(args[at]) in (bool, int, float):
+                    args = (*args[:at], torch.tensor(args[at], device=CPU), *args[at + 1 :])
             return self.run(func, args, kwargs)
         return self.run_higher_order(func, args, kwargs)

@@ -48,11 +48,13 @@ class Effects:
 
     def blocks_host(self, args: Arguments, kwargs: Options) -> bool:
         """Whether a GPU has to tell the host a value, or the size of the result."""
+        if self.takes_indices:
+            masks = [t for t in tensors_in(args[1]) if t.dtype is torch.bool and t.is_cuda]
+            fills = len(args) > 2 and args[2].numel() == 1 and args[2].is_cpu  # as `masked_fill_`
+            return bool(masks) and not fills
         if not self.returns_value:
             return False
         read = [tensor for mode, tensor in self.tensors(args, kwargs) if mode == "r"]
-        if self.takes_indices:
-            return any(index.dtype is torch.bool and index.is_cuda for index in read[1:])
         return kwargs.get("output_size") is None and any(tensor.numel() for tensor in read)
 
 
@@ -60,7 +62,8 @@ _METADATA = frozenset(
     "_unsafe_view _reshape_alias is_pinned is_same_size is_set_to record_stream lift_fresh "
     "_has_same_storage_numel sym_size sym_stride sym_numel sym_storage_offset unsafe_split "
     "unsafe_split_with_sizes _indices _values _nnz sparse_dim dense_dim _dimI _dimV is_coalesced "
-    "_coalesced_ _sparse_coo_tensor_with_dims_and_tensors _sparse_coo_tensor_with_dims".split()
+    "_sparse_compressed_tensor_unsafe _coalesced_ "
+    "_sparse_coo_tensor_with_dims_and_tensors _sparse_coo_tensor_with_dims".split()
 )
 _UNFILLED = frozenset(
     "empty empty_like empty_strided empty_permuted new_empty new_empty_strided "
@@ -85,6 +88,9 @@ def _kind(op: OpOverload, name: str) -> Kind:
         return Kind.VIEW
     if op.namespace in _COLLECTIVES:
         return Kind.COLLECTIVE
+    has_both = has_kernel(DispatchKey.CUDA) and has_kernel(DispatchKey.CompositeExplicitAutograd)
+    if op.namespace == "fsdp" and has_both:  # PyTorch's own, with a CUDA kernel in C++
+        return Kind.KERNEL
     if op.namespace not in ("aten", "prims"):
         return Kind.CUSTOM
     if name in ("copy_", "_to_copy"):
@@ -125,9 +131,8 @@ def effects_of(op: OpOverload, *corrections: tuple[str, str]) -> Effects:
         kind=_kind(op, name),
         operands=operands,
         fills_results=name not in _UNFILLED,
-        returns_value=bool(
-            tags & {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
-        ),
+        returns_value=name == "_linalg_check_errors"
+        or bool(tags & {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}),
         takes_indices=name in _INDEXING,
         is_random=torch.Tag.nondeterministic_seeded in tags,
     )

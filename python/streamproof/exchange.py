@@ -110,6 +110,8 @@ class Exchange:
             values = flatten(transfer.inputs)
             if transfer.factor is not None:
                 values = values * transfer.factor
+            elif transfer.reduction == "premul_sum":
+                reason = "the factor of a scaled sum is unknown"
             parts = [(self.receivers, values)]
             if transfer.kind in _DIVIDED:
                 sizes = shares(transfer.inputs, len(self._members))

@@ -1,5 +1,6 @@
 """Communication of host tensors, as Gloo does it: in the background, and in no order."""
 
+import dataclasses
 import functools
 from datetime import timedelta
 from typing import Any, Protocol
@@ -57,7 +58,8 @@ class HostHandle(Handle):
 
 
 def _numpy_has_any(moved: list[Transfer]) -> bool:
-    return any(not t.untyped_storage().resizable() for transfer in moved for t in transfer.tensors)
+    tensors = (tensor for transfer in moved for tensor in transfer.tensors)
+    return any(not (t.untyped_storage().resizable() or t.is_pinned()) for t in tensors)
 
 
 class Gloo:
@@ -68,6 +70,8 @@ class Gloo:
         self._streams: dict[int, Group] = {}  # each with the group of its latest call
 
     def issue(self, parent: Group, moved: list[Transfer], arguments: Options) -> HostHandle:
+        if any(tensor.is_sparse for tensor in moved[0].tensors):
+            return self._issue_sparse(parent, moved[0], arguments)
         group = self._recording.groups.twin(parent, "gloo")
         if moved[0].point_to_point:
             group = self._recording.groups.twin(group, f"tag{arguments.get('tag', 0)}")
@@ -87,6 +91,8 @@ class Gloo:
             exchange.send(block for _, block in read)
             tasks.append((exchange, functools.partial(exchange.receive, [b for _, b in written])))
         self._timeline.communicate(stream, self._communicator(group, moved[0]), described)
+        for transfer in moved:
+            self._recording.expect_peers(group, transfer, self._timeline.end_of(stream))
         for exchange, receive in tasks:
             self._recording.tasks.add(Task(receive, (), self._timeline.end_of(stream), exchange))
 
@@ -94,6 +100,19 @@ class Gloo:
         handle = HostHandle(self._recording, end, moved)
         if moved[0].peer is not None:
             handle.source = group.members.index(moved[0].peer)
+        return handle
+
+    def _issue_sparse(self, parent: Group, transfer: Transfer, arguments: Options) -> HostHandle:
+        self._recording.forbid_safe(
+            "gives Gloo a sparse tensor, and is recorded as waiting at once"
+        )
+        (sparse,) = transfer.inputs
+        dense = [sparse.to_dense()]
+        handle = self.issue(
+            parent, [dataclasses.replace(transfer, inputs=dense, outputs=dense)], arguments
+        )
+        handle.wait()
+        handle.outputs = [sparse.copy_(dense[0].to_sparse(sparse.sparse_dim()))]
         return handle
 
     def _communicator(self, group: Group, transfer: Transfer) -> int:

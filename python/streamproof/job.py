@@ -24,8 +24,12 @@ _THREAD_WAITS = ("threading", "concurrent.futures.thread")
 
 class Wait(enum.Enum):
     VALUE = "value"  # the recorder needs a value, where a real host would go on
+    PEERS = "peers"  # a real host would wait here, unless NCCL can buffer what it has sent
+    STORE = "store"  # for a key, which `record` does not see being set
     HOST = "host"  # a real host would wait here too
-    STORE = "store"  # the same, for a key that `record` does not see being set
+
+
+_RELEASED = (Wait.VALUE, Wait.PEERS)
 
 
 class Job:
@@ -93,7 +97,7 @@ class Job:
                 self._unwanted.add((key, sender))
 
     def wait(self, ready: Callable[[], bool], kind: Wait, seconds: float = math.inf) -> bool:
-        """False if it gave up, as only a wait for a value does. If the job hangs, it ends here."""
+        """False if it gave up, as one for a value or peers may. If the job hangs, it ends here."""
         if ready():
             return True
         thread, deadline = threading.current_thread(), time.monotonic() + seconds
@@ -106,7 +110,7 @@ class Job:
                 # A store may answer one question before it takes in a key that was sent earlier.
                 if ready() or (kind is Wait.STORE and ready()):
                     return True
-                if (kind is Wait.VALUE and self._released) or time.monotonic() > deadline:
+                if (kind in _RELEASED and self._released) or time.monotonic() > deadline:
                     return False
                 self._report(seen)
                 polls = kind is Wait.STORE or len(self._threads) > 1
@@ -121,7 +125,7 @@ class Job:
             kinds = set(self._waits.values())
             state = (
                 seen,
-                next(kind for kind in (Wait.VALUE, Wait.STORE, Wait.HOST) if kind in kinds),
+                next(kind for kind in Wait if kind in kinds),
             )
             if self._another_thread_runs():
                 self._report_running()
@@ -202,7 +206,7 @@ class Job:
             else:
                 self._inbox[key] = message
         elif word == b"release":
-            self._released = self._reported == (self._seen, Wait.VALUE)
+            self._released = self._reported in [(self._seen, kind) for kind in _RELEASED]
         elif word == b"stop":
             self._stop()
 

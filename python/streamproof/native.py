@@ -26,6 +26,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "set_recorder": (None, c_void_p),
     "send_exit_code": (None, c_int),
     "memory_kind": (c_int, c_void_p),
+    "is_allocation": (c_bool, c_void_p),
     "protect": (None, c_void_p, c_int64, c_int),
     "complete_event": (None, c_void_p),
     "take_allocator_event": (c_bool, c_void_p),

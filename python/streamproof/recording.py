@@ -15,8 +15,10 @@ from streamproof.mailbox import Mailbox
 from streamproof.patches import AnyFunction, Patches
 from streamproof.sites import Sites
 from streamproof.tasks import Tasks
-from streamproof.timeline import Timeline
+from streamproof.timeline import Point, Timeline
 from streamproof.transfers import Transfer
+
+_ROOTED = ("send", "recv", "broadcast", "scatter", "reduce", "gather")
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,19 @@ class Recording:
         if isinstance(self.world, Apart):
             return ExchangeApart(self.world.mailbox, self.world.rank, group, transfer)
         return Exchange(self.world, self.world.rank, group, transfer)
+
+    def expect_peers(self, group: Group, transfer: Transfer, end: Point) -> None:
+        """A sender need not end before its peers come, and a store's wait could hide that."""
+        if self.job is None or transfer.kind not in _ROOTED or len(group.members) == 1:
+            return
+        reverse = {"send": "recv", "recv": "send"}.get(transfer.kind, "barrier")
+        peer = transfer.peer if transfer.point_to_point else None
+        arrival = self.exchange(self.groups.twin(group, "arrival"), Transfer(reverse, peer=peer))
+        arrival.send()
+        if arrival.senders:
+            what = f"{self.sites.here().place} ends only if its data fits in a buffer"
+            text = f"{what}, since its peers come after the host has waited for it"
+            self.tasks.expect_peers(arrival, end, lambda: self.log.caveat(text, forbids_safe=True))
 
     def forbid_safe(self, what: str) -> None:
         """Says what the script's current line does that cannot be recorded."""

@@ -1,6 +1,7 @@
 """Computation that waits for values from other ranks, while the script goes on as on a GPU."""
 
 import threading
+import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
@@ -13,6 +14,7 @@ from streamproof.timeline import HOST, Point, Timeline
 Range = tuple[int, int, bool]
 
 _MAX_TASKS = 1024  # about as many launches as CUDA queues
+_TASKS_PER_READ = 32  # for a host that never waits, and so would not take in what has come
 # A peer may itself wait in a way that is not seen, as for a file. To go on is always right.
 _PATIENCE_SECONDS = 10
 
@@ -42,6 +44,7 @@ class Tasks:
         self._queue: list[Task] = []
         self._lock = threading.RLock()
         self._patient = True
+        self._sent: list[tuple[Exchange, Point, Callable[[], None]]] = []
         timeline.after_host_wait.append(self._finish_awaited)
 
     def __bool__(self) -> bool:
@@ -55,6 +58,8 @@ class Tasks:
                 self._queue.append(task)
         if len(self._queue) > _MAX_TASKS:
             self._finish(self._queue[:1])
+        elif not task.done and len(self._queue) % _TASKS_PER_READ == 0:
+            self._wait(lambda: not self._queue, Wait.VALUE, 0)
 
     def settle(self, ranges: Sequence[Range]) -> bool:
         """Waits for the tasks on these ranges. False if no rank could then go on."""
@@ -69,25 +74,42 @@ class Tasks:
         """The same, but it makes up what does not come."""
         self._finish(self._conflicting(ranges))
 
-    def finish_task(self, task: Task) -> None:
-        self._finish([task])
+    def expect_peers(self, arrival: Exchange, end: Point, on_stall: Callable[[], None]) -> None:
+        """`on_stall` runs if the host waits for `end`, and the peers cannot have come by then."""
+        self._sent.append((arrival, end, on_stall))
+        while self._sent and (self._sent[0][0].has_arrived() or len(self._sent) > _MAX_TASKS):
+            self._sent.pop(0)[0].receive()
+
+    def finish_gpu_work(self) -> None:
+        """As the host does in a call that waits for the GPU, but promises no order."""
+        on_gpu = self._timeline.is_on_gpu
+        self._finish([task for task in self._queue if on_gpu(task.point[0])], lambda task: True)
 
     def finish_sends(self) -> None:
         """Other ranks may still need what this one is to send."""
-        self._finish([task for task in self._queue if task.awaits is None], may_hang=False)
+        self._finish([task for task in self._queue if task.awaits is None], lambda task: False)
 
     def _finish_awaited(self) -> None:
         if self._queue:
             self._finish([task for task in self._queue if self._is_awaited(task)])
+        for sent in [sent for sent in self._sent if self._timeline.has_waited(HOST, sent[1])]:
+            self._sent.remove(sent)
+            (arrival, _, on_stall), start = sent, time.monotonic()
+            came = self._wait(arrival.has_arrived, Wait.PEERS, _PATIENCE_SECONDS)
+            if not came and time.monotonic() - start < _PATIENCE_SECONDS:
+                on_stall()
+            arrival.receive()
 
     def _is_awaited(self, task: Task) -> bool:
         return self._timeline.has_waited(HOST, task.point)
 
-    def _finish(self, wanted: list[Task], *, may_hang: bool = True) -> None:
+    def _finish(
+        self, wanted: list[Task], blocks_host: Callable[[Task], bool] | None = None
+    ) -> None:
         while self._advance(lambda: not all(task.done for task in wanted)):
             late = self._late(wanted)
             # A real host would not wait for these, and so a job is not hung for their sake.
-            spare = [task for task in late if not (may_hang and self._is_awaited(task))]
+            spare = [task for task in late if not (blocks_host or self._is_awaited)(task)]
             if not spare:
                 self._wait(lambda: all(task.done for task in wanted), Wait.HOST)
             elif not self._wait(lambda first=spare[0]: first.awaits is None, Wait.VALUE):  # type: ignore[misc]

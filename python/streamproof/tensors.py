@@ -27,9 +27,20 @@ def has_memory(tensor: torch.Tensor) -> bool:
     return (
         tensor.layout is torch.strided
         and type(tensor).__torch_dispatch__ is torch.Tensor.__torch_dispatch__
-        and not tensor.is_meta
+        and not (tensor.is_meta or tensor.is_nested)
         and not torch._C._functorch.is_functorch_wrapped_tensor(tensor)
     )
+
+
+def parts_of_sparse(tensor: torch.Tensor) -> Tensors:
+    """Its indices and then its values. Any other tensor is its own only part."""
+    if tensor.is_sparse:
+        return [tensor._indices(), tensor._values()]
+    if tensor.layout in (torch.sparse_csr, torch.sparse_bsr):
+        return [tensor.crow_indices(), tensor.col_indices(), tensor.values()]
+    if tensor.layout in (torch.sparse_csc, torch.sparse_bsc):
+        return [tensor.ccol_indices(), tensor.row_indices(), tensor.values()]
+    return [tensor]
 
 
 def byte_runs(tensor: torch.Tensor) -> tuple[int, ...]:

@@ -99,6 +99,9 @@ class Timeline:
         self._gpu_of[stream] = gpu
         return stream
 
+    def is_on_gpu(self, stream: int) -> bool:
+        return self._gpu_of[stream] is not None
+
     def end_of(self, stream: int) -> Point:
         return stream, self._clocks[stream][stream]
 
@@ -211,7 +214,8 @@ class Timeline:
         self.before_call()
         stack = stack or self._sites.here()
         thread = threading.current_thread()
-        if thread is not self._thread:
+        # PyTorch lets go of tensors on threads of its own, while the script waits.
+        if thread is not self._thread and (kind, fields[-1]) != ("record_stream", "implicit"):
             self._thread = thread
             self._log.write("thread", self._thread_ids.setdefault(thread, len(self._thread_ids)))
         self._log.write(kind, stack.id, *fields)

@@ -52,6 +52,7 @@ def use_a_thread_on_a_device_tensor():
         (lambda: ones().to("cuda:1"), "two GPUs", "incomplete"),
         (lambda: torch.cuda.Stream("cuda:1"), "more than one GPU", "incomplete"),
         (torch_compile_orders_streams, "orders streams", "incomplete"),
+        (lambda: torch.utils.dlpack.to_dlpack(ones()), "to_dlpack", "incomplete"),
         (replay_a_graph, "CUDA graph", "incomplete"),
         (use_a_thread, "second Python thread", "incomplete"),
         (use_a_thread_on_a_device_tensor, "second Python thread", "incomplete"),

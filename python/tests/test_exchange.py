@@ -103,6 +103,61 @@ def test_a_hang_is_reported_with_its_line(run_script, recorder, lines, words, tm
     assert words in " ".join(outcome.stdout.split())
 
 
+@on_both
+@pytest.mark.parametrize(
+    "call", ["dist.broadcast(x, 0)", "(dist.recv if rank else dist.send)(x, 1 - rank)"]
+)
+def test_a_sender_whose_peer_waits_for_it_in_a_store_is_not_safe(run_script, recorder, call):
+    script = f"""
+        dist.init_process_group("nccl")
+        rank, x = dist.get_rank(), torch.ones(8, device="cuda")
+        store = dist.distributed_c10d._get_default_store()
+        {call}
+        if rank == 1: store.get("sent")
+        {call}
+        if rank == 0: x.sum().item(); store.set("sent", "yes")
+    """
+    report = run_script(script, 2, recorder)
+    assert (report.verdict, "train.py:7 ends only if" in report.caveats) == ("incomplete", True)
+
+
+def test_emptying_the_cache_waits_for_a_running_collective(run_script):
+    script = """
+        dist.init_process_group("nccl")
+        rank, x = dist.get_rank(), torch.ones(8, device="cuda")
+        dist.all_reduce(x)
+        store = dist.distributed_c10d._get_default_store()
+        if rank == 1: store.get("emptied")
+        torch.empty(1 << 24, device="cuda")
+        dist.all_reduce(x, async_op=True)
+        torch.cuda.empty_cache()
+        store.set("emptied", "yes")
+    """
+    assert run_script(script, 2).kinds == {"deadlock"}
+
+
+@on_both
+def test_gloo_sums_sparse_tensors(run_script, recorder):
+    script = """
+        dist.init_process_group("gloo")
+        dist.all_reduce(x := torch.eye(2)[dist.get_rank()].to_sparse())
+        assert x.to_dense().tolist() == [1, 1]
+    """
+    assert "sparse" in run_script(script, 2, recorder).caveats
+
+
+def test_gloo_keeps_no_order_that_ranks_must_share(run_script):
+    script = """
+        dist.init_process_group("gloo")
+        rank = dist.get_rank()
+        move = dist.irecv if rank else dist.isend
+        for handle in [move(torch.ones(1), 1 - rank, tag=tag ^ rank) for tag in (0, 1)]:
+            handle.wait()
+    """
+    report = run_script(script, 2)
+    assert (report.verdict, report.findings) == ("safe", [])
+
+
 def test_a_rank_that_waits_for_a_failed_one_is_no_hang(forking, tmp_path):
     (tmp_path / "train.py").write_text(
         "import torch, torch.distributed as dist\n"

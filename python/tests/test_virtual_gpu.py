@@ -66,6 +66,9 @@ def test_roles_tell_the_scripts_calls_from_pytorchs(run_script, recorder, tmp_pa
     [
         ("ctypes.CDLL(None).cudaStreamAddCallback()", "train.py:4 calls cudaStreamAddCallback"),
         ("x.to_sparse().mul_(x.to_sparse())", "not attributed to an operator"),
+        ("torch.quantize_per_tensor(x, 1.0, 0, torch.qint8)", "nested or quantized"),
+        ("torch.nested.nested_tensor([x, x[:2]])", "nested or quantized"),
+        ("torch.from_numpy(x.cpu().pin_memory().numpy()[4:]).cuda(non_blocking=True)", "NumPy had"),
         ("streams = [torch.cuda.Stream() for _ in range(33)]", "pool holds only 32"),
         ("threading.Thread(target=x.zero_).start()", "a second host thread"),
         ("torch.compile(torch.sin, mode='reduce-overhead')(x)", "CUDA graph"),
@@ -162,6 +165,72 @@ def test_formulas_agree_with_the_cpus_own_layers(run_script, recorder):
     """
     report = run_script(script, 2, recorder)
     assert (report.verdict, report.caveats) == ("safe", "[]")
+
+
+def test_unusual_operators_run(run_script):
+    script = """
+        from torch import nn
+        x, lengths = torch.randn(4, 2, 8, device="cuda"), torch.tensor([2, 2])
+        encoder = nn.TransformerEncoder(nn.TransformerEncoderLayer(8, 2, 8, batch_first=True), 1)
+        with torch.inference_mode():
+            encoder.cuda().eval()(x, src_key_padding_mask=x[..., 0] > 9)
+        nn.functional.ctc_loss(x, torch.ones(2, 2, device="cuda").long(), lengths, lengths)
+        assert torch.allclose(x[0].to_sparse_csr() @ x[0].T, x[0] @ x[0].T)
+        assert torch.equal(x.to_sparse().mul_(2).to_dense(), 2 * x)
+        traced = torch.jit.trace(lambda x: x.sin() + 1, x)
+        for _ in range(3): traced(x)
+    """
+    report = run_script(script)
+    assert (report.verdict, report.caveats) == ("safe", "[]")
+
+
+@pytest.mark.parametrize(
+    ("lines", "kinds"),
+    [
+        ("h = dist.all_reduce(x, async_op=True); x.sum()", {"read-after-write"}),
+        ("h = dist.all_reduce(x, async_op=True); h.wait(); x.sum()", set()),
+        ("dist.all_reduce(x + 1, async_op=True); dist.barrier(); torch.zeros(8).cuda()", set()),
+        ("h = dist.all_reduce(x, async_op=True); dist.destroy_process_group()", set()),
+        (
+            "h = dist.all_reduce(x, async_op=True); h.wait(); "
+            "torch.cuda.set_stream(torch.cuda.Stream()); h.wait(); x.sum()",
+            set(),
+        ),
+        ("h = x.to('cpu', non_blocking=True); dist.barrier(); h.sum()", set()),
+    ],
+)
+def test_the_nccl2_back_end(run_script, lines, kinds):
+    script = f"""
+        dist.init_process_group("nccl2")
+        torch.cuda.set_device(dist.get_rank())
+        x = torch.ones(8, device="cuda")
+        {lines}
+    """
+    report = run_script(script, 2)
+    assert (report.kinds, report.caveats) == (kinds, "[]")
+
+
+def test_record_stream_does_not_protect_through_dlpack(run_script):
+    script = """
+        x, side = torch.ones(8, device="cuda"), torch.cuda.Stream()
+        side.wait_stream(torch.cuda.current_stream())
+        alias = torch.from_dlpack(x)
+        with side: alias.sum()
+        alias.record_stream(side)
+        del x, alias
+        torch.ones(8, device="cuda")
+    """
+    assert run_script(script).kinds == {"use-after-free"}
+
+
+def test_a_scaled_sum_reads_its_factor(run_script):
+    script = """
+        dist.init_process_group("nccl")
+        with torch.cuda.Stream(): factor = torch.full((1,), 3.0, device="cuda")
+        dist.all_reduce(x := torch.ones(1, device="cuda"), dist._make_nccl_premul_sum(factor))
+        assert x.item() == 6
+    """
+    assert run_script(script, 2).kinds == {"read-after-write"}
 
 
 def test_random_numbers_follow_the_gpus_generator(run_script):

@@ -218,6 +218,9 @@ Stall Coordinator::resolve_stall(const std::function<bool(RankId)>& will_not_com
   } else if (!stores_probed_ && waiting_for("store") != blocked.end()) {
     for (Connection* connection : blocked) connection->send("probe\n");
     stores_probed_ = true;
+  } else if (const auto sender = waiting_for("peers"); sender != blocked.end()) {
+    (*sender)->send("release\n");
+    stores_probed_ = false;
   } else {
     for (Connection* connection : blocked) {
       connection->send("stop\n");

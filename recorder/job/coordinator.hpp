@@ -5,13 +5,13 @@
 //   rank RANK RANKS MEMBER   which it is, and whether it has joined a process group as that
 //   active                   it has recorded work
 //   post BYTES RANK...       followed by the bytes, which are for these ranks
-//   blocked SEEN WAIT        it has read SEEN messages, and waits for a value, host or store
+//   blocked SEEN WAIT        it has read SEEN messages, and waits: value, peers, store or host
 //   running                  it goes on, though no message has come
 //   stopped, exit CODE       its log is closed
 //
-// It gets `post BYTES`; `release`, to go on without a value; `probe`, to ask its store again; and
-// `stop`, when the job hangs. No time-out has a part in that: a rank counts as blocked only while
-// it has read all that was sent to it.
+// It gets `post BYTES`; `release`, to go on without a value or its peers; `probe`, to ask its store
+// again; and `stop`, when the job hangs. No time-out has a part in that: a rank counts as blocked
+// only while it has read all that was sent to it.
 #pragma once
 
 #include <deque>

@@ -96,6 +96,10 @@ class RunningJob {
         break;
       }
     }
+    if (coordinator_.has_stopped_all()) {  // one that has just died is about to be reaped
+      std::this_thread::sleep_for(100ms);
+      take_ended_commands();
+    }
     if (failed_ || !running_.empty()) end_descendants();
     while (coordinator_.serve(0)) {
     }

@@ -1,6 +1,7 @@
 #include "recorder/job/outcome.hpp"
 
 #include <algorithm>
+#include <csignal>
 #include <cstring>
 #include <tuple>
 
@@ -47,8 +48,9 @@ std::optional<SubprocessResult> end_of(const EndedJob& ended, RankId rank, const
   }
   const auto command = ended.commands.find(ended.started > 1 ? rank : 0);
   if (command != ended.commands.end()) return command->second;
-  if (process != nullptr && process->exit_code && !ended.was_cut_short) return SubprocessResult{};
-  return std::nullopt;
+  if (process == nullptr || ended.was_cut_short) return std::nullopt;
+  // The job was stopped before its command was seen to end. Only a signal leaves no exit code.
+  return process->exit_code ? SubprocessResult{} : SubprocessResult{128 + SIGKILL, SIGKILL};
 }
 
 }  // namespace
@@ -84,8 +86,8 @@ void finish_recording(const Job& job, const EndedJob& ended, const Staging& stag
     const auto end = end_of(ended, rank, chosen[rank]);
     if (!end) continue;
     if (end->exit_code != 0) {
-      const bool is_own =
-          !has_launcher || (chosen[rank] && chosen[rank]->exit_code == end->exit_code);
+      const bool is_own = !has_launcher || ended.commands.empty() ||
+                          (chosen[rank] && chosen[rank]->exit_code == end->exit_code);
       if (is_own) fail(rank, describe_exit(*end));
     } else if (states[rank] == LogState::CutOff) {
       fail(rank, "ended before its recording was written out, as after os._exit or on a full disk");

@@ -28,6 +28,11 @@ class Mappings {
     return node ? node.mapped().size : 0;
   }
 
+  bool begins_at(const void* address) {
+    const std::lock_guard lock(mutex_);
+    return ranges_.contains(static_cast<const char*>(address));
+  }
+
   Memory kind_at(const void* address) {
     const auto* byte = static_cast<const char*>(address);
     const std::lock_guard lock(mutex_);
@@ -95,6 +100,10 @@ bool is_pinned(const void* address) {
 
 EXPORTED int streamproof_memory_kind(const void* address) {
   return static_cast<int>(mappings.kind_at(address));
+}
+
+EXPORTED bool streamproof_is_allocation(const void* address) {
+  return mappings.begins_at(address);
 }
 
 // Protects whole pages of pinned memory, so that an access which bypasses PyTorch is reported.

@@ -45,8 +45,9 @@ UnwaitedEvents& unwaited = *new UnwaitedEvents;  // the watchdog outlives static
 }  // namespace
 
 Stream resolve_stream(Stream stream) {
-  constexpr Stream kLegacyDefault = 1;
-  return stream <= kLegacyDefault ? Stream{current_device()} << 4 : stream;
+  constexpr Stream kPerThreadDefault = 2;
+  if (stream == kPerThreadDefault) report_unmodelled("cudaStreamPerThread");
+  return stream <= kPerThreadDefault ? Stream{current_device()} << 4 : stream;
 }
 
 EXPORTED void streamproof_complete_event(const Event* event) {
@@ -110,7 +111,6 @@ EXPORTED int cudaEventRecordWithFlags(Event* event, Stream stream, unsigned /*fl
 
 EXPORTED int cudaStreamWaitEvent(Stream stream, Event* event, unsigned /*flags*/) {
   report("wait", event->logged ? event : nullptr, resolve_stream(stream), find_caller());
-  unwaited.set(event, false);
   return kSuccess;
 }
 
@@ -118,10 +118,11 @@ EXPORTED int cudaStreamWaitEvent(Stream stream, Event* event, unsigned /*flags*/
 // is a new block, and the checker has its own rule for when a block's memory may be reused.
 EXPORTED int cudaEventQuery(Event* event) {
   if (!event->logged || !is_recording()) return kSuccess;
-  if (is_watchdog_thread()) return unwaited.contains(event) ? kNotReady : kSuccess;
-  const Caller caller = find_caller();
-  if (caller != Caller::Script && caller != Caller::HandleWait) return kSuccess;
-  return report("query", event, caller) != 0 ? kSuccess : kNotReady;
+  const Caller caller = is_watchdog_thread() ? Caller::Internal : find_caller();
+  const bool may_order = caller == Caller::Script || caller == Caller::HandleWait;
+  // Negative where a process group only asks in order to drop the tensors of finished work.
+  const Word ready = may_order ? report("query", event, caller) : -1;
+  return (ready < 0 ? !unwaited.contains(event) : ready > 0) ? kSuccess : kNotReady;
 }
 
 EXPORTED int cudaStreamQuery(Stream stream) {

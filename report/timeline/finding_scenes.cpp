@@ -243,8 +243,9 @@ class FindingDrawer {
                           Severity::Bad);
       case FindingKind::RedundantSync:
         return in_one_run("Where it is", "what A waits for is ordered without it");
-      default:
+      case FindingKind::UnrecordedEvent:
         return in_one_run("Where it is", "A has no record to wait for, so no arrow leads to it");
+      default: throw std::logic_error("this kind of finding has no picture");
     }
   }
 

@@ -47,6 +47,14 @@ TEST_CASE("a baseline excuses its findings, and never calls them safe", "[baseli
   CHECK(result["findings"][0]["baseline"] == "only in tests");
 }
 
+TEST_CASE("a report cannot take the place of a new baseline", "[baseline]") {
+  const BaselinedFolder folder;
+  const SubprocessResult outcome = run_streamproof(
+      {"check", "specs", "--write-baseline", "new.json", "--report", "json=new.json"},
+      folder.path());
+  CHECK(outcome.exit_code == 2);
+}
+
 TEST_CASE("a like race is new, in the same spec or another", "[baseline]") {
   const BaselinedFolder folder;
   folder.write("specs/0.yaml", kKnownRace);

@@ -151,8 +151,10 @@ class RankReader {
     }
     StreamId& stream = streams_.add(fields);
     Stream declared{name(fields, "the stream's name")};
-    if (tables_.version >= 2 && !fields.skip_null())
-      declared.owner = fields.integer("the GPU", 0, UINT16_MAX);
+    if (tables_.version >= 2) {
+      declared.owner =
+          fields.skip_null() ? Stream::kNoDevice : fields.integer("the GPU", 0, UINT8_MAX);
+    }
     stream = builder_.add_stream(declared);
   }
 

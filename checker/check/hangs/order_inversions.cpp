@@ -9,6 +9,11 @@
 namespace streamproof {
 namespace {
 
+// Only NCCL's kernels hold a GPU while they wait for their peers.
+bool is_on_gpu(const Program& program, const Transfer& transfer) {
+  return program.streams[program.calls[transfer.call].stream].owner != Stream::kNoDevice;
+}
+
 // Each rank is compared with its peers, and with the first rank to use the same two communicators.
 std::set<std::pair<RankId, RankId>> pairs_to_compare(const HappensBefore& graph) {
   const SymmetryClasses& symmetry = graph.matching().symmetry();
@@ -18,6 +23,7 @@ std::set<std::pair<RankId, RankId>> pairs_to_compare(const HappensBefore& graph)
     const Program& program = graph.schedule().program_of(rank);
     std::set<CommunicatorId> used;
     for (const Transfer& transfer : program.transfers) {
+      if (!is_on_gpu(program, transfer)) continue;
       const CommunicatorId id = graph.schedule().ranks[rank].communicators[transfer.group];
       const std::vector<RankId>& members = graph.schedule().communicators[id].members;
       if (transfer.point_to_point()) {
@@ -40,11 +46,13 @@ std::set<std::pair<RankId, RankId>> pairs_to_compare(const HappensBefore& graph)
 using StartedTransfers = std::vector<std::pair<MatchSetId, TransferId>>;
 
 StartedTransfers started_transfers(const HappensBefore& graph, RankId rank) {
-  const std::vector<Transfer>& transfers = graph.schedule().program_of(rank).transfers;
+  const Program& program = graph.schedule().program_of(rank);
+  const std::vector<Transfer>& transfers = program.transfers;
   StartedTransfers started;
   for (TransferId t = 0; t < transfers.size(); ++t) {
     const MatchSetId match_set = graph.matching().match_set_of(rank, t);
-    if (match_set != kNone && graph.starts(rank, transfers[t].call))
+    if (match_set != kNone && is_on_gpu(program, transfers[t]) &&
+        graph.starts(rank, transfers[t].call))
       started.emplace_back(match_set, t);
   }
   std::sort(started.begin(), started.end());

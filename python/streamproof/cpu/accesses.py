@@ -61,7 +61,7 @@ class Accesses:
         if on_host and non_blocking and len(uses) == 2:
             self._arrays.note_copy(on_host[0][2], on_host[0][0], self._timeline.end_of(stream))
         # With `torch.cpu` streams a scalar only counts as the host's, and no copy blocks.
-        if on_host and not non_blocking and not self._memory.cpu_is_device:
+        if on_host and written[1].numel() and not non_blocking and not self._memory.cpu_is_device:
             self._timeline.sync_stream(stream, "blocking")
 
     def log_host_work(self, name: str, uses: list[Use]) -> None:

@@ -7,6 +7,7 @@ from types import ModuleType
 from typing import Any
 
 import torch
+import torch.utils.dlpack
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from streamproof import current
@@ -27,6 +28,14 @@ def _data_ptr(method: AnyFunction, self: torch.Tensor) -> Any:
         if block is not None and block.place is not Place.PAGEABLE:
             parts().note_unseen("takes a raw pointer, and what a kernel does with it is unseen")
     return method(self)
+
+
+def _hand_over(function: AnyFunction, given: object, *args: Any, **kwargs: Any) -> Any:
+    """DLPack's alias is another storage, and a scaled sum keeps its factor in C++."""
+    block = parts().memory.find(given) if isinstance(given, torch.Tensor) else None
+    if block is not None and block.place is not Place.PAGEABLE:
+        parts().note_unseen(f"gives a tensor to {function.__name__}, where its uses are unseen")
+    return function(given, *args, **kwargs)
 
 
 class _Graph:
@@ -80,6 +89,10 @@ def install(patches: Patches) -> None:
         patches.wrap(module, "load_inline", _load_extension)
 
     patches.wrap(torch.Tensor, "data_ptr", _data_ptr)
+    patches.wrap(torch.Tensor, "__dlpack__", _hand_over)
+    patches.wrap(torch.distributed, "_make_nccl_premul_sum", _hand_over)
+    for module in (torch, torch.utils.dlpack):
+        patches.wrap(module, "to_dlpack", _hand_over)
     enter_in_new_threads(patches, lambda: pushed(_ThreadWatch()))
     patches.set(torch.cuda, "CUDAGraph", _Graph)
     patches.set(torch.cuda, "graph", _capture)

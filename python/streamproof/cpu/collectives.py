@@ -18,7 +18,7 @@ from streamproof.groups import Group, process_group
 from streamproof.handles import Handle
 from streamproof.job import Wait
 from streamproof.recording import Recording
-from streamproof.tensors import CPU, tensors_in
+from streamproof.tensors import CPU, parts_of_sparse, tensors_in
 from streamproof.timeline import Role
 from streamproof.transfers import Transfer
 
@@ -168,7 +168,11 @@ class Collectives:
 
     def _is_on_host(self, call: _Call) -> bool:
         """Such a collective is Gloo's: it follows no stream, and its wait blocks the host."""
-        blocks = [self._memory.block_of(t) for each in call.transfers for t in each.tensors]
+        blocks = [
+            self._memory.block_of(parts_of_sparse(t)[-1])
+            for each in call.transfers
+            for t in each.tensors
+        ]
         is_gloo = self.backends.get(call.group.key) == "gloo" and not self._memory.cpu_is_device
         if any(block.place is Place.DEVICE for block in blocks):
             if is_gloo:
@@ -214,6 +218,8 @@ class Collectives:
             exchanges.append((recording.exchange(call.group, transfer), written))
             exchanges[-1][0].send(block for _, block in read)
         self._timeline.communicate(stream, recording.groups.declare(call.group), described)
+        for transfer in call.transfers:
+            recording.expect_peers(call.group, transfer, self._timeline.end_of(stream))
         for exchange, written in exchanges:
             if recording.job is not None:
                 recording.job.wait(exchange.has_arrived, Wait.VALUE)

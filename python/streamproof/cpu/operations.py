@@ -15,7 +15,7 @@ from streamproof.cpu.memory import Memory, Place
 from streamproof.dispatch import Arguments, OperatorMode, Options, pushed
 from streamproof.effects import Effects, Kind, effects_of_call
 from streamproof.recording import Recording
-from streamproof.tensors import CPU, has_memory, tensors_in
+from streamproof.tensors import CPU, has_memory, parts_of_sparse, tensors_in
 
 
 @dataclass(frozen=True)
@@ -119,12 +119,11 @@ class Operations(OperatorMode):
     def _uses(self, effects: Effects, args: Arguments, kwargs: Options) -> list[Use]:
         uses: list[Use] = []
         for mode, tensor in effects.tensors(args, kwargs):
-            if tensor.is_sparse:
-                uses += ((mode, t, self._memory.block_of(t)) for t in _parts_of_sparse(tensor))
-            elif has_memory(tensor):
-                uses.append((mode, tensor, self._memory.block_of(tensor)))
-            elif tensor.layout is not torch.strided:
-                self._recording.forbid_safe(f"uses a tensor of the layout {tensor.layout}, unseen")
+            for part in parts_of_sparse(tensor):
+                if has_memory(part):
+                    uses.append((mode, part, self._memory.block_of(part)))
+                elif part.is_nested or part.layout is not torch.strided:
+                    self._recording.forbid_safe("uses a tensor whose memory cannot be told")
         return uses
 
     def _promote_operands(self, effects: Effects, uses: list[Use], gpu: torch.device) -> None:
@@ -144,16 +143,12 @@ class Operations(OperatorMode):
             # `out=` and `resize_` may have put the tensor into a larger block.
             if mode != "r" and (size := tensor.untyped_storage().nbytes()) != block.size:
                 self._memory.resize(block, size)
-        for tensor in (t for whole in tensors_in(result) for t in _parts_of_sparse(whole)):
+        for tensor in (t for whole in tensors_in(result) for t in parts_of_sparse(whole)):
             if has_memory(tensor) and self._memory.find(tensor) is None:
                 block = self._memory.adopt(tensor, target.place, target.device, effects.name)
                 block.guessed = not uses
                 if effects.fills_results:
                     uses.append(("w", tensor, block))
-
-
-def _parts_of_sparse(tensor: torch.Tensor) -> list[torch.Tensor]:
-    return [tensor._indices(), tensor._values()] if tensor.is_sparse else [tensor]
 
 
 def _is_alias_of_leaf(tensor: torch.Tensor, shape: object) -> bool:

@@ -41,8 +41,10 @@ class Copies:
         outer = self._name, self._host_storage
         self._name = name if outer[0] == "copy_" else outer[0]
         if on_host is not None and kind_at(on_host.data_ptr()) is not MemoryKind.PAGEABLE:
-            self._memory.share("r", on_host)
             self._host_storage = on_host.untyped_storage()
+            if (shared := self._memory.share("r", on_host)) is not None:
+                start = self._host_storage.data_ptr()
+                shared[1].has_alias |= not native.library().streamproof_is_allocation(start)
         try:
             with self._streams.inside_operator():
                 return copy()

@@ -103,6 +103,10 @@ def _batch_norm_gather(_: Zeros, mean: Tensor, invstd: Tensor, counts: Tensor, *
     return overall, (variance + given["eps"]).rsqrt()
 
 
+def _batch_norm_gather_evenly(zeros: Zeros, mean: Tensor, count: int, **given: Any) -> Any:
+    return _batch_norm_gather(zeros, mean, counts=mean.new_full(mean.shape[:1], count), **given)
+
+
 def _batch_norm_elements(
     _: Zeros, input: Tensor, mean: Tensor, invstd: Tensor, **given: Any
 ) -> Any:
@@ -183,6 +187,8 @@ FORMULAS: dict[str, Callable[..., Any]] = {
     "aten::_log_softmax": _softmax(aten._log_softmax),
     "aten::_softmax_backward_data": _softmax_backward(aten._softmax_backward_data),
     "aten::_log_softmax_backward_data": _softmax_backward(aten._log_softmax_backward_data),
+    **{f"aten::_use_{name}_ctc_loss": lambda _, **_given: False for name in ("cudnn", "miopen")},
+    "aten::batch_norm_gather_stats": _batch_norm_gather_evenly,
     "aten::batch_norm_stats": _batch_norm_stats,
     "aten::batch_norm_gather_stats_with_counts": _batch_norm_gather,
     "aten::batch_norm_elemt": _batch_norm_elements,

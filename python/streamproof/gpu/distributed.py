@@ -46,6 +46,7 @@ class Distributed:
         patches = self._recording.patches
         patches.wrap(c10d, "_new_process_group_helper", self._make_group)
         patches.wrap(dist.ProcessGroup, "split_group", self._split_group)
+        patches.wrap(dist.ProcessGroup, "shutdown", self._shut_down)
         patches.wrap(c10d, "_set_pg_timeout", lambda *_: None)
         if hasattr(dist, "ProcessGroupGloo"):
             for name in methods_that_communicate(torch._C._distributed_c10d.Backend):
@@ -81,6 +82,7 @@ class Distributed:
             return self._recording.callers.result(op, args, None)
         if not backend.startswith("nccl"):
             self._recording.forbid_safe(f"communicates through the back end `{backend}`, unseen")
+        self._nccl.skips_waits |= type(given._get_backend(device)).__name__ != "ProcessGroupNCCL"
         call = Call(group, kind)
         if kind in ("send", "recv") and not self._nccl.in_batch:
             peer = group.members[arguments["dst"] if kind == "send" else arguments.get("src", 0)]
@@ -106,6 +108,11 @@ class Distributed:
             return result
         finally:
             self._functional = outer
+
+    def _shut_down(self, shut_down: AnyFunction, group: dist.ProcessGroup) -> None:
+        """The `nccl2` back end waits for its work to end before NCCL hears of it."""
+        self._nccl.shut_down(group.group_name, blocks_host=True)
+        shut_down(group)
 
     def _call_gloo_directly(self, method: AnyFunction, *args: Any, **kwargs: Any) -> Any:
         self._recording.forbid_safe("calls Gloo past its process group, which is not recorded")

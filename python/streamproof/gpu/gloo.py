@@ -48,7 +48,7 @@ class GlooOnGpu(Gloo):
 
     def issue(self, parent: Group, moved: list[Transfer], arguments: Options) -> HostHandle:
         on_gpu = [tensor for transfer in moved for tensor in transfer.tensors if tensor.is_cuda]
-        if not on_gpu or moved[0].kind == "barrier":
+        if not on_gpu or moved[0].kind == "barrier" or on_gpu[0].is_sparse:
             return super().issue(parent, moved, arguments)
         if moved[0].point_to_point:
             raise RuntimeError("Gloo cannot send or receive GPU tensors")

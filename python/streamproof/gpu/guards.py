@@ -37,7 +37,12 @@ class Guards:
         self._restore(_pages(use.range))
 
     def drop_block(self, block: Block) -> None:
-        self._drop([key for key, (owner, _) in list(self._copies.items()) if owner is block])
+        keys = [key for key, (owner, _) in list(self._copies.items()) if owner is block]
+        if keys and block.has_alias:
+            self._recording.forbid_safe(
+                "frees pinned memory that NumPy had, while a copy may use it"
+            )
+        self._drop(keys)
 
     @contextlib.contextmanager
     def lifted(self, ranges: Iterable[Range]) -> Iterator[None]:

@@ -16,20 +16,20 @@ from streamproof.gpu.memory import Memory, Use
 from streamproof.gpu.streams import Streams
 from streamproof.recording import Recording
 from streamproof.tasks import Task
-from streamproof.tensors import CPU, byte_runs, map_tensors, tensors_in
+from streamproof.tensors import CPU, byte_runs, map_tensors, parts_of_sparse, tensors_in
 
 # For each tensor of a result, the memory that its values belong in, if they are not there yet.
 Targets = list[torch.Tensor | None]
 
 
-def _map_sparse(function: Callable[[torch.Tensor], Any], tensor: torch.Tensor) -> torch.Tensor:
-    indices, values = function(tensor._indices()), function(tensor._values())
-    return torch.ops.aten._sparse_coo_tensor_with_dims_and_tensors(  # type: ignore[no-any-return]
-        *(tensor.sparse_dim(), tensor.dense_dim(), tensor.shape, indices, values),
-        dtype=values.dtype,
-        layout=torch.sparse_coo,
-        device=values.device,
-        is_coalesced=tensor.is_coalesced(),
+def _map_sparse(function: Callable[[torch.Tensor], Any], tensor: torch.Tensor) -> Any:
+    parts = [function(part) for part in parts_of_sparse(tensor)]
+    options = {"dtype": tensor.dtype, "layout": tensor.layout, "device": parts[-1].device}
+    if not tensor.is_sparse:
+        return torch.ops.aten._sparse_compressed_tensor_unsafe(*parts, tensor.shape, **options)
+    sizes = (tensor.sparse_dim(), tensor.dense_dim(), tensor.shape)
+    return torch.ops.aten._sparse_coo_tensor_with_dims_and_tensors(
+        *sizes, *parts, **options, is_coalesced=tensor.is_coalesced()
     )
 
 
@@ -62,6 +62,7 @@ class _Launch:
         self.uses: list[Use] = []
         self.values: list[torch.Tensor] = []
         self.targets: Targets = []
+        self.is_opaque = False  # a result is no plain bytes, and PyTorch has copied it itself
 
     def on_cpu(self, op: OpOverload, args: Arguments, kwargs: Options) -> Computation:
         computation = Computation(op, list(args), dict(kwargs))
@@ -84,8 +85,8 @@ class _Launch:
                 self._take_values(tensor.resize_(view.shape), view.clone())
         return placed
 
-    def _stand_in(self, tensor: torch.Tensor) -> torch.Tensor:
-        if tensor.is_sparse:
+    def _stand_in(self, tensor: torch.Tensor) -> Any:
+        if tensor.layout is not torch.strided:
             return _map_sparse(self._stand_in, tensor)
         if not tensor.is_cuda:  # a scalar or an index, which the host reads as it launches
             return self._host.read(self._effects.name, tensor) if self._mode == "r" else tensor
@@ -102,12 +103,15 @@ class _Launch:
             self._written[id(view)] = (view, tensor)
         return view
 
-    def _result(self, value: torch.Tensor) -> torch.Tensor:
+    def _result(self, value: torch.Tensor) -> Any:
         if id(value) in self._written:
             self.values.append(value)
             self.targets.append(None)
             return self._written[id(value)][1]
-        if value.is_sparse:
+        if value.is_nested or value.is_quantized:
+            self.is_opaque = True
+            return value.to(self._gpu)
+        if value.layout is not torch.strided:
             return _map_sparse(self._result, value)
         if not value.is_contiguous() and byte_runs(value) != (value.nbytes,):
             value = value.contiguous()
@@ -151,6 +155,8 @@ class Kernels:
 
         shapes = self._shapes_if_late(computation, uses) if self._tasks else None
         result = launch.on_gpu(computation.run() if shapes is None else shapes[0])
+        if launch.is_opaque:
+            self._recording.forbid_safe("makes a nested or quantized tensor, which is not modelled")
         if blocks_host:
             why = made_up.reason_in(use.block for use in uses if use.mode == "r")
             made_up.note_host_read(self._recording.log, self._recording.sites.here(), why)

@@ -30,6 +30,7 @@ class Block:
     stream: int  # which owns it
     made_up: str | None = None
     watcher: "weakref.ref[torch.UntypedStorage] | None" = None
+    has_alias: bool = False  # a storage inside it, as from NumPy, which no allocator protects
     freed_at: Stack | None = None
     elements: dict[torch.dtype, torch.Tensor] = field(default_factory=dict)  # as CPU tensors
 

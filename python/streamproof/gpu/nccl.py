@@ -95,8 +95,9 @@ class Nccl:
         self._memory = memory
         self._communicators = communicators
         self._batch = _Batch()
-        self._factors: list[torch.Tensor] = []
+        self._factor: torch.Tensor | None = None  # of the latest `premul_sum`
         self._unwaited: list[_Unwaited] = []
+        self.skips_waits = False  # the back end does, for work that it has seen end
 
     @property
     def in_batch(self) -> bool:
@@ -125,9 +126,10 @@ class Nccl:
         self._batch.depth -= 1
         self._launch()
 
-    def _scaled_sum(self, factor: int, dtype: int, _on_host: int) -> int:
+    def _scaled_sum(self, address: int, dtype: int, on_host: int) -> int:
         with unrecorded():
-            self._factors = [at_address(factor, 1, _DTYPES[dtype]).clone()]
+            factor = at_address(address, 1, _DTYPES[dtype])
+            self._factor = factor.clone() if on_host else factor
         return len(_REDUCTIONS)
 
     def _issue(self, kind: str, source: int, to: int, count: int, *rest: int) -> None:
@@ -139,7 +141,7 @@ class Nccl:
         if kind == "all_to_all":
             transfer.set_splits(*[[count] * len(group.members)] * 2)
         if reduction >= len(_REDUCTIONS):
-            transfer.reduction, transfer.factor = "premul_sum", self._factors[0]
+            transfer.reduction, transfer.factor = "premul_sum", self._factor
         elif reduction >= 0:
             transfer.reduction = _REDUCTIONS[reduction]
 
@@ -149,6 +151,9 @@ class Nccl:
         writes = writes and not (kind == "broadcast" and is_root and source == to)
         self._memory.catch_up()
         uses = []
+        factor = transfer.factor
+        if factor is not None and (use := self._memory.use("r", factor)) is not None:
+            uses.append(use)
         for mode, used, address, size, tensors in (
             ("r", reads, source, sizes[0], transfer.inputs),
             ("w", writes, to, sizes[1], transfer.outputs),
@@ -176,9 +181,8 @@ class Nccl:
             )
             end = self._timeline.end_of(stream)
             self._release_tensors()
-            if not parts[0].transfer.point_to_point or len(parts) > 1:
-                blocks = [use.block for part in parts for use in part.uses]
-                self._unwaited.append(_Unwaited(group, blocks, end))
+            blocks = [use.block for part in parts for use in part.uses]
+            self._unwaited.append(_Unwaited(group, blocks, end))
             self._carry(parts, end)
 
     def _describe(self, parts: list[_Issued]) -> list[object]:
@@ -193,6 +197,8 @@ class Nccl:
     def _carry(self, parts: list[_Issued], end: Point) -> None:
         """All sends come before any receive, as they may within a batch."""
         exchanges = [self._recording.exchange(part.group, part.transfer) for part in parts]
+        for part in parts:
+            self._recording.expect_peers(part.group, part.transfer, end)
         for mode in "rw":
             for part, exchange in zip(parts, exchanges, strict=True):
                 uses = [use for use in part.uses if use.mode == mode]
@@ -202,16 +208,16 @@ class Nccl:
                 self._recording.tasks.add(Task(run, [use.range for use in uses], end, awaits))
 
     def _release_tensors(self) -> None:
-        """Once their own streams have waited, it no longer matters when the watchdog drops them."""
-        waited = self._timeline.has_waited
         for call in self._unwaited.copy():
-            harmless = waited(HOST, call.point) or all(
-                waited(b.stream, call.point) for b in call.blocks
-            )
-            if harmless or call.end is None:
+            is_over = self._timeline.has_waited(HOST, call.point)
+            if is_over or call.end is None or (self._is_harmless(call) and not self.skips_waits):
                 self._release(call, protect=False)
         if len(self._unwaited) > _MAX_UNWAITED:
-            self._release(self._unwaited[0], protect=True)
+            self._release(self._unwaited[0], protect=not self._is_harmless(self._unwaited[0]))
+
+    def _is_harmless(self, call: _Unwaited) -> bool:
+        """Once their own streams have waited, it does not matter when its tensors are dropped."""
+        return all(self._timeline.has_waited(block.stream, call.point) for block in call.blocks)
 
     def _release(self, call: _Unwaited, *, protect: bool) -> None:
         self._unwaited.remove(call)
@@ -223,8 +229,12 @@ class Nccl:
             native.library().streamproof_complete_event(call.handle)
 
     def _disconnect(self, communicator: int, blocks_host: int) -> None:
+        self.shut_down(self._communicators[communicator].key, blocks_host=bool(blocks_host))
+
+    def shut_down(self, key: str, *, blocks_host: bool) -> None:
+        """For the communicators of the group with this key."""
         for call in self._unwaited.copy():
-            if call.group is self._communicators[communicator]:
+            if f"{call.group.key}.".startswith(f"{key}."):
                 if blocks_host and call.end is not None:
                     self._timeline.sync_event(call.end, "blocking")
                 self._release(call, protect=not blocks_host)

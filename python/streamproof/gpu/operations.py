@@ -116,16 +116,17 @@ class Operations(OperatorMode):
     def _copy_between_devices(
         self, op: OpOverload, effects: Effects, args: Arguments, kwargs: Options
     ) -> Any:
-        tensors = [tensor for tensor in tensors_in(args) if tensor.layout is torch.strided]
+        tensors = [t for t in tensors_in(args) if not _is_beyond_kernels("w", t)]
         self._memory.catch_up(effects.name, [tensor for tensor in tensors if tensor.is_cuda])
         on_host = next((tensor for tensor in tensors if tensor.is_cpu), None)
-        key = DispatchKey.CPU if tensors else None  # CUDA's has been replaced, and both are alike
+        key = DispatchKey.CompositeExplicitAutograd if tensors else None  # CUDA's is replaced
         return self._copies.run(lambda: self.reenter(op, args, kwargs, key), effects.name, on_host)
 
     def _record_stream(self, tensor: torch.Tensor, stream: torch.Stream) -> None:
         self._memory.catch_up()
-        block = self._memory.find(tensor.untyped_storage().data_ptr())
-        if block is not None:
+        storage = tensor.untyped_storage()
+        block = self._memory.find(storage.data_ptr())
+        if block is not None and storage.resizable():  # the allocator ignores an alias by DLPack
             self._timeline.record_stream(block.id, self._streams.of_object(stream), "explicit")
 
 
@@ -134,9 +135,11 @@ def _with_index(device: torch.device) -> torch.device:
 
 
 def _is_plain(tensor: torch.Tensor) -> bool:
-    return tensor.is_cuda and tensor.layout is torch.strided
+    return tensor.is_cuda and tensor.layout is torch.strided and not tensor.is_nested
 
 
 def _is_beyond_kernels(mode: str, tensor: torch.Tensor) -> bool:
-    """A sparse tensor that changes, or another layout. What it launches is not attributed."""
-    return tensor.layout is not torch.strided and not (tensor.is_sparse and mode == "r")
+    """PyTorch's own code runs for these, and what that launches is not attributed."""
+    if tensor.is_nested or tensor.is_quantized:
+        return True
+    return tensor.layout is not torch.strided and mode != "r"

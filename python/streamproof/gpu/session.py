@@ -132,7 +132,16 @@ class Session(Recording):
             self._made_cpu_stream = True
             make(*args, **kwargs)
 
+        def empty_cache(empty: AnyFunction) -> None:
+            """cudaFree waits for the GPU. Sizes decide whether it is called, so it is no edge."""
+            before = torch.cuda.memory_reserved()
+            empty()
+            if torch.cuda.memory_reserved() < before:
+                self.tasks.finish_gpu_work()
+
         patches = self.patches
+        for name in ("_cuda_emptyCache", "_accelerator_emptyCache"):
+            patches.wrap(torch._C, name, empty_cache)
         patches.wrap(torch._C, "_cuda_init", initialise)
         patches.wrap(torch.Tensor, "tolist", read_values)
         patches.wrap(torch.cpu.Stream, "__init__", make_cpu_stream)
@@ -148,5 +157,6 @@ class Session(Recording):
         torch.backends.cudnn.enabled = False
         patches.set(vars(type(torch.backends.cudnn))["enabled"], "setter", returning(None))
         torch._C._jit_set_texpr_fuser_enabled(False)
+        torch.backends.mha.set_fastpath_enabled(False)  # it makes nested tensors
         for name in ("_jit_set_texpr_fuser_enabled", "_jit_override_can_fuse_on_gpu"):
             patches.wrap(torch._C, name, returning(None))

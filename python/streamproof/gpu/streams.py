@@ -3,6 +3,7 @@
 import contextlib
 import threading
 import weakref
+from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -11,9 +12,10 @@ import torch
 from streamproof.native import Caller
 from streamproof.patches import AnyFunction, returning
 from streamproof.recording import Recording
-from streamproof.timeline import Event, Point, Role
+from streamproof.timeline import HOST, Event, Point, Role
 
 _DEFAULT_HANDLES = 1 << 8  # recorder/virtual_gpu/cuda.hpp has the layout of a handle
+_STATUS_CHECKS = 4  # the `nccl2` back end looks at a handle's events without waiting for them
 
 
 def gpu_of(handle: int) -> int:
@@ -23,6 +25,7 @@ def gpu_of(handle: int) -> int:
 class _Context(threading.local):
     operator: str | None = None  # whose own C++ is running; it names the streams that it makes
     in_wait_stream = False
+    polls: Counter[int] | None = None  # of each event, within a handle's `wait`
     # An event and its stream. If a wait for it comes next, the two are one `wait_stream`.
     held_back: tuple[int, int] | None = None
 
@@ -90,6 +93,7 @@ class Streams:
         patches.set(torch.cuda.Stream, "__new__", staticmethod(torch.cuda.Stream.__new__))
         patches.wrap(torch.cuda.Stream, "wait_stream", self._wait_stream)
         patches.wrap(torch.cuda.Event, "wait", self._wait_event)
+        patches.wrap(torch.distributed.Work, "wait", self._wait_handle)
         # Nominal, and not zero, since callers divide by it. The real one polls its two events.
         patches.set(torch.cuda.Event, "elapsed_time", returning(1.0))
 
@@ -100,7 +104,7 @@ class Streams:
         return "explicit" if asked else otherwise
 
     def _host_role(self, caller: int) -> Role:
-        if caller == Caller.HANDLE_WAIT:
+        if caller == Caller.HANDLE_WAIT or self._context.polls is not None:
             return "blocking"
         return self._role(caller, "implicit" if caller == Caller.SCRIPT else "blocking")
 
@@ -131,11 +135,18 @@ class Streams:
         else:
             self._timeline.wait_event(self.of(handle), self._events.get(event), role)
 
-    def _query(self, event: int, caller: int) -> bool:
-        if caller != Caller.HANDLE_WAIT:
-            return self._timeline.query(self._events[event])
-        self._timeline.sync_event(self._events[event], "blocking")  # it polls until it is done
-        return True
+    def _query(self, event: int, caller: int) -> int:
+        """1 if it is done and 0 if not. With -1 the library answers as it does the watchdog."""
+        self.log_held_back_record()
+        polls, record = self._context.polls, self._events[event]
+        if caller != Caller.HANDLE_WAIT and polls is None:
+            return -1 if self._context.operator else self._timeline.query(record)
+        if caller != Caller.HANDLE_WAIT and polls is not None:
+            polls[event] += 1
+            if polls[event] <= _STATUS_CHECKS:
+                return self._timeline.has_waited(HOST, record.point)
+        self._timeline.sync_event(record, "blocking")  # it polls until it is done
+        return 1
 
     def _query_stream(self, stream: int) -> bool:
         return self._timeline.query(self._timeline.tail(self.of(stream)))
@@ -174,6 +185,13 @@ class Streams:
             wait(waiter, stream)
         finally:
             self._context.in_wait_stream = False
+
+    def _wait_handle(self, wait: AnyFunction, *args: Any, **kwargs: Any) -> Any:
+        outer, self._context.polls = self._context.polls, Counter()
+        try:
+            return wait(*args, **kwargs)
+        finally:
+            self._context.polls = outer
 
     def _wait_event(self, wait: AnyFunction, event: Any, stream: Any = None) -> None:
         """PyTorch skips a wait for an event that was never recorded, and `check` warns of it."""
