@@ -7,7 +7,10 @@ branding:
 inputs:
   paths:
     description: Specs, folders of specs, recordings or profiler traces, one to a line
-    required: true
+    default: ""
+  record:
+    description: For `gate`, in place of paths, a shell command that is recorded here and at the base
+    default: ""
   command:
     description: "`check`, `test` or `gate`"
     default: check
@@ -80,6 +83,7 @@ runs:
       env:
         COMMAND: ${{ inputs.command }}
         PATH_LINES: ${{ inputs.paths }}
+        RECORD: ${{ inputs.record }}
         ARGUMENT_LINES: ${{ inputs.arguments }}
         BASE: ${{ inputs.base || github.event.pull_request.base.sha || github.event.merge_group.base_sha }}
       run: |
@@ -92,7 +96,15 @@ runs:
         mapfile -t paths < <(lines "$PATH_LINES")
         mapfile -t arguments < <(lines "$ARGUMENT_LINES")
         [[ $COMMAND =~ ^(check|test|gate)$ ]] || refuse "command must be check, test or gate"
-        [ ${#paths[@]} -gt 0 ] || refuse "paths is empty"
+        if [[ $RECORD =~ [^[:space:]] ]]; then
+          [ "$COMMAND" = gate ] || refuse "record needs the command gate"
+          [ ${#paths[@]} -eq 0 ] || refuse "give paths or record, and not both"
+          last=(-- bash -eo pipefail -c "$RECORD")
+        else
+          [ ${#paths[@]} -gt 0 ] || refuse "paths is empty"
+          # Not after `--`, where gate would run a path that names a program.
+          last=("${paths[@]/#-/./-}")
+        fi
 
         reports=$(mktemp -d "$RUNNER_TEMP/streamproof-reports.XXXXXX")
         if [ "$COMMAND" = gate ]; then
@@ -110,7 +122,7 @@ runs:
         status=0
         streamproof "$COMMAND" --format github "${arguments[@]}" \
           --report "sarif=$reports/streamproof.sarif" --report "junit=$reports/streamproof.xml" \
-          -- "${paths[@]}" || status=$?
+          "${last[@]}" || status=$?
 
         [ ! -f "$reports/summary.md" ] || cat "$reports/summary.md" >>"$GITHUB_STEP_SUMMARY"
         {

@@ -247,6 +247,9 @@ TimingReport simulate(const Input& input, SimulationReportOptions timing = {},
 // Two files, or two folders whose specs pair by name.
 GateReport gate(const std::string& before, const std::string& after, GateOptions bounds = {},
                 const Options& options = {});
+// Two inputs that are loaded already. Without `before`, `after` is new and has to be safe.
+GateReport gate_inputs(const std::optional<Input>& before, const Input& after,
+                       GateOptions bounds = {}, const Options& options = {});
 // Each path against what it was at a git commit.
 GateReport gate_since(const std::string& commit, const std::vector<std::string>& paths,
                       GateOptions bounds = {}, const Options& options = {});

@@ -85,7 +85,7 @@ ExitCode dispatch(int argc, char** argv) {
     if (named && name != argv[1]) continue;
     CLI::App* sub = app.add_subcommand(name, std::string(command.summary));
     sub->footer("Example:\n  " + std::string(command.example));
-    Arguments arguments(*sub);
+    Arguments arguments(*sub, {argv, argv + argc});
     actions[name] = command.declare(arguments);
   }
   try {
@@ -121,6 +121,15 @@ ExitCode worse(ExitCode a, ExitCode b) {
 
 const std::string& Arguments::command() const {
   return app_->get_name();
+}
+
+bool Arguments::was_given(const std::string& flag) const {
+  return app_->count(flag) > 0;
+}
+
+std::size_t Arguments::words_after_dashes() const {
+  const auto dashes = std::find(words_.begin(), words_.end(), std::string_view("--"));
+  return dashes == words_.end() ? 0 : static_cast<std::size_t>(words_.end() - dashes - 1);
 }
 
 void Arguments::add(const std::string& name, std::string& value, const std::string& help) {

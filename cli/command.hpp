@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -23,9 +24,11 @@ ExitCode worse(ExitCode a, ExitCode b);
 // Each variable must live until the command has run; its value now is the default.
 class Arguments {
  public:
-  explicit Arguments(CLI::App& app) : app_(&app) {}
+  Arguments(CLI::App& app, std::span<char*> words) : app_(&app), words_(words) {}
 
   const std::string& command() const;
+  bool was_given(const std::string& flag) const;  // ask when the command runs
+  std::size_t words_after_dashes() const;         // after `--`
 
   // A name without dashes is a positional, and is required, unless it is a string's and stands in
   // [brackets]. A list takes all that are left, or with dashes one value each time it is given.
@@ -44,6 +47,7 @@ class Arguments {
 
  private:
   CLI::App* app_;
+  std::span<char*> words_;
 };
 
 // An InputError that escapes is printed, and gives exit code 2.

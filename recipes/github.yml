@@ -21,6 +21,23 @@ jobs:
           command: gate
           paths: specs
 
+  # The same for real code, which is recorded at both revisions with no GPU. Keep the job that fits.
+  gate-code:
+    if: github.event_name == 'pull_request'
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.12"
+      # The CUDA wheel without NVIDIA's libraries. Add what the script needs.
+      - run: pip install --no-deps torch && pip install numpy sympy typing_extensions jinja2 networkx fsspec filelock
+      - uses: OWNER/streamproof@COMMIT
+        with:
+          command: gate
+          record: python train.py
+          arguments: --ranks=2
+
   # Keeps the repository's code-scanning alerts up to date.
   scan:
     if: github.event_name == 'push'

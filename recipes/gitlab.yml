@@ -24,6 +24,14 @@ streamproof-gate:
   script:
     - streamproof gate --base "$CI_MERGE_REQUEST_DIFF_BASE_SHA" specs --report junit=streamproof.xml
 
+# The same for real code, which is recorded at both revisions with no GPU. Keep the job that fits.
+streamproof-gate-code:
+  extends: streamproof-gate
+  script:
+    # The CUDA wheel without NVIDIA's libraries. Add what the script needs.
+    - pip install --no-deps torch && pip install numpy sympy typing_extensions jinja2 networkx fsspec filelock
+    - streamproof gate --base "$CI_MERGE_REQUEST_DIFF_BASE_SHA" --ranks 2 --report junit=streamproof.xml -- python train.py
+
 streamproof-check:
   extends: .streamproof
   rules:

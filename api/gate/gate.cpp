@@ -154,6 +154,11 @@ GateReport gate(const std::string& before, const std::string& after, GateOptions
   return judge_all(pair_paths(before, after, options), std::move(bounds), options);
 }
 
+GateReport gate_inputs(const std::optional<Input>& before, const Input& after, GateOptions bounds,
+                       const Options& options) {
+  return judge_all({.pairs = {{before, after}}}, std::move(bounds), options);
+}
+
 GateReport gate_since(const std::string& commit, const std::vector<std::string>& paths,
                       GateOptions bounds, const Options& options) {
   return judge_all(pair_with_commit(commit, paths, options), std::move(bounds), options);

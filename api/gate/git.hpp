@@ -29,6 +29,10 @@ class GitPath {
   // The paths are absolute. git sees only the files that it tracks.
   std::map<std::filesystem::path, std::filesystem::path> renames() const;
 
+  const std::filesystem::path& top() const { return top_; }  // of the work tree
+  const std::string& commit() const { return commit_; }
+  std::string git(std::vector<std::string> arguments, const std::string& failure) const;
+
  private:
   struct TreeEntry {
     std::filesystem::path path;  // from `folder_`
@@ -36,7 +40,6 @@ class GitPath {
     bool link = false;
   };
 
-  std::string git(std::vector<std::string> arguments, const std::string& failure) const;
   std::vector<TreeEntry> list(const std::filesystem::path& path) const;
 
   std::string path_;

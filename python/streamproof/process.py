@@ -8,7 +8,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, NoReturn
 
-from streamproof import launchers, native
+from streamproof import base_tree, launchers, native
 from streamproof.imports import Action, ImportWatch
 from streamproof.job import Job
 from streamproof.log import Log, encode, rank_file
@@ -132,6 +132,7 @@ class RecordedProcess:
 
 
 def record_this_process() -> None:
+    base_tree.import_from_base()
     watch = ImportWatch()
 
     def import_torch(torch: ModuleType, run: Action) -> None:

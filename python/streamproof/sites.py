@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from types import CodeType, FrameType
 
+from streamproof.base_tree import in_work_tree
 from streamproof.log import Log, readable
 
 _DEPTH = 4
@@ -89,7 +90,7 @@ class Sites:
 
     def __init__(self, log: Log) -> None:
         self._log = log
-        self._folder = Path.cwd()
+        self._folder = Path(in_work_tree(os.getcwd()))
         self._plumbing = dict.fromkeys(("streamproof", "typing_extensions", "wrapt"), True)
         # Hashing a code object is slow, so these go by its id; `_codes` keeps the ids in use.
         self._codes: list[CodeType] = []
@@ -171,6 +172,7 @@ class Sites:
         return self._sites[key]
 
     def _shorten(self, filename: str) -> str:
+        filename = in_work_tree(filename)
         path = Path(filename)
         inside = path.is_absolute() and path.is_relative_to(self._folder)
         name = str(path.relative_to(self._folder)) if inside else filename

@@ -55,6 +55,7 @@ def forking(recorder):
                     recorder, folder, "--ranks", ranks, "--", *python, *words, packages=packages
                 )
 
+            run.python = python  # for other commands than `record`
             yield run
         finally:
             server.kill()

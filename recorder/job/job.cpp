@@ -25,24 +25,6 @@ using Clock = std::chrono::steady_clock;
 constexpr std::uint64_t kBytesOfIdleRank = 400U << 20;  // with PyTorch imported
 constexpr std::uint64_t kMostRanksApart = 8;            // at once; each holds a whole model
 
-void require_program(const std::string& program) {
-  const auto runs = [](const fs::path& path) {
-    std::error_code error;
-    return fs::is_regular_file(path, error) && access(path.c_str(), X_OK) == 0;
-  };
-  const char* search = std::getenv("PATH");
-  std::istringstream folders(search == nullptr ? "/bin:/usr/bin" : search);
-  if (program.find('/') != std::string::npos) {
-    if (runs(program)) return;
-  } else {
-    for (std::string folder; std::getline(folders, folder, ':');) {
-      if (runs(fs::path(folder) / program)) return;
-    }
-  }
-  throw InputError({}, fmt::format("cannot run `{}`: there is no such program", program),
-                   "after `--`, give a Python that has PyTorch, and then the script");
-}
-
 // python/streamproof/launchers.py knows them too, for those that a shell script starts.
 bool starts_its_own_ranks(const std::vector<std::string>& command) {
   const std::set<std::string, std::less<>> launchers{
@@ -228,8 +210,25 @@ class RunningJob {
 
 }  // namespace
 
+bool is_program(const std::string& program) {
+  const auto runs = [](const fs::path& path) {
+    std::error_code error;
+    return fs::is_regular_file(path, error) && access(path.c_str(), X_OK) == 0;
+  };
+  if (program.find('/') != std::string::npos) return runs(program);
+  const char* search = std::getenv("PATH");
+  std::istringstream folders(search == nullptr ? "/bin:/usr/bin" : search);
+  for (std::string folder; std::getline(folders, folder, ':');) {
+    if (runs(fs::path(folder) / program)) return true;
+  }
+  return false;
+}
+
 JobResult run_job(const Job& job) {
-  require_program(job.command.front());
+  if (const std::string& program = job.command.front(); !is_program(program)) {
+    throw InputError({}, fmt::format("cannot run `{}`: there is no such program", program),
+                     "after `--`, give a Python that has PyTorch, and then the script");
+  }
   const Staging staging(job.folder);
   JobResult result;
   const EndedJob ended = RunningJob(job, staging, result).run();

@@ -38,6 +38,8 @@ struct JobResult {
   bool kept_old_recording = false;  // since the run recorded nothing
 };
 
+bool is_program(const std::string& program);  // by its path, or on the PATH
+
 // Call it in the child of fork_supervisor. Replaces any recording in the folder.
 JobResult run_job(const Job& job);
 

@@ -6,6 +6,7 @@ project that they install only wraps the built program: ../package builds the re
 
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -14,6 +15,7 @@ from pathlib import Path
 import pytest
 from ruamel.yaml import YAML
 
+import recorders
 from ci_support import (
     CHOICES,
     RACE,
@@ -155,7 +157,7 @@ class Job:
 
 def inputs_of(job):
     steps = load(RECIPES / "github.yml")["jobs"][job]["steps"]
-    (step,) = [step for step in steps if step["uses"] == "OWNER/streamproof@COMMIT"]
+    (step,) = [step for step in steps if step.get("uses") == "OWNER/streamproof@COMMIT"]
     return step["with"]
 
 
@@ -216,6 +218,34 @@ def test_the_gate_job_fetches_the_base_into_a_shallow_clone(tmp_path, repo, monk
     assert job.use(**inputs_of("gate"), base="HEAD") == 0
 
 
+@pytest.fixture
+def forked_python():
+    with recorders.forking("cpu") as record:
+        yield record.python
+
+
+def test_the_jobs_for_real_code_fail_on_a_new_race(tmp_path, forked_python):
+    python = shlex.join(map(str, forked_python))
+    write(tmp_path / "bin/python", f'#!/bin/sh\nexec {python} "$@"\n').chmod(0o755)
+    write(tmp_path / "bin/pip", "#!/bin/sh\n").chmod(0o755)  # the tests have their own PyTorch
+    path = f"{tmp_path}/bin:{INSTALLED}:{BARE_PATH}"
+    racy = (ROOT / "examples/train.py").read_text()
+    wait = "    reduction.wait_stream(compute)\n"
+    write("train.py", racy.replace(wait, wait + "    compute.wait_stream(reduction)\n"))
+    base = commit()
+    write("train.py", racy)
+
+    job = Job(tmp_path, path=path, context={"github.event.pull_request.base.sha": base})
+    assert job.use(**inputs_of("gate-code")) == 1
+    assert [job.commands[0].properties[key] for key in ("file", "line")] == ["train.py", "20"]
+    assert job.summary.read_text().startswith("## streamproof gate: fail")
+
+    script = "\n".join(load(RECIPES / "gitlab.yml")["streamproof-gate-code"]["script"])
+    outcome = execute("sh", "-ec", script, PATH=path, CI_MERGE_REQUEST_DIFF_BASE_SHA=base)
+    assert outcome.returncode == 1, outcome.stderr
+    assert state(read_junit(Path("streamproof.xml").read_text())["train.py"]) == "failure"
+
+
 def test_inputs_are_never_code(tmp_path):
     names = ["$(touch made); `touch made` *.yaml", "--strict"]
     for name in names:
@@ -228,11 +258,14 @@ def test_inputs_are_never_code(tmp_path):
         {"command": "fix"},
         {"paths": " \n"},
         {"command": "gate"},
+        {"record": "touch made"},
+        {"command": "gate", "base": "HEAD", "record": "touch made"},
         {"command": "gate", "base": "$(touch made)"},
         {"command": "gate", "base": "--upload-pack=touch made"},
     ]:
         assert job.use(**{"paths": names[0]} | inputs) == 2
         assert [command.name for command in job.commands] == ["error"]
+    assert job.use(command="gate", base="HEAD", paths="touch\nmade") == 2
     assert not Path("made").exists()
 
 
