@@ -34,7 +34,10 @@ def test_no_import_runs_back():
 def test_the_package_loads_without_torch_and_keeps_its_modules():
     code = (
         "import sys, streamproof as s\n"
+        "assert not [name for name in sys.modules if name.startswith('streamproof.')]\n"
         "assert s.record and s.current and s.imports and s.launch and s.mailbox\n"
-        "assert 'torch' not in sys.modules"
+        "assert [name for name in dir(s) if name[0] != '_'] == sorted(s.__all__)\n"
+        "assert all(getattr(s, name).__name__ == name for name in s.__all__)\n"
+        "assert not {'torch', 'pytest'} & sys.modules.keys()"
     )
     subprocess.run([sys.executable, "-c", code], cwd=PACKAGE.parent, check=True)

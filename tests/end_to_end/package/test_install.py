@@ -163,6 +163,23 @@ def test_python_imports_the_recorder_and_agrees_on_the_version(venv, tmp_path):
     assert files_in(Path(package)) == files_in(ROOT / "python/streamproof")
 
 
+def check_from_python(python, prefix, **environment):
+    code = (
+        "import sys, streamproof as s, streamproof.program as p\n"
+        "print(p.find_program(), s.check(sys.argv[1]).verdict, sep='\\n')"
+    )
+    spec = ROOT / "specs/zero/zero2-before-5606.yaml"
+    found = run(python, "-Bc", code, spec, env={"PATH": "/usr/bin:/bin", **environment}).stdout
+    program, verdict = found.splitlines()
+    assert (Path(program).resolve(), verdict) == (prefix.resolve() / "bin/streamproof", "unsafe")
+
+
+def test_python_finds_the_program_and_pytest_the_plug_in(venv):
+    check_from_python(venv / "bin/python", venv)
+    code = "import importlib.metadata as m; print(*m.entry_points(group='pytest11'))"
+    assert "streamproof.pytest_plugin" in run(venv / "bin/python", "-Ic", code).stdout
+
+
 def test_the_cuda_back_end_is_there_when_the_build_has_it(venv):
     has_cuda = "STREAMPROOF_NVCC_WORKS:INTERNAL=ON" in (BUILD / "CMakeCache.txt").read_text()
     program = (venv / "bin/streamproof").read_bytes()
@@ -173,6 +190,7 @@ def test_pip_installs_into_a_target_folder(venv, bare, tmp_path):
     run(venv / "bin/pip", "install", "--no-index", "--target", tmp_path, WHEEL)
     found = run(tmp_path / "bin/streamproof", "--catalogue", env=bare).stdout
     assert found == f"{tmp_path}/share/streamproof/specs\n"
+    check_from_python("python3", tmp_path, PYTHONPATH=str(tmp_path))
 
 
 def test_pip_uninstalls_all_of_it(tmp_path):
@@ -186,6 +204,7 @@ def test_cmake_installs_a_tree_that_can_be_moved(tmp_path):
     prefix = (tmp_path / "staged").rename(tmp_path / "a prefix")
     assert (prefix / "share/doc/streamproof/LICENSE").read_text() == (ROOT / "LICENSE").read_text()
     do_the_main_job(prefix, tmp_path, {"PATH": "/usr/bin:/bin"})
+    check_from_python("python3", prefix, PYTHONPATH=str(prefix / "share/streamproof/python"))
 
     shutil.rmtree(prefix / "share")
     lost = run(prefix / "bin/streamproof", "--catalogue", expect=2)
