@@ -61,32 +61,50 @@ def test_unmarked():
 """
 
 
+KNOWN = """
+import os, pytest
+
+@pytest.mark.streamproof(baseline="known.json", strict="STRICT" in os.environ)
+def test_known():
+    import torch
+    gradient, side = torch.ones(8, device="cuda"), torch.cuda.Stream()
+    with torch.cuda.stream(side):
+        gradient.mul_(2)
+    torch.cuda.current_stream().wait_stream(side)
+    torch.cuda.current_stream().wait_stream(side)
+"""
+
+
 @pytest.fixture(scope="module")
-def project(tmp_path_factory):
+def project(tmp_path_factory, forking):
     folder = tmp_path_factory.mktemp("project")
     (folder / "conftest.py").write_text(CONFTEST)
     (folder / "test_user.py").write_text(TESTS)
     (folder / "pytest.ini").write_text("[pytest]\naddopts = --strict-markers\n")
+    forked = shlex.join(map(str, forking("virtual-gpu").python))
+    (folder / "python").write_text(f'#!/bin/sh\nshift 2\nexec {forked} ./main.py "$@"\n')
+    (folder / "python").chmod(0o755)
+    (folder / "main.py").write_text("import pytest\nraise SystemExit(int(pytest.main()))\n")
     return folder
 
 
-@pytest.fixture(scope="module")
-def cases(project, forking):
-    forked = shlex.join(map(str, forking("virtual-gpu").python))
-    (project / "python").write_text(f'#!/bin/sh\nshift 2\nexec {forked} ./main.py "$@"\n')
-    (project / "python").chmod(0o755)
-    (project / "main.py").write_text("import pytest\nraise SystemExit(int(pytest.main()))\n")
-    variables = recorders.environment("virtual-gpu") | {"STREAMPROOF": support.PROGRAM}
+def run_pytest(project, *words, **more):
+    variables = recorders.environment("virtual-gpu") | {"STREAMPROOF": support.PROGRAM, **more}
     variables["PYTHONPATH"] += f":{support.ROOT / 'python'}"
-    options = ["-p", "streamproof.pytest_plugin", "--size=8", "--junitxml=junit.xml"]
-    outcome = subprocess.run(
-        [sys.executable, "-m", "pytest", *options, "--basetemp=temp", "test_user.py"],
+    return subprocess.run(
+        [sys.executable, "-m", "pytest", "-p", "streamproof.pytest_plugin", *words],
         cwd=project,
         env=variables,
         capture_output=True,
         text=True,
         timeout=support.TIMEOUT,
     )
+
+
+@pytest.fixture(scope="module")
+def cases(project):
+    options = ["--size=8", "--junitxml=junit.xml", "--basetemp=temp"]
+    outcome = run_pytest(project, *options, "test_user.py")
     assert "3 failed, 2 passed, 1 skipped" in outcome.stdout, outcome.stdout + outcome.stderr
     return {
         case.get("name"): [(child.tag, child.text) for child in case]
@@ -120,3 +138,13 @@ def test_a_ranks_own_outcome_is_the_tests(cases):
 
 def test_a_mistake_in_the_marker_is_named(cases):
     assert "takes only ranks=" in cases["test_typo"][0][1]
+
+
+def test_a_baseline_is_written_from_the_recording_that_stays(project):
+    (project / "test_known.py").write_text(KNOWN)
+    outcome = run_pytest(project, "test_known.py")
+    assert "1 failed" in outcome.stdout and "known.json: error" in outcome.stdout
+    (recording,) = project.glob(".pytest_cache/d/streamproof/test_known-*")
+    support.run("check", recording, "--write-baseline", project / "known.json")
+    assert "1 passed" in run_pytest(project, "test_known.py").stdout
+    assert "[redundant-sync]" in run_pytest(project, "test_known.py", STRICT="1").stdout
