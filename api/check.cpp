@@ -1,9 +1,15 @@
 // `check`, with its baseline, and `test`.
 #include <algorithm>
+#include <cerrno>
 #include <filesystem>
+
+#include <fcntl.h>
+#include <sys/file.h>
 
 #include "api/diagnostics/advice.hpp"
 #include "api/internal.hpp"
+#include "model/language/defaults.hpp"
+#include "support/descriptor.hpp"
 #include "support/files.hpp"
 #include "traces/baseline/file.hpp"
 
@@ -17,54 +23,93 @@ bool CheckReport::fails() const {
 namespace api {
 namespace {
 
+// Writers replace the file, so it is its folder that they lock. Closing that unlocks it.
+Descriptor lock_folder(const std::filesystem::path& folder) {
+  Descriptor lock(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  while (::flock(lock.get(), LOCK_EX) != 0 && errno == EINTR) {
+  }
+  return lock;
+}
+
 // Does nothing where the request names no baseline.
 class BaselineFile {
  public:
-  BaselineFile(const CheckRequest& request, std::span<const Input> inputs) : request_(request) {
-    const std::string& path = request.baseline;
-    if (path.empty()) return;
-    folder_ = canonical_path(path).parent_path();
-    std::set<std::string> names;
-    for (const Input& input : inputs) names.insert(name_of(input));
-    std::error_code error;
-    const bool has_content =
-        std::filesystem::is_regular_file(path, error) && !std::filesystem::is_empty(path, error);
-    const bool fresh = request.write_baseline && !has_content;
-    const Limits limits = inputs.empty() ? Limits() : inputs.front().limits;
-    ledger_.emplace(fresh ? Baseline() : traces::read_baseline(path, limits), names);
+  BaselineFile(const CheckRequest& request, std::span<const Input> inputs, const Options& options)
+      : request_(request), options_(options) {
+    if (request.baseline.empty()) return;
+    folder_ = canonical_path(request.baseline).parent_path();
+    if (!inputs.empty()) limits_ = inputs.front().limits;
+    before_ = read();
+    ledger_.emplace(before_, [&](const std::string& input) {
+      std::error_code unknown;
+      return !input.empty() && (std::filesystem::exists(folder_ / input, unknown) || unknown);
+    });
   }
 
   // Takes the known findings out of the result.
   std::vector<KnownFinding> excuse(const Input& input, CheckResult& result) {
     if (!ledger_) return {};
-    if (request_.write_baseline) {
-      ledger_->accept(name_of(input), result, request_.strict,
-                      [](const Finding& finding) { return diagnostic_of(finding).message; });
-    }
-    return ledger_->excuse(name_of(input), result);
+    if (!request_.write_baseline) return ledger_->excuse(subject_of(input), result);
+    return ledger_->accept(subject_of(input), result, request_.strict,
+                           [](const Finding& finding) { return diagnostic_of(finding).message; });
   }
 
   // Only once every input has been checked.
   BaselineReport finish() const {
     if (!ledger_) return {};
     if (!request_.write_baseline) return {request_.baseline, ledger_->stale()};
-    const Baseline baseline = ledger_->rewritten([&](const std::string& input) {
-      std::error_code ignored;
-      return std::filesystem::exists(folder_ / input, ignored);
-    });
-    write_file(request_.baseline, traces::baseline_json(baseline));
+    const Descriptor lock = lock_folder(folder_);
+    const Baseline baseline = merge_baselines(before_, ledger_->rewritten(), read());
+    const std::string text = traces::baseline_json(baseline);
+    Limit size = limits_.file_bytes;  // or it could not be read again
+    size.what = "bytes in a baseline";
+    if (text.size() > size.value) size.refuse({request_.baseline});
+    write_file(request_.baseline, text);
     std::uint64_t findings = 0;
     for (const BaselineEntry& entry : baseline) findings += entry.count;
     return {request_.baseline, {}, findings};
   }
 
  private:
-  std::string name_of(const Input& input) const {
-    return canonical_path(input.heading.input).lexically_proximate(folder_).string();
+  Baseline read() const {
+    const std::string& path = request_.baseline;
+    std::error_code error;
+    const bool has_content =
+        std::filesystem::is_regular_file(path, error) && !std::filesystem::is_empty(path, error);
+    if (request_.write_baseline && !has_content) return {};
+    return traces::read_baseline(path, limits_);
+  }
+
+  BaselineSubject subject_of(const Input& input) const {
+    BaselineSubject subject{
+        canonical_path(input.heading.input).lexically_proximate(folder_).string()};
+    if (!input.spec) return subject;
+    subject.pinned = !settings_for(*input.spec, options_.settings).empty();
+    for (const auto& [name, value] : input.heading.settings) subject.settings[name] = value;
+    for (const auto& [name, value] :
+         spec::defaults_of(input.spec->instantiate(input.heading.settings))) {
+      subject.defaults[name] = value;
+    }
+    subject.defaults["ranks"] = default_ranks(input);
+    return subject;
+  }
+
+  // Empty where the spec runs only with the ranks that were set.
+  static std::string default_ranks(const Input& input) {
+    spec::Settings params = input.heading.settings;
+    std::erase_if(params, [](const spec::Setting& setting) { return setting.name == "ranks"; });
+    try {
+      return std::to_string(input.spec->instantiate(params).ranks());
+    } catch (const InputError&) {
+      return {};
+    }
   }
 
   const CheckRequest& request_;
+  const Options& options_;
   std::filesystem::path folder_;  // entries name their inputs from here
+  Limits limits_;
+  Baseline before_;
   std::optional<BaselineLedger> ledger_;
 };
 
@@ -78,11 +123,11 @@ CheckReport check(const Input& input, const Options& options) {
 
 BaselineReport check(std::span<const Input> inputs, const CheckRequest& request,
                      const Options& options, const ReportSink<CheckReport>& sink) {
-  BaselineFile baseline(request, inputs);
+  BaselineFile baseline(request, inputs, options);
   FixAdviser adviser;
   for (const Input& input : inputs) {
     CheckReport report{.input = input, .strict = request.strict};
-    report.result = check_input(input, options);
+    report.result = check_input(input, options, true);
     report.known = baseline.excuse(input, report.result);
     report.diagnostics = adviser.diagnostics(input, report.result, options);
     if (options.timelines && report.diagnostics.empty()) report.simulated = simulate_run(input);

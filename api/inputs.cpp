@@ -194,12 +194,14 @@ CheckOptions check_options(const Options& options) {
   return {.budget = options.budget, .poll = [&options] { poll(options); }};
 }
 
-CheckResult check_input(const Input& input, const Options& options) {
+CheckResult check_input(const Input& input, const Options& options, bool occurrences) {
   poll(options);
   if (!input.spec)
-    return streamproof::check(input.schedule, input.limits, check_options(options).poll);
-  return streamproof::check(input.spec->instantiate(input.heading.settings),
-                            check_options(options));
+    return streamproof::check(input.schedule, input.limits, check_options(options).poll,
+                              occurrences);
+  CheckOptions search = check_options(options);
+  search.occurrences = occurrences;
+  return streamproof::check(input.spec->instantiate(input.heading.settings), search);
 }
 
 }  // namespace api

@@ -24,7 +24,7 @@ void require_known(const spec::Settings& settings, const std::vector<spec::Spec>
 
 void poll(const Options& options);                   // throws Cancelled
 CheckOptions check_options(const Options& options);  // which must outlive them
-CheckResult check_input(const Input& input, const Options& options);
+CheckResult check_input(const Input& input, const Options& options, bool occurrences = false);
 
 SimulatedRun simulate_run(const Input& input, const std::vector<Finding>& findings = {});
 

@@ -125,6 +125,13 @@ struct TimingReport {
   std::vector<Diagnostic> diagnostics;
 };
 
+// A value that the old revision ran with, and the new one does not.
+struct ChangedValue {
+  std::string name;
+  std::string before;
+  std::string after;  // the new default or sweep; empty where the param is gone
+};
+
 struct GateEntry {
   Heading heading;               // of the new revision
   std::string old_input;         // empty for a new input
@@ -134,6 +141,9 @@ struct GateEntry {
   Judgement judgement;
   std::optional<SimulatedRun> simulated_before;
   std::optional<SimulatedRun> simulated_after;
+  std::vector<ChangedValue> changed;  // if any, the new spec runs here with the old values
+  std::vector<ChangedValue> removed;  // params that are gone, so that it cannot
+  std::vector<std::string> refused;   // old values that the new spec does not take, each with why
 };
 
 struct GateReport {

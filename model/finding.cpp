@@ -1,10 +1,34 @@
 #include "model/finding.hpp"
 
+#include <set>
+
 #include <fmt/core.h>
 
 #include "support/hash.hpp"
 
 namespace streamproof {
+
+std::vector<const Finding*> other_occurrences(const Finding& finding) {
+  if (finding.occurrences.size() < 2) return {};
+  const auto shown = [](const Finding& one) {
+    const Program& program = one.run->program_of(one.rank);
+    std::vector<std::uint32_t> words{program.buffers[one.range->buffer].name};
+    for (const Operation& op : one.ops) {
+      for (FrameId f = program.calls[op.call].frame; f != kNone; f = program.frames[f].parent) {
+        if (program.frames[f].kind == Frame::Kind::Function)
+          words.push_back(program.frames[f].statement);
+      }
+      words.push_back(kNone);
+    }
+    return words;
+  };
+  std::set seen{shown(finding)};
+  std::vector<const Finding*> others;
+  for (const Occurrence& occurrence : finding.occurrences) {
+    if (seen.insert(shown(*occurrence.example)).second) others.push_back(occurrence.example.get());
+  }
+  return others;
+}
 
 // Baselines store the result, so what goes into it must never change.
 std::string fingerprint(const Finding& finding) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "model/finding_kind.hpp"
+#include "model/occurrence.hpp"
 #include "model/schedule/schedule.hpp"
 
 namespace streamproof {
@@ -49,6 +50,15 @@ struct Hang {
   std::vector<RankBehaviour> hosts;  // the call in which each host then blocks, or its Abort
 };
 
+struct Finding;
+
+// The faults of a finding that have the same callers, streams and buffer.
+struct Occurrence {
+  OccurrenceKey key;
+  std::shared_ptr<const Finding> example;
+  bool spread = false;  // it was known, but at other calls, ranks or bytes
+};
+
 struct Finding {
   FindingKind kind = FindingKind::WriteAfterRead;
   std::shared_ptr<const Schedule> run;  // one run that shows it, with the choices that led there
@@ -65,8 +75,12 @@ struct Finding {
   std::string detail;                 // in words: what a wrong sum holds
   std::optional<FindingKind> hidden;  // the memory fault that an incidental sync hides
 
-  std::uint32_t cause = 0;  // findings of one result with the same number have one fix
+  std::uint32_t cause = 0;              // findings of one result with the same number have one fix
+  std::vector<Occurrence> occurrences;  // of an error, if the check was asked for them
 };
+
+// An example of each occurrence that has other callers or another buffer than the finding shows.
+std::vector<const Finding*> other_occurrences(const Finding& finding);
 
 // Sixteen hex digits that survive moved lines, a renamed file and other sizes.
 std::string fingerprint(const Finding& finding);

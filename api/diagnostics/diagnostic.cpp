@@ -184,6 +184,38 @@ std::vector<std::string> describe_choices(const Finding& finding) {
   return lines;
 }
 
+// Where the callers of `other` first differ from those that are shown, if they do.
+std::string other_caller(const Finding& shown, const Finding& other) {
+  for (const std::size_t op : {1, 0}) {
+    const OperationView own = describe(*shown.run, shown.ops[op]);
+    for (const SourceLocation& caller : describe(*other.run, other.ops[op]).callers) {
+      const auto is_same = [&](const SourceLocation& site) {
+        return site.line == caller.line && site.file == caller.file;
+      };
+      if (std::ranges::none_of(own.callers, is_same))
+        return " (called at " + file_and_line(caller.file, caller.line, own.site.file) + ")";
+    }
+  }
+  return {};
+}
+
+void add_occurrence_notes(const Finding& finding, std::vector<std::string>& notes) {
+  constexpr std::size_t kMostShown = 6;
+  if (std::ranges::any_of(finding.occurrences, &Occurrence::spread))
+    notes.emplace_back("this was known, but now affects other calls, ranks or bytes");
+  const std::vector<const Finding*> others = other_occurrences(finding);
+  std::vector<std::string> words;
+  std::size_t next = 0;
+  for (; next < others.size() && words.size() < kMostShown; ++next) {
+    const Finding& other = *others[next];
+    std::string one =
+        range_name(*other.run, other.rank, *other.range) + other_caller(finding, other);
+    if (std::ranges::find(words, one) == words.end()) words.push_back(std::move(one));
+  }
+  if (next < others.size()) words.push_back(fmt::format("and {} more", others.size() - next));
+  if (!words.empty()) notes.push_back("the same statements also do this to " + join(words, ", "));
+}
+
 // The one that the message blames comes first.
 std::vector<std::pair<Operation, std::string>> roles_in(const Finding& finding) {
   constexpr std::size_t kMostOperations = 16;  // a cycle may go through every rank
@@ -208,6 +240,7 @@ std::vector<std::pair<Operation, std::string>> roles_in(const Finding& finding) 
 
 Diagnostic diagnostic_of(const Finding& finding) {
   Diagnostic diagnostic = Explainer(finding).explain();
+  add_occurrence_notes(finding, diagnostic.notes);
   diagnostic.conditions = describe_choices(finding);
   for (const auto& [op, role] : roles_in(finding)) {
     diagnostic.places.push_back(describe_place(*finding.run, op, role));

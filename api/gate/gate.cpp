@@ -1,6 +1,7 @@
 #include <map>
 #include <set>
 
+#include "api/gate/old_values.hpp"
 #include "api/gate/revisions.hpp"
 #include "model/language/defaults.hpp"
 
@@ -64,7 +65,7 @@ spec::Settings old_settings(const Input& old, const SweepKey& key, const SweepKe
 }
 
 Revision revision_of(const Input& input, const Options& options) {
-  return measure_revision(check_input(input, options), input.resolve(), input.limits);
+  return measure_revision(check_input(input, options, true), input.resolve(), input.limits);
 }
 
 // Adding a sweep must not hide a slowdown, so the old spec is run with the new values if it can be.
@@ -75,6 +76,39 @@ std::optional<Revision> revision_with(Input old, const spec::Settings& settings,
     return revision_of(old, options);
   } catch (const InputError&) {
     return std::nullopt;
+  }
+}
+
+// An assertion that fails is how a spec rules values out.
+bool has_new_fault(const Judgement& judgement) {
+  const std::vector<Finding>& added = judgement.findings.added;
+  return count_errors(added) > 0 &&
+         std::ranges::count(added, FindingKind::Assertion, &Finding::kind) == 0;
+}
+
+// A change must not pass by checking less.
+void judge_at_old_values(const std::vector<Input>& old_sweep, const std::vector<Input>& new_sweep,
+                         const Options& options, GateReport& report) {
+  const std::size_t first = report.entries.size() - new_sweep.size();
+  if (report.entries[first].judgement.outcome == GateOutcome::Pass)
+    report.entries[first].removed = removed_sizes(old_sweep, new_sweep.front());
+  for (const OldValues& values : old_values_left_out(old_sweep, new_sweep)) {
+    GateEntry entry{values.after.heading, values.before->heading.input};
+    entry.changed = values.changed;
+    std::optional<Revision> after;
+    try {
+      after = revision_of(values.after, options);
+    } catch (const InputError& error) {
+      if (values.may_be_ruled_out) continue;
+      GateEntry& own = report.entries[first];
+      own.refused.push_back(to_string(entry.heading) + ": " + error.what());
+      own.judgement.outcome = std::max(own.judgement.outcome, GateOutcome::Incomplete);
+      continue;
+    }
+    entry.judgement =
+        judge(revision_of(*values.before, options), std::move(*after), report.options);
+    if (!values.may_be_ruled_out || has_new_fault(entry.judgement))
+      report.entries.push_back(std::move(entry));
   }
 }
 
@@ -101,6 +135,7 @@ void judge_pair(const Input& before, const Input& after, const Options& options,
                             entry.new_combination ? Precedent::None : Precedent::Counts);
     report.entries.push_back(std::move(entry));
   }
+  if (after.spec) judge_at_old_values(old_sweep, new_sweep, options, report);
   for (const auto& [key, input] : old) {
     if (kept.contains(key)) continue;
     report.deleted.push_back({before.heading.input, old_settings(before, key, usual, pinned)});

@@ -2,8 +2,6 @@
 #pragma once
 
 #include <functional>
-#include <map>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -24,43 +22,59 @@ struct StaleEntry {
   bool input_checked = true;
 };
 
-// An entry belongs to the input that it names, so a like race in another input is new. Where that
-// input is not among those checked, as after a rename, it serves the first that has its finding.
+// What a result is about.
+struct BaselineSubject {
+  std::string input;
+  BaselineSettings settings;
+  BaselineSettings defaults;  // for every name that could be set
+  bool pinned = false;        // by `--set`, so that the input's other settings may not be checked
+};
+
+// An entry belongs to the input and the settings that it names, so a like race elsewhere is new.
+// Where its input is gone, as after a rename, it serves the first that has its finding.
 class BaselineLedger {
  public:
-  BaselineLedger(Baseline baseline, const std::set<std::string>& inputs);
+  BaselineLedger(Baseline baseline, const std::function<bool(const std::string&)>& exists);
 
   // Takes the findings that the baseline knows out of the result. The verdict stays as it is.
-  std::vector<KnownFinding> excuse(const std::string& input, CheckResult& result);
+  std::vector<KnownFinding> excuse(const BaselineSubject& subject, CheckResult& result);
 
-  // Adds entries for the result's errors, and for its warnings if asked, so that all are excused.
+  // The same, but the other errors get entries too, and so do the warnings if asked.
   using Summarise = std::function<std::string(const Finding&)>;
-  void accept(const std::string& input, const CheckResult& result, bool warnings,
-              const Summarise& summarise);
+  std::vector<KnownFinding> accept(const BaselineSubject& subject, CheckResult& result,
+                                   bool warnings, const Summarise& summarise);
 
   std::vector<StaleEntry> stale() const;
 
-  // What was excused, with its reasons. Entries that this run could not judge stay, if `exists`
-  // says that their input still does.
-  Baseline rewritten(const std::function<bool(const std::string&)>& exists) const;
+  // What was accepted, with its reasons, and the entries that this run could not judge.
+  Baseline rewritten() const;
 
  private:
   struct EntryUse {
     BaselineEntry entry;
-    std::string owner;       // one of the inputs, or empty while it has none
-    std::uint64_t seen = 0;  // the most that one result used
-
-    bool serves(const std::string& input) const { return owner == input || entry.input.empty(); }
+    std::string owner;        // the input that it serves; empty while its own is gone
+    std::uint64_t seen = 0;   // the most that one result used
+    bool checked = false;     // a result was its to serve
+    bool unfinished = false;  // and findings may be missing from one
+    bool pinned = false;      // as its subject was
+  };
+  struct Assignment {
+    Finding finding;  // or the part of it that one entry excuses
+    EntryUse* use;    // or none
   };
 
-  void lend(const std::string& input, const std::string& key);
-  bool judged(const EntryUse& use) const;
-  // For each finding, the account that excuses it, or none.
-  std::vector<EntryUse*> assign(const std::string& input, const std::vector<Finding>& findings);
+  std::vector<EntryUse*> serving(const BaselineSubject& subject, const CheckResult& result);
+  void lend(const BaselineSubject& subject, const CheckResult& result);
+  static std::vector<Assignment> assign(const std::vector<EntryUse*>& uses,
+                                        const CheckResult& result);
+  std::vector<Assignment> settle(const BaselineSubject& subject, const CheckResult& result);
 
-  std::multimap<std::string, EntryUse> uses_;  // by fingerprint
-  std::set<std::string> unfinished_;           // inputs of which findings may be missing
+  std::vector<EntryUse> uses_;
+  Baseline accepted_;
 };
+
+// What two writers make of the baseline `before` together.
+Baseline merge_baselines(const Baseline& before, const Baseline& ours, Baseline theirs);
 
 inline constexpr std::string_view kUnreviewedReason = "not reviewed yet";
 

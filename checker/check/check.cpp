@@ -6,6 +6,7 @@
 #include "checker/check/causes.hpp"
 #include "checker/check/choices/runs.hpp"
 #include "checker/check/incidental_syncs.hpp"
+#include "checker/check/occurrences/finder.hpp"
 
 namespace streamproof {
 namespace {
@@ -60,14 +61,19 @@ bool is_complete(const CheckResult& result) {
 
 CheckResult check(const spec::Instance& instance, const CheckOptions& options) {
   ResultBuilder builder;
+  OccurrenceFinder finder(instance.limits());
   const bool exhaustive = for_each_run(
-      instance, options, [&](const auto& run, RunReport& report) { builder.add(*run, report); });
-  return builder.finish(instance.ranks(), exhaustive, {});
+      instance, options, [&](const auto& run, RunReport& report) { builder.add(*run, report); },
+      options.occurrences ? &finder : nullptr);
+  CheckResult result = builder.finish(instance.ranks(), exhaustive, {});
+  if (options.occurrences) finder.finish(result);
+  return result;
 }
 
 CheckResult check(const std::shared_ptr<const Schedule>& schedule, const Limits& limits,
-                  const Poll& poll) {
-  RunReport report = RunChecker(limits, poll).check(schedule);
+                  const Poll& poll, bool occurrences) {
+  OccurrenceFinder finder(limits);
+  RunReport report = RunChecker(limits, poll, occurrences ? &finder : nullptr).check(schedule);
   std::vector<Caveat> caveats = schedule->caveats;
   if (!report.possible)
     caveats.push_back({"a query in this run has an answer that its own waits rule out", true});
@@ -75,6 +81,7 @@ CheckResult check(const std::shared_ptr<const Schedule>& schedule, const Limits&
   builder.add(*schedule, report);
   CheckResult result = builder.finish(static_cast<RankId>(schedule->ranks.size()), report.decided,
                                       std::move(caveats));
+  if (occurrences) finder.finish(result);
   const auto find_faults = [&](const auto& bare) { return check(bare, limits, poll).findings; };
   judge_incidental_syncs(schedule, result.findings, find_faults);
   return result;

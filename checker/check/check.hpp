@@ -24,6 +24,7 @@ struct CheckOptions {
   // states that have become equal are merged.
   std::uint64_t merge_after = 512;
   Poll poll;
+  bool occurrences = false;  // of each error, which takes a second pass over what has one
 };
 
 struct CheckResult {
@@ -37,6 +38,7 @@ struct CheckResult {
   std::uint64_t runs = 0;   // that were checked; with choices, each stands for many
   std::uint64_t work = 0;   // that checking them took, in the units of the budget
   bool has_choices = false;
+  std::vector<SiteKeys> sites;  // all that the input has, where occurrences were found
 };
 
 // Whether the result rules out any further finding.
@@ -46,6 +48,6 @@ CheckResult check(const spec::Instance& instance, const CheckOptions& options = 
 
 // Judges the one run, whatever choices led to it.
 CheckResult check(const std::shared_ptr<const Schedule>& schedule, const Limits& limits = {},
-                  const Poll& poll = {});
+                  const Poll& poll = {}, bool occurrences = false);
 
 }  // namespace streamproof

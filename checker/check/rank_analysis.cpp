@@ -3,14 +3,14 @@
 namespace streamproof {
 
 RankAnalysis::RankAnalysis(const Program& program, const Limits& limits, const RankContext* context,
-                           bool keep_released)
+                           bool keep_released, const PairWatch* watch)
     : program_(&program),
       context_(context),
       keep_released_(keep_released),
-      report_(program),
+      report_(program, watch == nullptr ? nullptr : watch->observer),
       clocks_(program, limits.memory_bytes),
-      races_(program, report_.findings),
-      allocator_(program, report_.findings) {}
+      races_(program, report_.findings, watch),
+      allocator_(program, report_.findings, watch) {}
 
 void RankAnalysis::advance() {
   const std::size_t end = program_->calls.size();

@@ -10,7 +10,8 @@
 namespace streamproof {
 
 struct RankReport {
-  explicit RankReport(const Program& program) : findings(program) {}
+  explicit RankReport(const Program& program, RankFindings::Observer observer = {})
+      : findings(program, std::move(observer)) {}
 
   // A redundant-sync here is provisional: the `useful_waits` of any rank or run cancel it.
   RankFindings findings;
@@ -25,7 +26,7 @@ class RankAnalysis {
   // Other ranks can only remove findings, so without a context they are candidates. Races on a
   // block after its release are found only with `keep_released`.
   RankAnalysis(const Program& program, const Limits& limits, const RankContext* context,
-               bool keep_released);
+               bool keep_released, const PairWatch* watch = nullptr);
 
   void advance();
   RankReport finish();

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <map>
+#include <vector>
 
 #include "checker/check/finding_key.hpp"
 
@@ -52,6 +53,14 @@ class RankFindings {
   const Program* program_;
   Observer observer_;
   std::map<FindingKey, RankFinding> found_;
+};
+
+// Asks for finer pairs. A later call is paired with the latest of each label, not of each
+// statement.
+struct PairWatch {
+  RankFindings::Observer observer;
+  std::vector<std::uint32_t> calls;  // the label of each call, for races
+  std::vector<std::uint32_t> uses;   // the label of each access, for uses after free
 };
 
 }  // namespace streamproof

@@ -1,8 +1,12 @@
 #include "checker/check/run_check.hpp"
 
+#include <numeric>
+#include <utility>
+
 #include "checker/check/hangs/hangs.hpp"
 #include "checker/check/hangs/issue_order.hpp"
 #include "checker/check/neighbourhood.hpp"
+#include "checker/check/occurrences/finder.hpp"
 #include "checker/check/sums/sums.hpp"
 
 namespace streamproof {
@@ -24,6 +28,7 @@ class RunChecker::Judgement {
   Judgement(RunChecker& checker, const std::shared_ptr<const Schedule>& run)
       : limits_(checker.limits_),
         poll_(checker.poll_),
+        finder_(checker.finder_),
         run_(run),
         schedule_(*run),
         lockstep_(in_lockstep(*run)) {
@@ -33,6 +38,7 @@ class RunChecker::Judgement {
         if (poll_) poll_();
         known = checker.reports_.emplace(program, analyse(*program, limits_)).first;
         report_.effort += program->calls.size();
+        if (finder_ != nullptr) finder_->add_program(program);
       }
       own_.push_back(&known->second);
       round_trips_.push_back(!lockstep_ && may_have_round_trips(*program));
@@ -55,10 +61,28 @@ class RunChecker::Judgement {
       report_.effort += 2 * matching_->symmetry().calls(schedule_);
     }
     if (!report_.findings.empty() && !lockstep_) check_false_answers();
+    // Without choices there is no other run, and its findings stand.
+    if (report_.possible || !schedule_.has_choices()) find_occurrences();
     return std::move(report_);
   }
 
  private:
+  enum class Context : std::uint8_t { None, Hangs, RoundTrips };  // that a rank was analysed in
+
+  void find_occurrences() {
+    for (const auto& [rank, needed] : std::exchange(faulty_, {})) {
+      if (poll_) poll_();
+      std::vector<RankId> ranks(lockstep_ ? schedule_.ranks.size() : 0);
+      std::iota(ranks.begin(), ranks.end(), 0);
+      if (!lockstep_)
+        std::ranges::copy(matching().symmetry().ranks_like(rank), std::back_inserter(ranks));
+      std::optional<RankContext> context;
+      if (needed != Context::None) context.emplace(graph(), rank);
+      if (needed == Context::RoundTrips) context->trace_round_trips();
+      finder_->add_ranks(run_, ranks, context ? &*context : nullptr);
+    }
+  }
+
   void judge_across_ranks() {
     report_.order_matters = !completes_in_issue_order(schedule_, matching());
     if (report_.order_matters) {
@@ -87,13 +111,17 @@ class RunChecker::Judgement {
     }
     const bool hangs = report_.order_matters && graph().order().size() < graph().size();
     if (candidates.empty() || (!trace && !hangs)) return add_rank(rank, like_ranks, *own_[program]);
+    if (finder_ != nullptr && !news && traced_ > kTracingForCounts) {
+      if (!schedule_.has_choices()) find_occurrences();
+      news = finder_->may_add(schedule_.programs[program]);
+    }
     std::optional<RankReport> exact = trace && !confirmed ? clear_nearby(rank) : std::nullopt;
     if (!exact && trace && traced_ > (news ? kTracingForVerdict : kTracingForCounts)) {
       if (news) report_.decided = false;
       return;
     }
     if (!exact) exact = analyse_in_context(rank, trace);
-    add_rank(rank, like_ranks, *exact);
+    add_rank(rank, like_ranks, *exact, trace ? Context::RoundTrips : Context::Hangs);
     for (const auto& [key, candidate] : candidates) {
       if (!exact->findings.all().contains(key) && key.kind != FindingKind::RedundantSync)
         report_.dismissed.insert(key);
@@ -163,7 +191,11 @@ class RunChecker::Judgement {
     }
   }
 
-  void add_rank(RankId rank, std::size_t like_ranks, const RankReport& found) {
+  void add_rank(RankId rank, std::size_t like_ranks, const RankReport& found,
+                Context context = Context::None) {
+    const auto is_fault = [](const auto& one) { return is_memory_fault(one.first.kind); };
+    if (finder_ != nullptr && std::ranges::any_of(found.findings.all(), is_fault))
+      faulty_.emplace_back(rank, context);
     for (const auto& [key, example] : found.findings.all()) {
       const auto [place, fresh] = places_.try_emplace(key, report_.findings.size());
       if (fresh) {
@@ -204,6 +236,7 @@ class RunChecker::Judgement {
 
   const Limits& limits_;
   const Poll& poll_;
+  OccurrenceFinder* finder_;
   const std::shared_ptr<const Schedule>& run_;
   const Schedule& schedule_;
   bool lockstep_;
@@ -214,6 +247,7 @@ class RunChecker::Judgement {
   std::optional<Neighbourhood> near_;
   std::uint64_t traced_ = 0;
   std::map<FindingKey, std::size_t> places_;
+  std::vector<std::pair<RankId, Context>> faulty_;  // whose occurrences are still to be found
   RunReport report_;
 };
 

@@ -11,6 +11,8 @@
 
 namespace streamproof {
 
+class OccurrenceFinder;
+
 struct RunReport {
   std::vector<Finding> findings;  // one for each key
   std::set<StatementId> useful_waits;
@@ -27,7 +29,8 @@ struct RunReport {
 
 class RunChecker {
  public:
-  RunChecker(const Limits& limits, Poll poll) : limits_(limits), poll_(std::move(poll)) {}
+  RunChecker(const Limits& limits, Poll poll, OccurrenceFinder* finder = nullptr)
+      : limits_(limits), poll_(std::move(poll)), finder_(finder) {}
 
   RunReport check(const std::shared_ptr<const Schedule>& run);
 
@@ -36,6 +39,7 @@ class RunChecker {
 
   Limits limits_;
   Poll poll_;
+  OccurrenceFinder* finder_;
   std::unordered_map<std::shared_ptr<const Program>, RankReport> reports_;
 };
 

@@ -1,10 +1,10 @@
-// Pairs the findings of two revisions. It compares how many share a fingerprint, so that a second
-// race like one that was there is new.
+// Pairs the findings of two revisions. Errors pair occurrence by occurrence, so a finding may be in
+// part new and in part kept. Other findings pair by how many share a fingerprint.
 #pragma once
 
 #include <vector>
 
-#include "model/finding.hpp"
+#include "checker/check/check.hpp"
 
 namespace streamproof {
 
@@ -14,7 +14,6 @@ struct FindingChanges {
   std::vector<Finding> fixed;  // of the old
 };
 
-FindingChanges compare_findings(const std::vector<Finding>& before,
-                                const std::vector<Finding>& after);
+FindingChanges compare_findings(const CheckResult& before, const CheckResult& after);
 
 }  // namespace streamproof

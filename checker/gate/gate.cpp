@@ -100,9 +100,11 @@ Judgement judge(std::optional<Revision> before, Revision after, const GateOption
   if (judgement.before) {
     const CheckResult& old_check = judgement.before->check;
     if (precedent == Precedent::Counts) {
-      judgement.findings = compare_findings(old_check.findings, judgement.after.check.findings);
+      judgement.findings = compare_findings(old_check, judgement.after.check);
     }
     compare_speed(judgement, *judgement.before, options);
+    judgement.fewer_ranks = judgement.after.run->has_nominal_durations() &&
+                            judgement.after.check.ranks < old_check.ranks;
     // Where the old search was cut short, the change may be the price of fixing what it missed.
     const bool clean = count_errors(old_check.findings) == 0;
     judgement.speed_judged = clean && old_check.exhaustive;
@@ -113,7 +115,7 @@ Judgement judge(std::optional<Revision> before, Revision after, const GateOption
   if (count_errors(judgement.findings.added) > 0 ||
       (judgement.speed_judged && (judgement.slower || judgement.lost_overlap))) {
     judgement.outcome = GateOutcome::Fail;
-  } else if (judgement.unfinished) {
+  } else if (judgement.unfinished || judgement.fewer_ranks) {
     judgement.outcome = GateOutcome::Incomplete;
   }
   return judgement;

@@ -46,6 +46,7 @@ struct Judgement {
   bool lost_overlap = false;
   bool speed_judged = false;  // the old revision has no error, so those two fail the change
   bool unfinished = false;    // a check that the outcome rests on was not complete
+  bool fewer_ranks = false;   // in a recording, which cannot be run again with the old number
 
   std::vector<CallRef> blamed;  // the waits that cost the overlap or the time
   std::optional<Nanoseconds> step_without_blamed;

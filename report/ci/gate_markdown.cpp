@@ -38,11 +38,12 @@ std::string finding_markdown(const Finding& finding) {
 std::string remarks_markdown(const GateEntry& entry, const GateOptions& options) {
   std::string text;
   for (const GateRemark& remark : gate_remarks(entry, options)) {
+    const std::string words = remark.quotes_input ? markdown_code(remark.text) : remark.text;
     if (remark.level == AnnotationLevel::Note) {
-      text += fmt::format("\nNote: {}.\n", remark.text);
+      text += fmt::format("\nNote: {}.\n", words);
     } else {
       const bool fails = remark.level == AnnotationLevel::Error;
-      text += fmt::format("\n> **{}: {}.**\n", fails ? "Error" : "WARNING", remark.text);
+      text += fmt::format("\n> **{}: {}.**\n", fails ? "Error" : "WARNING", words);
     }
   }
   return text;

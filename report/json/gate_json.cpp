@@ -44,6 +44,8 @@ Json gate_entry_json(const GateEntry& entry, const GateOptions& options) {
     return to_json(*judgement.after.run, Operation{wait.rank, wait.call});
   });
   json["step_without_blamed_us"] = microseconds(judgement.step_without_blamed);
+  for (const auto& [name, before, after] : entry.changed)
+    json["changed"].push_back({{"name", name}, {"before", before}, {"after", after}});
   json["caveats"] = to_json(judgement.after.check.caveats);
   return json;
 }

@@ -93,6 +93,13 @@ Json to_json(const Diagnostic& diagnostic) {
     json["range"] = element_range(run, finding.rank, *finding.range);
     json["bytes"] = {begin, end};
   }
+  for (const Finding* other : other_occurrences(finding)) {
+    json["also"].push_back({{"buffer", buffer_name(*other->run, other->rank, other->range->buffer)},
+                            {"range", element_range(*other->run, other->rank, *other->range)},
+                            {"ops", json_array(other->ops, [&](const Operation& op) {
+                               return to_json(*other->run, op);
+                             })}});
+  }
   if (finding.free != kNone) json["free"] = to_json(run, {finding.rank, finding.free});
   if (finding.hang) add_hang(json, run, *finding.hang);
   json["choices"] = choices_json(run);

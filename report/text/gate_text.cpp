@@ -14,10 +14,11 @@ std::string outcome_text(GateOutcome outcome, const Style& style) {
 }
 
 std::string remark_text(const GateRemark& remark, const Style& style) {
+  const std::string text = printable(remark.text);
   switch (remark.level) {
-    case AnnotationLevel::Error: return style(Tone::Error, "error: " + remark.text);
-    case AnnotationLevel::Warning: return style(Tone::Warning, "WARNING: " + remark.text);
-    default: return "note: " + remark.text;
+    case AnnotationLevel::Error: return style(Tone::Error, "error: " + text);
+    case AnnotationLevel::Warning: return style(Tone::Warning, "WARNING: " + text);
+    default: return "note: " + text;
   }
 }
 

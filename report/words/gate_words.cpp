@@ -59,6 +59,40 @@ std::string unfinished_words(const Judgement& judgement) {
                    : "the check is incomplete, so the change cannot pass";
 }
 
+void add_coverage_remarks(std::vector<GateRemark>& remarks, const GateEntry& entry) {
+  const Judgement& judgement = entry.judgement;
+  if (!entry.changed.empty()) {
+    const auto words = [](const ChangedValue& value) {
+      return fmt::format("{} was {} and is now {}", value.name, value.before, value.after);
+    };
+    remarks.push_back(
+        {AnnotationLevel::Note,
+         join(entry.changed, "; ", words) + ", so the new spec is also judged at the old values",
+         "", true});
+  }
+  for (const ChangedValue& value : entry.removed) {
+    remarks.push_back(
+        {AnnotationLevel::Note,
+         fmt::format("the param {} is gone, so the new spec cannot be judged at its old value, {}",
+                     value.name, value.before),
+         "", true});
+  }
+  for (const std::string& why : entry.refused) {
+    remarks.push_back({AnnotationLevel::Warning,
+                       "the new spec does not run with the old values, so the change cannot pass "
+                       "unless --set pins them: " +
+                           why,
+                       "incomplete", true});
+  }
+  if (judgement.fewer_ranks) {
+    remarks.push_back(
+        {AnnotationLevel::Warning,
+         fmt::format("the old recording has {} and the new one {}, so the change cannot pass",
+                     counted(judgement.before->check.ranks, "rank"), judgement.after.check.ranks),
+         "incomplete"});
+  }
+}
+
 bool makes_choices(const Judgement& judgement) {
   return judgement.after.run->has_choices() ||
          (judgement.before && judgement.before->run->has_choices());
@@ -76,6 +110,7 @@ std::vector<GateRemark> gate_remarks(const GateEntry& entry, const GateOptions& 
   if (judgement.unfinished) {
     remarks.push_back({AnnotationLevel::Warning, unfinished_words(judgement), "incomplete"});
   }
+  add_coverage_remarks(remarks, entry);
   if (makes_choices(judgement)) {
     remarks.push_back({AnnotationLevel::Note,
                        "step time, overlap and memory are those of each choice's first outcome; "
@@ -156,6 +191,7 @@ std::string gate_summary(const GateReport& report) {
 bool is_unremarkable(const GateEntry& entry) {
   const Judgement& judgement = entry.judgement;
   if (!judgement.before || entry.new_combination) return false;
+  if (!entry.changed.empty() || !entry.removed.empty()) return false;
   if (entry.edited && makes_choices(judgement)) return false;  // another outcome may have changed
   const auto figures = gate_figures(judgement);
   return judgement.outcome == GateOutcome::Pass && judgement.findings.added.empty() &&

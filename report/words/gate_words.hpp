@@ -12,7 +12,8 @@ namespace streamproof::report {
 struct GateRemark {
   AnnotationLevel level = AnnotationLevel::Note;
   std::string text;
-  std::string_view rule;  // of report/ci/rules.cpp, if it is an annotation of its own
+  std::string_view rule;      // of report/ci/rules.cpp, if it is an annotation of its own
+  bool quotes_input = false;  // so `text` has to be escaped
 };
 
 std::vector<GateRemark> gate_remarks(const GateEntry& entry, const GateOptions& options);

@@ -61,6 +61,31 @@ class Judge {
     later_calls_[{kind, line(earlier), line(later)}][later.rank].insert(later.call);
   }
 
+  std::vector<std::uint32_t> lines(CallRef call) const {
+    const Program& program = schedule_.program_of(call.rank);
+    std::vector<std::uint32_t> all{line(call)};
+    for (FrameId f = program.calls[call.call].frame; f != kNone; f = program.frames[f].parent) {
+      if (program.frames[f].kind == Frame::Kind::Function)
+        all.push_back(line(program.frames[f].statement));
+    }
+    return all;
+  }
+  void found_pair(CallRef earlier, CallRef later, BufferId buffer) {
+    const NameId name = schedule_.program_of(later.rank).buffers[buffer].name;
+    answer_.pairs.insert(
+        {lines(earlier), lines(later), std::string(schedule_.text(name)), later.rank});
+  }
+  void found_pair(const Work& earlier, const Work& later) {
+    std::set<BufferId> shared;
+    for (const auto& cell : earlier.writes) {
+      if (later.reads.contains(cell) || later.writes.contains(cell)) shared.insert(cell.first);
+    }
+    for (const auto& cell : earlier.reads) {
+      if (later.writes.contains(cell)) shared.insert(cell.first);
+    }
+    for (const BufferId buffer : shared) found_pair(earlier.call, later.call, buffer);
+  }
+
   std::vector<Work> started_work(RankId rank) const {
     const Program& program = schedule_.program_of(rank);
     std::vector<Work> all;
@@ -85,6 +110,7 @@ class Judge {
         const std::optional<FindingKind> kind = conflict(*earlier, *later);
         if (kind && !run_.happens_before(earlier->call, later->call)) {
           found(*kind, earlier->call, later->call);
+          found_pair(*earlier, *later);
         }
       }
     }
@@ -131,6 +157,7 @@ class Judge {
       for (const Work& reuse : work) {
         if (touches(reuse, is_later_block) && !run_.happens_before(use.call, reuse.call)) {
           found(FindingKind::UseAfterFree, use.call, reuse.call);
+          found_pair(use.call, reuse.call, block);
         }
       }
     }

@@ -7,6 +7,8 @@
 #include <cstdint>
 #include <map>
 #include <set>
+#include <string>
+#include <vector>
 
 #include "model/finding_kind.hpp"
 #include "model/language/instance.hpp"
@@ -27,10 +29,21 @@ struct FaultExtent {
   std::uint64_t count = 0;  // the most later operations there in one run
 };
 
+// Two calls that race on a buffer, each by its own line and then those of its callers.
+struct OraclePair {
+  std::vector<std::uint32_t> earlier;
+  std::vector<std::uint32_t> later;
+  std::string buffer;
+  RankId rank = 0;
+
+  auto operator<=>(const OraclePair&) const = default;
+};
+
 using LineSet = std::set<std::uint32_t>;
 
 struct OracleAnswer {
   std::map<FaultKey, FaultExtent> faults;  // every error but the hangs
+  std::set<OraclePair> pairs;
   // The language does not say which calls a hang names, so these hold all that it may name.
   std::set<LineSet> mismatches;  // one for each communicator that diverges in a run
   LineSet deadlocked;            // calls that start, and lack a member or lie on a cycle

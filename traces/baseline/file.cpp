@@ -7,15 +7,17 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
+#include "model/finding_kind.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
 #include "support/suggest.hpp"
 #include "support/utf8.hpp"
+#include "traces/baseline/occurrence_text.hpp"
 
 namespace streamproof::traces {
 namespace {
 
-constexpr int kBaselineVersion = 1;
+constexpr int kBaselineVersion = 2;
 constexpr std::string_view kBaselineFormat = "streamproof-baseline";
 
 class BaselineParser {
@@ -30,10 +32,12 @@ class BaselineParser {
       throw InputError(locate(0), "this is not a baseline",
                        "`streamproof check INPUT --write-baseline FILE` writes one");
     }
-    if (document.value("version", json()) != kBaselineVersion) {
-      throw InputError(locate(text_.find("\"version\"")),
-                       fmt::format("this program reads only version {} of the baseline format",
-                                   kBaselineVersion));
+    const json version = document.value("version", json());
+    if (version != 1 && version != kBaselineVersion) {
+      throw InputError(
+          locate(text_.find("\"version\"")),
+          fmt::format("this program reads only versions 1 to {} of the baseline format",
+                      kBaselineVersion));
     }
     refuse_other_keys(document, {"format", "version", "findings"}, 0);
     const auto findings = document.find("findings");
@@ -78,8 +82,10 @@ class BaselineParser {
   }
 
   BaselineEntry parse_entry(const json& object, std::size_t offset) const {
-    refuse_other_keys(object, {"fingerprint", "count", "input", "kind", "summary", "reason"},
-                      offset);
+    refuse_other_keys(
+        object,
+        {"fingerprint", "count", "input", "set", "kind", "summary", "reason", "occurrences"},
+        offset);
     const auto text = [&](const char* key) {
       const json value = object.value(key, json(""));
       if (!value.is_string()) refuse(key, offset, "must be a string");
@@ -100,7 +106,27 @@ class BaselineParser {
       refuse("count", offset, "must be a whole number above zero");
     }
     entry.count = count.get<std::uint64_t>();
+    if (const auto set = object.find("set"); set != object.end()) {
+      if (!set->is_object() || !all_strings(*set))
+        refuse("set", offset, "must give each name a value in quotes");
+      entry.settings = set->get<BaselineSettings>();
+    }
+    const json occurrences = object.value("occurrences", json::array());
+    if (!occurrences.is_array() || !all_strings(occurrences))
+      refuse("occurrences", offset, "must be a list of strings");
+    for (const json& written : occurrences) {
+      std::optional<OccurrenceKey> key = parse_occurrence(written.get<std::string>());
+      if (!key) refuse("occurrences", offset, "must be as --write-baseline wrote them");
+      entry.occurrences.push_back(std::move(*key));
+    }
+    if (!occurrences.empty() && !parse_finding_kind(entry.kind))
+      refuse("kind", offset, "must be the kind of these occurrences");
     return entry;
+  }
+
+  static bool all_strings(const json& values) {
+    return std::all_of(values.begin(), values.end(),
+                       [](const json& value) { return value.is_string(); });
   }
 
   void refuse_other_keys(const json& object, const std::vector<std::string>& known,
@@ -155,12 +181,13 @@ Baseline read_baseline(const std::string& path, const Limits& limits) {
 std::string baseline_json(const Baseline& baseline) {
   auto findings = nlohmann::ordered_json::array();
   for (const BaselineEntry& entry : baseline) {
-    findings.push_back({{"fingerprint", entry.fingerprint},
-                        {"count", entry.count},
-                        {"input", entry.input},
-                        {"kind", entry.kind},
-                        {"summary", entry.summary},
-                        {"reason", entry.reason}});
+    nlohmann::ordered_json object{
+        {"fingerprint", entry.fingerprint}, {"count", entry.count}, {"input", entry.input}};
+    if (entry.settings) object["set"] = *entry.settings;
+    object.update({{"kind", entry.kind}, {"summary", entry.summary}, {"reason", entry.reason}});
+    for (const OccurrenceKey& key : entry.occurrences)
+      object["occurrences"].push_back(occurrence_text(key));
+    findings.push_back(std::move(object));
   }
   const nlohmann::ordered_json document{
       {"format", kBaselineFormat}, {"version", kBaselineVersion}, {"findings", findings}};

@@ -9,8 +9,13 @@ namespace {
 
 class OrderingDescriber {
  public:
-  OrderingDescriber(const Program& program, const RankAnalysis& analysis, const spec::StateKey& key)
-      : program_(program), analysis_(analysis), key_(key), host_(analysis.clocks().of_host()) {
+  OrderingDescriber(const Program& program, const RankAnalysis& analysis, const spec::StateKey& key,
+                    bool callers)
+      : program_(program),
+        analysis_(analysis),
+        key_(key),
+        callers_(callers),
+        host_(analysis.clocks().of_host()) {
     for (std::uint32_t i = 0; i < key.blocks.size(); ++i) block_numbers_.emplace(key.blocks[i], i);
   }
 
@@ -78,7 +83,7 @@ class OrderingDescriber {
                       access.end);
       }
       if (footprint != Digest())
-        latest[footprint.add(call.statement, call.stream)] = {call.stream, id + 1};
+        latest[footprint.add(place_of(call), call.stream)] = {call.stream, id + 1};
     }
     state_.effort += program_.calls.size() - first;
     add_latest(latest);
@@ -91,7 +96,7 @@ class OrderingDescriber {
       const Call& use = program_.calls[left.use];
       const Call& release = program_.calls[left.release];
       const StreamId owner = program_.owner_of(release.block());
-      Tick& tick = latest[Digest().add(owner, use.stream, use.statement,
+      Tick& tick = latest[Digest().add(owner, use.stream, place_of(use),
                                        unjudged ? release.statement : blocks_before(left.release))];
       tick = std::max(tick, {use.stream, left.use + 1});
       ++state_.effort;
@@ -118,6 +123,14 @@ class OrderingDescriber {
     state_.effort += 2 * ticks_.size();
   }
 
+  Digest place_of(const Call& call) const {
+    Digest place;
+    for (FrameId f = call.frame; callers_ && f != kNone; f = program_.frames[f].parent) {
+      if (program_.frames[f].kind == Frame::Kind::Function) place.add(program_.frames[f].statement);
+    }
+    return place.add(call.statement);
+  }
+
   std::uint32_t blocks_before(CallId call) const {
     return static_cast<std::uint32_t>(
         std::lower_bound(allocations_.begin(), allocations_.end(), call) - allocations_.begin());
@@ -126,6 +139,7 @@ class OrderingDescriber {
   const Program& program_;
   const RankAnalysis& analysis_;
   const spec::StateKey& key_;
+  bool callers_;  // tell calls of one statement apart
   Clock host_;
   std::unordered_map<BufferId, std::uint32_t> block_numbers_;
   std::vector<CallId> allocations_;  // of the key's blocks, ascending
@@ -136,8 +150,8 @@ class OrderingDescriber {
 }  // namespace
 
 OrderingState ordering_state(const Program& program, const RankAnalysis& analysis,
-                             const spec::StateKey& key) {
-  return OrderingDescriber(program, analysis, key).describe();
+                             const spec::StateKey& key, bool callers) {
+  return OrderingDescriber(program, analysis, key, callers).describe();
 }
 
 }  // namespace streamproof

@@ -15,6 +15,6 @@ struct OrderingState {
 // has not waited for, the allocator's pending uses, and how the streams, the communicators and the
 // events of `key` stand to those. Only the order of ticks goes into it, not their values.
 OrderingState ordering_state(const Program& program, const RankAnalysis& analysis,
-                             const spec::StateKey& key);
+                             const spec::StateKey& key, bool callers);
 
 }  // namespace streamproof

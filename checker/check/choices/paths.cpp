@@ -5,6 +5,7 @@
 
 #include "checker/check/choices/history.hpp"
 #include "checker/check/choices/ordering_state.hpp"
+#include "checker/check/occurrences/finder.hpp"
 #include "support/random.hpp"
 
 namespace streamproof {
@@ -27,6 +28,7 @@ class PathSearch {
         rank_(rank),
         merge_after_(options.merge_after),
         ordered_(options.ordered),
+        finder_(options.finder),
         lockstep_(lockstep),
         pool_(pool),
         budget_(budget),
@@ -169,7 +171,7 @@ class PathSearch {
   }
 
   Digest digest_of(const spec::StateKey& key) {
-    const OrderingState ordering = ordering_state(program_, analysis(), key);
+    const OrderingState ordering = ordering_state(program_, analysis(), key, finder_ != nullptr);
     budget_.spend(ordering.effort);
     Digest digest = ordering.digest;
     for (const std::uint64_t word : key.words) digest.add(word);
@@ -193,7 +195,9 @@ class PathSearch {
     const RankReport& report = analysis().report();
     for (const auto& [key, finding] : report.findings.all()) found_.insert(key);
     useful_waits_.insert(report.useful_waits.begin(), report.useful_waits.end());
-    return found_.size() + useful_waits_.size() > before;
+    const bool occurs =
+        finder_ != nullptr && has_error() && finder_->is_first_to_show(program_, shown_);
+    return occurs || found_.size() + useful_waits_.size() > before;
   }
 
   bool exhausted() {
@@ -227,6 +231,7 @@ class PathSearch {
   RankId rank_;
   std::optional<std::uint64_t> merge_after_;
   bool ordered_;
+  OccurrenceFinder* finder_;
   bool lockstep_;
   ProgramPool& pool_;
   Budget& budget_;
@@ -242,6 +247,7 @@ class PathSearch {
   std::uint64_t reentries_ = 0;
   std::vector<Digest> trail_;  // the states of the present path, by their depth
   std::set<FindingKey> found_;
+  OccurrenceFinder::Identities shown_;
   std::set<StatementId> useful_waits_;
   Random random_{0};
 };

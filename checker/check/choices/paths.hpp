@@ -12,6 +12,8 @@
 
 namespace streamproof {
 
+class OccurrenceFinder;
+
 struct Path {
   std::shared_ptr<const Program> program;
   Digest signature;  // equal for paths that other ranks cannot tell apart by what they are sent
@@ -35,6 +37,7 @@ struct PathOptions {
   std::optional<std::uint64_t> merge_after;
   // States and signatures tell apart how the communication calls are ordered with each other, too.
   bool ordered = false;
+  OccurrenceFinder* finder = nullptr;  // with one, merging loses no occurrence of a finding
 };
 
 Paths enumerate_paths(const spec::Instance& instance, const PathOptions& options, ProgramPool& pool,

@@ -13,16 +13,18 @@ constexpr std::uint64_t kShareAfterError = 16;
 
 class RunSearch {
  public:
-  RunSearch(const spec::Instance& instance, const CheckOptions& options, const RunObserver& observe)
+  RunSearch(const spec::Instance& instance, const CheckOptions& options, const RunObserver& observe,
+            OccurrenceFinder* finder)
       : instance_(instance),
         options_(options),
         observe_(observe),
-        checker_(instance.limits(), options.poll),
+        finder_(finder),
+        checker_(instance.limits(), options.poll, finder),
         budget_(options.budget, options.poll) {}
 
   bool run() {
     ProductOptions product;
-    PathOptions merging{options_.merge_after};
+    PathOptions merging{.merge_after = options_.merge_after, .finder = finder_};
     Paths paths = enumerate(merging);
     const RunVisitor visitor = [this](const auto& programs, bool representative) {
       visit(programs, representative);
@@ -95,6 +97,7 @@ class RunSearch {
   const spec::Instance& instance_;
   const CheckOptions& options_;
   const RunObserver& observe_;
+  OccurrenceFinder* finder_;
   RunChecker checker_;
   Budget budget_;
   std::uint64_t reported_ = 0;  // each report carries all the effort since the last
@@ -111,8 +114,8 @@ class RunSearch {
 }  // namespace
 
 bool for_each_run(const spec::Instance& instance, const CheckOptions& options,
-                  const RunObserver& observe) {
-  return RunSearch(instance, options, observe).run();
+                  const RunObserver& observe, OccurrenceFinder* finder) {
+  return RunSearch(instance, options, observe, finder).run();
 }
 
 }  // namespace streamproof

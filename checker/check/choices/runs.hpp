@@ -17,6 +17,6 @@ using RunObserver =
 // It begins with three reductions: states merge, paths with one signature are not all crossed, and
 // like ranks are not permuted. It drops any of them that a run shows might hide something.
 bool for_each_run(const spec::Instance& instance, const CheckOptions& options,
-                  const RunObserver& observe);
+                  const RunObserver& observe, OccurrenceFinder* finder = nullptr);
 
 }  // namespace streamproof

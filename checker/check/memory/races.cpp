@@ -44,8 +44,8 @@ struct RaceDetector::Workspace {
   std::vector<Candidate> candidates;
 };
 
-RaceDetector::RaceDetector(const Program& program, RankFindings& findings)
-    : program_(&program), findings_(&findings) {}
+RaceDetector::RaceDetector(const Program& program, RankFindings& findings, const PairWatch* watch)
+    : program_(&program), findings_(&findings), watch_(watch) {}
 
 RaceDetector::~RaceDetector() = default;
 
@@ -76,7 +76,7 @@ void RaceDetector::gather(std::uint32_t place, const Access& access, Shadow& sha
   if (!kind) return;
   if (!workspace_) workspace_ = std::make_unique<Workspace>(*program_);
   LatestAccesses& found = workspace_->scratch.found;
-  const auto statement_of = [&](AccessLog::Entry at) { return program_->calls[at.call].statement; };
+  const auto statement_of = [&](AccessLog::Entry at) { return label_of(at.call); };
   shadow.log.find(*program_, access, ordered, retired, statement_of, found);
   for (const AccessRecord record : found.all()) {
     workspace_->candidates.push_back({record.label, *kind, record.call, place, &shadow, ordered});
@@ -122,7 +122,7 @@ CallId RaceDetector::find_instance(const Candidate& candidate, CallId later, Cal
   if (!shadow.by_statement) shadow.by_statement = std::make_unique<Shadow::ByStatement>();
   auto& [statements, handed_out] = *shadow.by_statement;
   for (; handed_out < entries.size(); ++handed_out) {
-    statements[program_->calls[entries[handed_out].call].statement].add(entries[handed_out]);
+    statements[label_of(entries[handed_out].call)].add(entries[handed_out]);
   }
   return statements[candidate.statement].find(
       {candidate.kind, later, candidate.access, since, candidate.earlier}, workspace_->scratch);

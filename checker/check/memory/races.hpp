@@ -13,7 +13,7 @@ namespace streamproof {
 // in a safe schedule is seldom, so most accesses cost one comparison for each stream.
 class RaceDetector {
  public:
-  RaceDetector(const Program& program, RankFindings& findings);
+  RaceDetector(const Program& program, RankFindings& findings, const PairWatch* watch = nullptr);
   RaceDetector(const RaceDetector&) = delete;
   RaceDetector& operator=(const RaceDetector&) = delete;
   ~RaceDetector();
@@ -30,12 +30,16 @@ class RaceDetector {
 
   void gather(std::uint32_t place, const Access& access, Shadow& shadow, CallId ordered,
               CallId retired);
+  std::uint32_t label_of(CallId call) const {
+    return watch_ == nullptr ? program_->calls[call].statement : watch_->calls[call];
+  }
   void report(CallId later);
   CallId find_instance(const Candidate& candidate, CallId later, CallId since);
   void log(CallId call, const Access& access, Clock host);
 
   const Program* program_;
   RankFindings* findings_;
+  const PairWatch* watch_;
   std::vector<std::vector<Shadow>> shadows_;  // for each buffer
   std::unique_ptr<Workspace> workspace_;      // from the first access that might race
 };

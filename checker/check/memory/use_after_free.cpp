@@ -105,7 +105,8 @@ void UseAfterFreeDetector::release(CallId call, const Clocks& clocks) {
     if (covers(program_->host) || std::any_of(block.marks.begin(), block.marks.end(), covers))
       continue;
     const PendingUse left{call, use->call, use->access};
-    pool.streams[work.stream].add(left, work.statement);
+    pool.streams[work.stream].add(left,
+                                  watch_ == nullptr ? work.statement : watch_->uses[use->access]);
     pool.unjudged.push_back(left);
   }
 }

@@ -15,8 +15,9 @@ class UseAfterFreeDetector {
  public:
   using PendingUse = PendingUses::PendingUse;
 
-  UseAfterFreeDetector(const Program& program, RankFindings& findings)
-      : program_(&program), findings_(&findings) {}
+  UseAfterFreeDetector(const Program& program, RankFindings& findings,
+                       const PairWatch* watch = nullptr)
+      : program_(&program), findings_(&findings), watch_(watch) {}
 
   void visit_work(CallId call, Clock clock);
   void visit_allocator_call(CallId call, const Clocks& clocks);
@@ -51,6 +52,7 @@ class UseAfterFreeDetector {
 
   const Program* program_;
   RankFindings* findings_;
+  const PairWatch* watch_;
   std::unordered_map<BufferId, LiveBlock> live_;
   std::vector<CallId> freed_by_;  // for each buffer
   std::map<StreamId, Pool> pools_;

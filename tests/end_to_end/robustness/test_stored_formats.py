@@ -8,6 +8,8 @@ import support
 
 DIGESTS = {
     "baseline-v1.json": "5447672de1206c02",
+    "baseline-v1-folded.json": "da7910b56682210a",
+    "baseline-v2.json": "794635e163f84de2",
     "counterexample-v1.json": "80bbf68e6153c0b0",
     "recording-v1/rank-0.jsonl": "c55d807f1b286997",
     "recording-v1/rank-1.jsonl": "25eed47a642f83c9",

@@ -1,0 +1,65 @@
+// A finding stands for all the faults of two statements. This tells them apart by their callers,
+// streams and buffers, in a second pass over the programs that have a memory fault.
+#pragma once
+
+#include <map>
+#include <set>
+#include <span>
+#include <vector>
+
+#include <boost/dynamic_bitset.hpp>
+
+#include "checker/check/check.hpp"
+#include "checker/check/occurrences/sites.hpp"
+#include "checker/check/rank_analysis.hpp"
+
+namespace streamproof {
+
+class OccurrenceFinder {
+ public:
+  using Sites = std::array<SiteId, 3>;  // of the earlier call, the later, and the buffer
+  using Identity = std::pair<FindingKey, Sites>;
+  using Identities = std::set<Identity>;
+
+  explicit OccurrenceFinder(const Limits& limits) : limits_(limits) {}
+
+  // Every program that is checked, with a fault or not.
+  void add_program(const std::shared_ptr<const Program>& program) { programs_.push_back(program); }
+  // The faults of like ranks, found as `analyse` finds them with this context.
+  void add_ranks(const std::shared_ptr<const Schedule>& run, std::span<const RankId> ranks,
+                 const RankContext* context);
+
+  // Whether the program alone shows an occurrence that no rank has been added for.
+  bool may_add(const std::shared_ptr<const Program>& program);
+  // Whether the program alone shows an occurrence that is not in `shown`, to which it is added.
+  bool is_first_to_show(const Program& program, Identities& shown);
+
+  // Gives each error its occurrences, and the result its sites.
+  void finish(CheckResult& result);
+
+ private:
+  struct Extent {
+    RankFinding first;
+    std::array<boost::dynamic_bitset<>, 3> calls;
+    Subset bytes;
+  };
+  using Extents = std::map<Identity, Extent>;
+  struct Found {
+    Finding example;
+    Extent extent;
+    boost::dynamic_bitset<> ranks;
+  };
+  class Pass;
+
+  Extents extents_of(const Program& program, const RankContext* context);
+  const Extents& own_extents(const std::shared_ptr<const Program>& program);
+
+  Limits limits_;
+  SiteTable sites_;
+  std::vector<std::shared_ptr<const Program>> programs_;
+  std::map<std::shared_ptr<const Program>, Extents> own_;  // without a context
+  std::map<Identity, Found> found_;
+  bool complete_ = true;
+};
+
+}  // namespace streamproof
