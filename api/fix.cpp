@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "api/internal.hpp"
+#include "model/schedule/python_source.hpp"
 #include "support/files.hpp"
 
 namespace streamproof::api {
@@ -109,6 +110,12 @@ FixReport fix(const std::string& path, const FixRequest& request, const Options&
   FixReport report{headings_of(sweep)};
   report.result = fix::find_fix(*editor, {check_options(options), request.search_budget});
   if (report.result.fix) report.notes = notes_on_step_times(input);
+  if (!input.spec && !has_scopes(*input.schedule->symbols) &&
+      report.result.status != fix::Status::NotNeeded) {
+    report.notes.emplace_back(
+        "this recording lacks whole stacks and the script's own names; a new one gets better "
+        "advice");
+  }
   if (report.result.search_ran_out) {
     report.notes.emplace_back("the search ran out of budget; `--search-budget` raises it");
   }

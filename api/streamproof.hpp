@@ -51,6 +51,7 @@ struct SourceLocation {
   std::uint32_t column = 0;
   std::string text;
   std::string function;
+  std::string in_package;  // the file from its package on, if that is an installed one
 };
 
 struct DiagnosticPlace {

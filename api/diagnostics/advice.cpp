@@ -11,6 +11,7 @@ namespace streamproof {
 
 std::string describe_line(const fix::SourceLine& where, std::string_view input) {
   if (where.line == 0 && where.file.empty()) return "a call with no source line";
+  if (!where.in_package.empty()) return file_and_line(where.in_package, where.line);
   return file_and_line(where.file, where.line, input);
 }
 

@@ -6,6 +6,8 @@
 
 #include <fmt/core.h>
 
+#include "model/schedule/python_source.hpp"
+
 namespace streamproof {
 
 std::string file_and_line(std::string_view file, std::uint32_t line) {
@@ -20,8 +22,28 @@ std::string file_and_line(std::string_view file, std::uint32_t line,
 
 SourceLocation describe_site(const Schedule& run, StatementId statement) {
   const Statement& source = run.symbols->statement(statement);
-  return {std::string(run.text(source.file)), source.line, source.column,
-          std::string(run.text(source.text)), std::string(run.text(source.function))};
+  return {std::string(run.text(source.file)),
+          source.line,
+          source.column,
+          std::string(run.text(source.text)),
+          std::string(run.text(source.function)),
+          std::string(path_in_package(*run.symbols, source.file))};
+}
+
+const std::string& shown_file(const SourceLocation& site) {
+  return site.in_package.empty() ? site.file : site.in_package;
+}
+
+const SourceLocation& own_site(const OperationView& view) {
+  const auto is_own = [](const SourceLocation& site) { return site.in_package.empty(); };
+  const auto caller = std::ranges::find_if(view.callers, is_own);
+  return is_own(view.site) || caller == view.callers.end() ? view.site : *caller;
+}
+
+std::string describe_location(const Schedule& run, const SourceLocation& site,
+                              std::string_view current_file) {
+  return run.has_python_stacks() ? file_and_line(shown_file(site), site.line)
+                                 : file_and_line(site.file, site.line, current_file);
 }
 
 std::string describe_iteration(const Schedule& run, const Frame& loop) {
@@ -59,6 +81,8 @@ DiagnosticPlace describe_place(const Schedule& run, const Operation& op, std::st
 
 std::string buffer_name(const Schedule& run, RankId rank, BufferId buffer) {
   const Buffer& named = run.program_of(rank).buffers[buffer];
+  const NameId label = named.names == kNone ? 0 : run.symbols->python->blocks[named.names].label;
+  if (label != 0) return std::string(run.text(label));
   if (named.copy == kNone) return std::string(run.text(named.name));
   return fmt::format("{}[{}]", run.text(named.name), named.copy);
 }

@@ -24,6 +24,11 @@ std::string file_and_line(std::string_view file, std::uint32_t line);
 std::string file_and_line(std::string_view file, std::uint32_t line, std::string_view current_file);
 
 SourceLocation describe_site(const Schedule& run, StatementId statement);
+const std::string& shown_file(const SourceLocation& site);  // a library's from its package on
+const SourceLocation& own_site(const OperationView& view);  // the innermost in the user's own code
+// Python comes from many files, so there each place names its own.
+std::string describe_location(const Schedule& run, const SourceLocation& site,
+                              std::string_view current_file);
 std::string describe_iteration(const Schedule& run, const Frame& loop);  // `b=2`
 OperationView describe(const Schedule& run, const Operation& op);
 DiagnosticPlace describe_place(const Schedule& run, const Operation& op, std::string role);

@@ -69,6 +69,10 @@ class Explainer {
     const std::string later = buffer_name(run_, finding_.rank, finding_.reused_by);
     const bool on_owner = program_.calls[finding_.ops[0].call].stream == owner;
     const std::string wait = fmt::format("make {} wait for {}", waiter(), first_.stream);
+    // A recording's name for a stream is no expression.
+    const std::string mark = run_.has_python_stacks()
+                                 ? "`record_stream` for " + first_.stream
+                                 : fmt::format("`record_stream({})`", first_.stream);
     return {fmt::format("{} may get the memory of {} while {} still uses it", second_.name, memory_,
                         first_.name),
             {fmt::format(
@@ -77,8 +81,7 @@ class Explainer {
                  run_.text(program_.streams[owner].name), freed, later, place_of(allocation)),
              missing_order()},
             on_owner ? wait + " before it uses the new block"
-                     : fmt::format("mark the block with `record_stream({})` before its free, or {}",
-                                   first_.stream, wait)};
+                     : fmt::format("mark the block with {} before its free, or {}", mark, wait)};
   }
 
   Diagnostic mismatch() const {
@@ -148,7 +151,7 @@ class Explainer {
 
   std::string place_of(CallId call) const {
     const SourceLocation site = describe_site(run_, program_.calls[call].statement);
-    return file_and_line(site.file, site.line, second_.site.file);
+    return describe_location(run_, site, second_.site.file);
   }
 
   const Finding& finding_;

@@ -130,7 +130,7 @@ class Auditor {
                  : wait.orders_nothing   ? Need::Redundant
                  : original_.is_safe()   ? Need::Unneeded
                                          : Need::Masked;
-    if (original_.is_safe() && is_safe(trial)) suggest(index, *trial, true);
+    if (wait.open_to_advice && original_.is_safe() && is_safe(trial)) suggest(index, *trial, true);
   }
 
   std::vector<fix::TrialError> new_faults(const Trial& trial) const {
@@ -150,6 +150,7 @@ class Auditor {
   void weaken(std::size_t index, std::uint64_t budget) {
     const Wait& wait = result_.entries[index].wait;
     if (result_.entries[index].need != Need::Needed || wait.kind == FixKind::RecordStream) return;
+    if (!wait.open_to_advice) return;
     const std::optional<Trial> start = runner_.attempt({replace(wait, wait.remainder.value())});
     if (!start) return;
     budget = std::min(budget / 2, kTrialsForEachSearch * runner_.trial_cost());

@@ -52,6 +52,29 @@ std::string without_waits(std::string statement) {
   return statement;
 }
 
+// A recording has only the call's own line, which may end in a comment or go on below.
+std::optional<WaitCall> find_python_wait(std::string& line) {
+  line.erase(std::min(line.find('#'), line.size()));
+  line.erase(line.find_last_not_of(' ') + 1);
+  return find_wait_call(line);
+}
+
+// Older recordings take the wait inside a send or a copy for one that the line asks for.
+bool names_a_wait(std::string_view line) {
+  return std::ranges::any_of(
+      std::array{"synchronize", "wait_stream", "wait_event", "wait", "record_stream"},
+      [&](const char* method) { return fix::mentions(line, method); });
+}
+
+// A line is advised on only if it is the user's own, and is that one call.
+void judge_python_line(Wait& wait) {
+  std::string line = wait.text;
+  const std::optional<WaitCall> written = find_python_wait(line);
+  const bool is_one_call = written && written->call.begin == 0 && written->call.end == line.size();
+  wait.open_to_advice = is_one_call && wait.where.in_package.empty();
+  wait.remainder = is_one_call ? without_waits(line) : "pass";
+}
+
 std::optional<FixKind> kind_of(const Call& call) {
   if (call.implicit) return std::nullopt;
   switch (call.kind) {
@@ -109,20 +132,18 @@ std::vector<Wait> find_waits(const fix::Editor& editor, const fix::Trial& origin
     const bool seen = use != uses.end();
     const std::optional<WaitCall> written =
         editor.outline() != nullptr ? find_wait_call(text) : std::nullopt;
-    if (editor.outline() != nullptr ? !written : !seen) continue;
+    if (editor.outline() != nullptr ? !written : !seen || !names_a_wait(text)) continue;
 
-    Wait wait{original.revision->site(run, id),
-              {std::string(run.text(statement.file)), statement.line},
-              text};
+    Wait wait{original.revision->site(run, id), fix::locate(*run.symbols, id), text};
     wait.kind = seen ? use->second.kind : written->kind;
-    // A run shows a handle's wait as an event's. A recording's Python cannot be parsed here.
+    // A run shows a handle's wait as an event's.
     const bool handle =
         written ? written->kind == FixKind::Handle : text.find(".wait(") != text.npos;
     if (handle && wait.kind == FixKind::Event) wait.kind = FixKind::Handle;
     wait.seen = seen;
     wait.orders_nothing = seen && !use->second.orders;
     if (editor.outline() == nullptr) {
-      wait.remainder = "pass";
+      judge_python_line(wait);
     } else if (const fix::Item* item = editor.outline()->item_at(statement.line)) {
       if (!item->has_body) wait.remainder = without_waits(text);
     }

@@ -6,8 +6,10 @@
 
 #include <fmt/core.h>
 
+#include "checker/fix/python_candidates.hpp"
 #include "checker/fix/vocabulary.hpp"
 #include "model/language/syntax/words.hpp"
+#include "model/schedule/python_source.hpp"
 
 namespace streamproof::fix {
 namespace {
@@ -225,7 +227,11 @@ std::vector<Change> propose(const Hazard& hazard, const Editor& editor,
   std::multimap<std::pair<std::size_t, FixKind>, Change> by_turn;
   std::map<FixKind, std::size_t> turns;
   const bool host_only = hazard.program->is_host(hazard.program->calls[hazard.later].stream);
-  for (Change& change : Proposer(narrowed, editor, made).propose()) {
+  for (Change& change : has_scopes(*hazard.run->symbols)
+                            ? propose_in_python(narrowed, editor, made)
+                            : Proposer(narrowed, editor, made).propose()) {
+    const auto is_elsewhere = [&](const Edit& edit) { return only_at && edit.place != *only_at; };
+    if (std::ranges::any_of(change.edits, is_elsewhere)) continue;
     if (!seen.insert(identity(change, editor)).second) continue;
     const std::size_t stride = change.fix_kind == FixKind::WaitStream       ? 1
                                : stalls_host(change.fix_kind) && !host_only ? 8

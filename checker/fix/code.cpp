@@ -54,7 +54,8 @@ bool is_pure(std::string_view expression) {
   return parsed && !find_expr(parsed->parts, [](const Expr& expr) {
            return expr.kind == Expr::Kind::Call &&
                   !spec::is_one_of(expr.operands[0].text,
-                                   {"len", "min", "max", "sum", "abs", "pair", "current_stream"});
+                                   {"len", "min", "max", "sum", "abs", "pair", "current_stream",
+                                    "default_stream", "get_accelerator"});
          });
 }
 

@@ -36,11 +36,12 @@ struct Effect {
   std::string event;
   std::uint32_t lag = 1;      // a wait is for the record that is this far back; 1 is the latest
   SiteId allocation = kNone;  // a mark is for the blocks that were allocated here
+  NameId variable = 0;        // or for those that this holds at the edit's place
 };
 
 struct Edit {
   Place place;
-  std::string code;
+  std::string code;  // empty if the source has it, and only the effect is new
   Effect effect;
   std::string header;  // of a block around the code, such as `if work is not None`
 };
@@ -67,11 +68,14 @@ struct Change {
   FixKind fix_kind = FixKind::WaitStream;
   std::vector<Edit> edits;
   std::uint32_t penalty = 0;  // for being harder to read, or to carry over to PyTorch
+  bool in_library = false;    // it edits an installed package
 
   // Decides between changes that are as fast.
   std::uint32_t weight() const {
     std::uint32_t sum = penalty + static_cast<std::uint32_t>(fix_kind);
-    for (const Edit& edit : edits) sum += edit.header.empty() ? kLineWeight : 2 * kLineWeight;
+    for (const Edit& edit : edits) {
+      if (!edit.code.empty()) sum += edit.header.empty() ? kLineWeight : 2 * kLineWeight;
+    }
     return sum;
   }
 };
@@ -79,6 +83,7 @@ struct Change {
 struct SourceLine {
   std::string file;
   std::uint32_t line = 0;
+  std::string in_package;  // the file from its package on, if that is an installed one
 };
 
 // An edit as a user is told it.

@@ -39,6 +39,7 @@ class EditedInput {
   // These are in terms of the unedited input: an added statement has no site, and no trail.
   virtual SiteId site(const Schedule& run, StatementId statement) const = 0;
   virtual Trail trail(const Schedule& run, const Program& program, CallId call) const = 0;
+  virtual bool has_room_at(const Place&) const { return true; }  // for a new statement
 };
 
 class Editor {
@@ -56,6 +57,7 @@ class Editor {
   virtual std::shared_ptr<const EditedInput> revise(const std::vector<Edit>& edits) const = 0;
 };
 
+SourceLine locate(const Symbols& symbols, StatementId statement);  // nowhere for kNone
 std::vector<Edit> edits_of(const std::vector<Change>& changes);
 std::vector<EditDescription> instructions_for(const std::vector<Change>& changes,
                                               const Editor& editor);

@@ -28,8 +28,20 @@ bool is_in_flow_style(const Finding& finding, const Editor& editor) {
   });
 }
 
+// A wait can change what a query answers, and so which calls follow.
+bool depends_on_a_query(const Finding& finding) {
+  return std::ranges::any_of(finding.run->programs, [](const auto& program) {
+    return std::ranges::any_of(program->calls, [](const Call& call) {
+      return call.kind == CallKind::Query && !call.ready && !call.implicit;
+    });
+  });
+}
+
 Obstacle obstacle(const TrialError& fault, const Editor& editor) {
   using Why = Obstacle::Why;
+  if (!is_fixable(fault.finding) && depends_on_a_query(fault.finding)) {
+    return {Why::NothingWorks, fault};
+  }
   const Why why = !is_memory_fault(fault.key.kind)          ? Why::NoMemoryFault
                   : is_work_after_free(fault.finding)       ? Why::WorkAfterFree
                   : is_in_flow_style(fault.finding, editor) ? Why::FlowStyle
@@ -54,7 +66,11 @@ void add_fix(FixResult& result, const TrialRunner& runner, SearchResult& found) 
   std::stable_sort(found.alternatives.begin(), found.alternatives.end(),
                    [](const Solution& a, const Solution& b) { return a.time < b.time; });
   for (const Solution& other : found.alternatives) {
-    if (best.changes.size() == 1 && other.changes[0].fix_kind == best.changes[0].fix_kind) continue;
+    const Change& change = other.changes[0];
+    if (best.changes.size() == 1 && change.fix_kind == best.changes[0].fix_kind &&
+        change.in_library == best.changes[0].in_library) {
+      continue;
+    }
     result.alternatives.push_back({instructions_for(other.changes, editor), other.usages});
   }
 }
@@ -66,7 +82,9 @@ FixResult find_fix(const Editor& editor, const SearchOptions& options) {
   const Trial& original = runner.original();
   FixResult result{Status::Incomplete, original.checks(), original.usages};
   SearchGoal goal{.budget = runner.budget(options.budget, kLeastTrials)};
-  goal.alternatives = goal.budget / runner.trial_cost() >= kTrialsForAlternatives;
+  // The best fix of a recording may be in a file that the user would rather not edit.
+  goal.alternatives =
+      editor.outline() == nullptr || goal.budget / runner.trial_cost() >= kTrialsForAlternatives;
   for (const TrialError& fault : original.errors) {
     if (is_fixable(fault.finding)) continue;
     result.obstacles.push_back(obstacle(fault, editor));

@@ -27,8 +27,8 @@ struct Obstacle {
   enum class Why : std::uint8_t {
     NoMemoryFault,
     WorkAfterFree,
-    FlowStyle,  // its statements are not written one to a line
-    NothingWorks,
+    FlowStyle,     // its statements are not written one to a line
+    NothingWorks,  // of what was tried; only the first two are proofs
   };
 
   Why why = Why::NoMemoryFault;

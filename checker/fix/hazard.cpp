@@ -4,6 +4,8 @@
 #include <map>
 #include <tuple>
 
+#include "model/schedule/python_source.hpp"
+
 namespace streamproof::fix {
 namespace {
 
@@ -76,7 +78,7 @@ class HazardWalk {
 
   void cross(const Trail& trail, const Trail& other, Placement placement, CallId next) {
     for (std::size_t i = 0; i < trail.size(); ++i) {
-      if (on_trail(other, trail[i])) continue;
+      if (on_trail(other, trail[i]) || !revision_.has_room_at({placement, trail[i].site})) continue;
       boundaries_[{trail[i].site, placement}].push_back({next, excess_, trail.size() - i});
     }
   }
@@ -104,7 +106,8 @@ class HazardWalk {
     for (const Execution& visit : trail) {
       if (boundaries_.contains({visit.site, placement})) places.push_back({placement, visit.site});
     }
-    thin_out(places);
+    // In Python any level may be the only one that is the user's, or that has the names in reach.
+    if (!has_scopes(*hazard_.run->symbols)) thin_out(places);
     return places;
   }
 
@@ -137,6 +140,10 @@ class HazardWalk {
     // A wait just before the later statement is sure to work, so it is tried early.
     if (!hazard_.waits.empty()) gaps.insert(gaps.begin() + 1, hazard_.waits.front());
     for (const EventPair& span : hazard_.spans) gaps.insert(gaps.end(), {span.wait, span.record});
+    if (!has_scopes(*hazard_.run->symbols)) return;
+    const std::vector<Place> ends = levels(hazard_.earlier_trail, Placement::After);
+    gaps.insert(gaps.end(), hazard_.waits.begin(), hazard_.waits.end());
+    gaps.insert(gaps.end(), ends.begin(), ends.end());
   }
 
   Hazard& hazard_;

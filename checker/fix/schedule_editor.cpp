@@ -3,55 +3,38 @@
 #include <utility>
 
 #include "checker/fix/editor.hpp"
+#include "checker/fix/python_stacks.hpp"
+#include "model/schedule/python_source.hpp"
 #include "model/schedule/rewriter.hpp"
 
 namespace streamproof::fix {
 namespace {
 
-// A recording has no loop turns, so a visit is a row of calls that have the site on their stack.
-Trail python_stack(const Program& program, CallId id) {
-  const Call& call = program.calls[id];
-  Trail trail{{call.statement}};
-  for (FrameId f = call.frame; f != kNone; f = program.frames[f].parent) {
-    trail.push_back({program.frames[f].statement});
-  }
-  return trail;
-}
-
-std::size_t deepest_stack(const Program& program) {
-  std::vector<std::size_t> depths;
-  std::size_t deepest = 1;
-  for (const Frame& frame : program.frames) {
-    depths.push_back(frame.parent == kNone ? 2 : depths[frame.parent] + 1);
-    deepest = std::max(deepest, depths.back());
-  }
-  return deepest;
-}
-
 // Copies a program with the effects of the edits.
 class ProgramEditor {
  public:
-  ProgramEditor(ProgramRewriter& rewriter, const Symbols& symbols, const std::vector<Edit>& edits)
+  ProgramEditor(ProgramRewriter& rewriter, const Symbols& symbols, const PythonStacks& stacks,
+                const std::vector<Edit>& edits)
       : rewriter_(rewriter),
         old_(rewriter.old()),
         symbols_(symbols),
-        edits_(edits),
-        deepest_(deepest_stack(old_)) {}
+        stacks_(stacks),
+        edits_(edits) {}
 
   void apply() {
     Trail previous;
     for (CallId id = 0; id <= old_.calls.size(); ++id) {
-      // Python frees a tensor wherever its last reference happens to go.
-      if (id < old_.calls.size() && old_.calls[id].releases()) {
+      if (id < old_.calls.size() && !has_place_in_source(old_.calls[id])) {
         copy(id);
         continue;
       }
-      Trail current = id < old_.calls.size() ? python_stack(old_, id) : Trail();
+      Trail current = id < old_.calls.size() ? stacks_.trail(old_, id) : Trail();
       for (const bool before : {false, true}) {
         for (const Edit& edit : edits_) {
           if ((edit.place.placement == Placement::Before) != before) continue;
-          if (before ? parts_with(edit.place.site, id, current, previous)
-                     : parts_with(edit.place.site, latest_, previous, current)) {
+          const SiteId site = stacks_.statement_of(edit.place.site);
+          if (before ? parts_with(site, id, current, previous)
+                     : parts_with(site, latest_, previous, current)) {
             add_effect(edit.effect, before ? id : latest_);
           }
         }
@@ -62,26 +45,24 @@ class ProgramEditor {
   }
 
  private:
-  // Whether the site runs at `call`, whose stack is `trail`, and surely not at the call next to it.
-  // A recording keeps only the top of each stack, so a line such as `loss.backward()` can drop out
-  // of sight while it still runs. In doubt nothing is added: a wait that the real code would not
-  // have must never pass for a fix.
+  // A wait that is written out calls nothing else, so it is over whatever the other stack hides.
   bool parts_with(SiteId site, CallId call, const Trail& trail, const Trail& other) const {
-    const auto found = std::find(trail.begin(), trail.end(), Execution{site});
-    if (found == trail.end() || std::count(other.begin(), other.end(), Execution{site}) != 0) {
-      return false;
+    const bool is_wait = !trail.empty() && trail.front().site == site &&
+                         old_.calls[call].is_wait() && !old_.calls[call].implicit;
+    return is_wait ? std::ranges::count(other, Execution{site}) == 0
+                   : stacks_.parts_with(site, trail, other);
+  }
+
+  // `torch.cuda.synchronize()` does not wait for what the host does in the background.
+  void sync_device(CallId anchor) {
+    if (std::ranges::count(old_.streams, Stream::kNoDevice, &Stream::owner) == 0) {
+      rewriter_.insert(anchor).sync_device();
+      return;
     }
-    if (found == trail.begin() && old_.calls[call].is_wait() && !old_.calls[call].implicit) {
-      return true;
+    for (std::size_t s = 0; s < old_.streams.size(); ++s) {
+      if (!old_.is_host(s) && old_.streams[s].owner != Stream::kNoDevice)
+        rewriter_.insert(anchor).sync_stream(s);
     }
-    if (!other.empty() && symbols_.statement(other.front().site).line == 0) return false;
-    const auto same_function = [&](const Execution& a, const Execution& b) {
-      const Statement& first = symbols_.statement(a.site);
-      const Statement& second = symbols_.statement(b.site);
-      return first.file == second.file && first.function == second.function;
-    };
-    return other.size() < deepest_ || std::find_first_of(found, trail.end(), other.begin(),
-                                                         other.end(), same_function) != trail.end();
   }
 
   void add_effect(const Effect& effect, CallId anchor) {
@@ -90,7 +71,7 @@ class ProgramEditor {
     std::vector<EventId>& records = records_[effect.event];
     const EventId event =
         records.size() < effect.lag ? kNone : records[records.size() - effect.lag];
-    if (effect.kind == CallKind::DeviceSync) rewriter_.insert(anchor).sync_device();
+    if (effect.kind == CallKind::DeviceSync) sync_device(anchor);
     if (effect.kind == CallKind::EventSync && event != kNone)
       rewriter_.insert(anchor).sync_event(event);
     if (stream == kNoStream) return;
@@ -107,9 +88,10 @@ class ProgramEditor {
 
   void copy(CallId id) {
     const Call& call = old_.calls[id];
-    if (!call.releases()) latest_ = id;
+    if (has_place_in_source(call)) latest_ = id;
     is_removed(call) ? rewriter_.remove(id) : rewriter_.copy(id);
     if (call.is_work()) add_marks(id);
+    if (call.kind == CallKind::Allocate) add_marks_by_variable(id);
   }
 
   bool is_removed(const Call& call) const {
@@ -134,6 +116,21 @@ class ProgramEditor {
     }
   }
 
+  // A mark has the same effect at any time of its block's life.
+  void add_marks_by_variable(CallId allocation) {
+    const BufferId block = old_.calls[allocation].block();
+    if (old_.buffers[block].names == kNone) return;
+    const auto& holders = symbols_.python->blocks[old_.buffers[block].names].holders;
+    for (const Edit& edit : edits_) {
+      if (edit.effect.kind != CallKind::RecordStream) continue;
+      const StreamId stream = stream_named(edit.effect.stream);
+      if (stream != kNoStream &&
+          std::ranges::count(holders, std::pair(edit.place.site, edit.effect.variable)) != 0) {
+        rewriter_.insert(allocation).record_stream(block, stream);
+      }
+    }
+  }
+
   StreamId stream_named(NameId name) const {
     for (std::size_t s = 0; s < old_.streams.size(); ++s) {
       if (!old_.is_host(s) && old_.streams[s].name == name) return s;
@@ -144,16 +141,17 @@ class ProgramEditor {
   ProgramRewriter& rewriter_;
   const Program& old_;
   const Symbols& symbols_;
+  const PythonStacks& stacks_;
   const std::vector<Edit>& edits_;
-  std::size_t deepest_;  // a stack that is less deep has not been cut
   CallId latest_ = 0;
   std::map<std::string, std::vector<EventId>> records_;
 };
 
 class EditedSchedule final : public EditedInput {
  public:
-  EditedSchedule(std::shared_ptr<const Schedule> schedule, const Limits& limits)
-      : schedule_(std::move(schedule)), limits_(&limits) {}
+  EditedSchedule(std::shared_ptr<const Schedule> schedule, const PythonStacks& stacks,
+                 const Limits& limits)
+      : schedule_(std::move(schedule)), stacks_(&stacks), limits_(&limits) {}
 
   Examination examine(std::size_t, const CheckOptions& options) const override {
     return {check(schedule_, *limits_, options.poll), {schedule_}};
@@ -161,18 +159,21 @@ class EditedSchedule final : public EditedInput {
   SiteId site(const Schedule&, StatementId statement) const override { return statement; }
   Trail trail(const Schedule&, const Program& program, CallId call) const override {
     const Call& made = program.calls[call];
-    return made.releases() || made.kind == CallKind::Nop ? Trail() : python_stack(program, call);
+    if (!has_place_in_source(made) || made.kind == CallKind::Nop) return {};
+    return stacks_->trail(program, call);
   }
+  bool has_room_at(const Place& place) const override { return stacks_->has_room_at(place); }
 
  private:
   std::shared_ptr<const Schedule> schedule_;
+  const PythonStacks* stacks_;
   const Limits* limits_;
 };
 
 class ScheduleEditor final : public Editor {
  public:
   ScheduleEditor(std::shared_ptr<const Schedule> schedule, const Limits& limits)
-      : schedule_(std::move(schedule)), limits_(limits) {}
+      : schedule_(std::move(schedule)), stacks_(*schedule_->symbols), limits_(limits) {}
 
   std::size_t combinations() const override { return 1; }
   const Limits& limits() const override { return limits_; }
@@ -180,26 +181,29 @@ class ScheduleEditor final : public Editor {
   std::string_view text() const override { return {}; }
 
   EditDescription describe(const Edit& edit) const override {
-    const auto locate = [&](SiteId site) -> SourceLine {
-      if (site == kNone) return {};
-      const Statement& statement = schedule_->symbols->statement(site);
-      return {std::string(schedule_->text(statement.file)), statement.line};
-    };
-    return {edit.place.placement, locate(edit.place.site), false, "",
-            locate(edit.effect.allocation)};
+    const Symbols& symbols = *schedule_->symbols;
+    EditDescription description{edit.place.placement, locate(symbols, edit.place.site), false, "",
+                                locate(symbols, edit.effect.allocation)};
+    if (has_scopes(symbols)) {
+      const PythonStatement& statement = symbols.python->statements.at(edit.place.site);
+      description.where.line =
+          edit.place.placement == Placement::After ? statement.last_line : statement.first_line;
+    }
+    return description;
   }
 
   std::shared_ptr<const EditedInput> revise(const std::vector<Edit>& edits) const override {
-    if (edits.empty()) return std::make_shared<EditedSchedule>(schedule_, limits_);
+    if (edits.empty()) return std::make_shared<EditedSchedule>(schedule_, stacks_, limits_);
     const auto edit = [&](ProgramRewriter& rewriter) {
-      ProgramEditor(rewriter, *schedule_->symbols, edits).apply();
+      ProgramEditor(rewriter, *schedule_->symbols, stacks_, edits).apply();
     };
     return std::make_shared<EditedSchedule>(
-        std::make_shared<const Schedule>(rewrite(*schedule_, edit)), limits_);
+        std::make_shared<const Schedule>(rewrite(*schedule_, edit)), stacks_, limits_);
   }
 
  private:
   std::shared_ptr<const Schedule> schedule_;
+  PythonStacks stacks_;
   Limits limits_;
 };
 

@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "checker/fix/candidates.hpp"
+#include "checker/simulate/timings.hpp"
 
 namespace streamproof::fix {
 namespace {
@@ -12,6 +13,8 @@ namespace {
 constexpr std::size_t kRunnersUp = 3;  // that are kept of each step
 constexpr std::size_t kRestarts = 8;
 constexpr std::uint32_t kUnrecordedPenalty = 3 * Change::kLineWeight;  // it fails `--strict`
+// An edit of an installed package is lost at its next upgrade, so it must save a tenth of the step.
+constexpr Nanoseconds kLibraryShare = 10;
 
 struct Score {
   Nanoseconds time = 0;
@@ -37,7 +40,7 @@ class FixSearch {
       if (const std::optional<Trial> trial = runner_.attempt(next.mapped())) dive(*trial);
       if (best_score_ != before) polish();
     }
-    for (auto& [fix_kind, alternative] : alternatives_) {
+    for (auto& [remedy, alternative] : alternatives_) {
       result_.alternatives.push_back(std::move(alternative.second));
     }
     return std::move(result_);
@@ -61,6 +64,9 @@ class FixSearch {
   Score score_of(const Trial& trial, std::uint32_t more_weight = 0) const {
     Score score{trial.time, trial.other_time, more_weight};
     for (const Change& change : trial.changes) score.weight += change.weight();
+    if (std::ranges::any_of(trial.changes, &Change::in_library)) {
+      score.time = add_time(score.time, score.time / kLibraryShare);
+    }
     if (trial.unrecorded_events > start_.unrecorded_events) score.weight += kUnrecordedPenalty;
     return score;
   }
@@ -92,7 +98,8 @@ class FixSearch {
   void accept(const Trial& trial) {
     const Score score = score_of(trial);
     if (goal_.alternatives && trial.changes.size() == 1) {
-      const auto [at, fresh] = alternatives_.try_emplace(trial.changes.front().fix_kind);
+      const Change& only = trial.changes.front();
+      const auto [at, fresh] = alternatives_.try_emplace({only.fix_kind, only.in_library});
       if (fresh || score < at->second.first) {
         at->second = {score, {trial.changes, trial.usages, trial.time}};
       }
@@ -160,7 +167,7 @@ class FixSearch {
       std::optional<Trial> trial = runner_.attempt(std::move(changes), &target);
       if (!trial || !is_admissible(*trial)) continue;
 
-      const StepScore made{trial->find(target.key) != nullptr, trial->time,
+      const StepScore made{trial->find(target.key) != nullptr, score_of(*trial).time,
                            open_faults(*trial).size(), score_of(*trial)};
       fixed = fixed || !made.target_stays;
       if (made.faults == 0) {
@@ -223,7 +230,7 @@ class FixSearch {
   SearchResult result_;
   Score best_score_;
   std::multimap<Score, std::vector<Change>> runners_up_;
-  std::map<FixKind, std::pair<Score, Solution>> alternatives_;
+  std::map<std::pair<FixKind, bool>, std::pair<Score, Solution>> alternatives_;
   std::set<std::set<std::string>> visited_;
 };
 

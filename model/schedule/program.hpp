@@ -35,7 +35,8 @@ struct Buffer {
   std::int64_t bytes = 0;
   DType dtype = DType::F32;
   bool pinned = false;
-  CallId allocation = kNone;  // kNone if it lives for the whole run, and starts as zeros
+  CallId allocation = kNone;    // kNone if it lives for the whole run, and starts as zeros
+  std::uint32_t names = kNone;  // into PythonSource::blocks
 
   bool operator==(const Buffer&) const = default;
 };
@@ -53,7 +54,9 @@ struct Group {
 // One level of the context of a call: a function that was entered, or a turn of a loop.
 struct Frame {
   enum class Kind : std::uint8_t {
-    Function,  // `name` is the function, `statement` the call to it
+    // `name` is the function, `statement` the call to it. Where a recorded stack leaves frames out,
+    // `value` is one more than the id of this frame in the whole stack.
+    Function,
     Loop,      // `name` is the loop's target, empty for a `while`; `value` is the integer it holds
     TextLoop,  // the same, with the NameId of the value's text in `value`
   };

@@ -23,6 +23,8 @@ struct Statement {
   auto operator<=>(const Statement&) const = default;
 };
 
+struct PythonSource;
+
 // Only ever grows, so ids and the views that `name` returns stay valid.
 class Symbols {
  public:
@@ -37,6 +39,8 @@ class Symbols {
   StatementId intern(const Statement& statement);  // equal ones get one id
   const Statement& statement(StatementId id) const { return statements_[id]; }
   std::size_t statement_count() const { return statements_.size(); }
+
+  std::shared_ptr<const PythonSource> python;  // null unless the input is a recording
 
  private:
   struct Bucket {

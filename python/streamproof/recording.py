@@ -13,6 +13,7 @@ from streamproof.job import Job, Wait
 from streamproof.log import Log, readable
 from streamproof.mailbox import Mailbox
 from streamproof.patches import AnyFunction, Patches
+from streamproof.scopes import Scopes
 from streamproof.sites import Sites
 from streamproof.tasks import Tasks
 from streamproof.timeline import Point, Timeline
@@ -45,6 +46,8 @@ class Recording:
         self.patches = Patches()
         self.imports = ImportWatch()
         self.awaited_key: str | None = None  # while the host waits for a store
+        self.scopes = Scopes(log, self.sites)
+        self.timeline.on_work = self.scopes.note_work
 
     def exchange(self, group: Group, transfer: Transfer) -> Exchange:
         if isinstance(self.world, Apart):
@@ -89,12 +92,15 @@ class Recording:
     def end_log(self, exit_code: int | None) -> None:
         """Whoever knows how the script ended writes `exit`; without it the recording is cut off."""
         self.tasks.finish_sends()
+        self.scopes.write()
         self._close(exit_code)
 
     def end_log_in_wait(self) -> None:
         """Every rank is blocked, so the wait that this one is in would never return."""
         key = None if self.awaited_key is None else readable(self.awaited_key)
-        self.log.write("stopped", self.sites.here().id, key)
+        stack = self.sites.here()
+        self.scopes.write()
+        self.log.write("stopped", stack.id, key)
         self._close(None)
 
     def _await_keys(self, wait: int, key: int) -> None:

@@ -9,12 +9,14 @@ import os
 import re
 import sys
 import sysconfig
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from types import CodeType, FrameType
 
 from streamproof.base_tree import in_work_tree
 from streamproof.log import Log, readable
+from streamproof.patches import returning
 
 _DEPTH = 4
 _MAX_TEXT = 400
@@ -28,13 +30,22 @@ _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 
 class _Code(enum.Enum):
     PLUMBING = enum.auto()  # left out of every stack
+    PYTORCH = enum.auto()
     LIBRARY = enum.auto()
     USER = enum.auto()
 
 
 @dataclass(frozen=True)
+class Site:
+    id: int
+    editable: bool  # `fix` may add a line here: it is not PyTorch's, and in no lambda or the like
+
+
+@dataclass(frozen=True)
 class Stack:
     id: int
+    sites: tuple[Site, ...]  # all of them, the innermost first
+    shown: tuple[int, ...]  # which of those a report shows
     place: str  # `train.py:12`, for a caveat
     variable: str | None  # what the innermost statement assigns to
     in_timer: bool
@@ -72,12 +83,20 @@ def _holds_installed_packages(folder: Path) -> bool:
     return next(folder.glob("*.dist-info"), None) is not None
 
 
-def _is_installed(module: str, filename: str) -> bool:
+def _module_name(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__", ""))
+
+
+def _import_root(module: str, filename: str) -> Path | None:
+    """The folder that holds the module's outermost package."""
     path = Path(filename)
     depth = module.count(".") + (path.name == "__init__.py")
-    if module == "__main__" or depth >= len(path.parents):
-        return False
-    return _holds_installed_packages(path.parents[depth])
+    return None if module == "__main__" or depth >= len(path.parents) else path.parents[depth]
+
+
+def _is_installed(module: str, filename: str) -> bool:
+    root = _import_root(module, filename)
+    return root is not None and _holds_installed_packages(root)
 
 
 def _is_standard(module: str, filename: str) -> bool:
@@ -95,10 +114,11 @@ class Sites:
         # Hashing a code object is slow, so these go by its id; `_codes` keeps the ids in use.
         self._codes: list[CodeType] = []
         self._kinds: dict[int, _Code] = {}
-        self._sites: dict[tuple[int, int], int] = {}
+        self._sites: dict[tuple[int, int], Site] = {}
         self._stacks: dict[tuple[int, ...], Stack] = {}
         self._site_ids = itertools.count()
         self._stack_ids = itertools.count()
+        self.on_visit: Callable[[Site, FrameType], None] = returning(None)  # of an editable site
 
     def hide(self, *modules: str) -> None:
         """Leaves out the frames of these modules and of those inside them."""
@@ -110,65 +130,84 @@ class Sites:
         self._kinds.clear()
 
     def here(self) -> Stack:
-        """The innermost frames, and the user's own innermost one if it is not among them."""
+        stack, frames = self._walk()
+        for site, frame in zip(stack.sites, frames, strict=True):
+            if site.editable:
+                self.on_visit(site, frame)
+        return stack
+
+    def shown_frames(self) -> list[tuple[Site, FrameType]]:
+        stack, frames = self._walk()
+        return [(stack.sites[index], frames[index]) for index in stack.shown]
+
+    def _walk(self) -> tuple[Stack, list[FrameType]]:
         frames: list[FrameType] = []
         key: list[int] = []
-        reached_user = False
-        frame: FrameType | None = sys._getframe(1)
+        frame: FrameType | None = sys._getframe(2)
         while frame is not None:
             code = id(frame.f_code)
-            kind = self._kinds.get(code) or self._classify(frame)
-            if kind is not _Code.PLUMBING and (kind is _Code.USER or len(frames) < _DEPTH):
+            if (self._kinds.get(code) or self._classify(frame)) is not _Code.PLUMBING:
                 frames.append(frame)
                 key += (code, frame.f_lineno)
-                reached_user = reached_user or kind is _Code.USER
-                if reached_user and len(frames) >= _DEPTH:
-                    break
             frame = frame.f_back
         stack = self._stacks.get(tuple(key))
         if stack is None:
             stack = self._stacks[tuple(key)] = self._declare_stack(frames)
-        return stack
+        return stack, frames
 
     def _classify(self, frame: FrameType) -> _Code:
-        module, filename = str(frame.f_globals.get("__name__", "")), frame.f_code.co_filename
+        module, filename = _module_name(frame), frame.f_code.co_filename
         package = module
         while package and package not in self._plumbing:
             package = package.rpartition(".")[0]
         if self._plumbing.get(package, False) or _is_standard(module, filename):
             kind = _Code.PLUMBING
+        elif package:
+            kind = _Code.PYTORCH
         else:
-            kind = _Code.LIBRARY if package or _is_installed(module, filename) else _Code.USER
+            kind = _Code.LIBRARY if _is_installed(module, filename) else _Code.USER
         self._codes.append(frame.f_code)
         self._kinds[id(frame.f_code)] = kind
         return kind
 
     def _declare_stack(self, frames: list[FrameType]) -> Stack:
-        sites = [self._site(frame) for frame in frames]
+        """It shows the innermost frames, and the user's own innermost one if that is not there."""
+        sites = tuple(map(self._site, frames))
+        own = [i for i, frame in enumerate(frames) if self._kinds[id(frame.f_code)] is _Code.USER]
+        shown = tuple(sorted({*range(min(len(frames), _DEPTH)), *own[:1]}))
         number = next(self._stack_ids)
-        self._log.write("stack", number, sites)
+        whole = [[site.id for site in sites]] if len(shown) < len(sites) else []
+        self._log.write("stack", number, [sites[index].id for index in shown], *whole)
         if not frames:
-            return Stack(number, "an unknown place", None, in_timer=False, names_ordering=False)
+            return Stack(
+                number, (), (), "an unknown place", None, in_timer=False, names_ordering=False
+            )
         filename, line = frames[0].f_code.co_filename, frames[0].f_lineno or 0
         owner = f"{os.path.basename(filename)} {frames[0].f_code.co_name}".lower()
         text = linecache.getline(filename, line).partition("#")[0]
         return Stack(
             number,
+            sites,
+            shown,
             f"{self._shorten(filename)}:{line}",
             _variable_at(filename, line),
             in_timer="timer" in owner or "timing" in owner,
             names_ordering=not text or bool(_ORDERING.search(text.replace("async", ""))),
         )
 
-    def _site(self, frame: FrameType) -> int:
+    def _site(self, frame: FrameType) -> Site:
         filename, line = frame.f_code.co_filename, frame.f_lineno or 0
         key = (id(frame.f_code), line)
         if key not in self._sites:
             text = linecache.getline(filename, line, frame.f_globals).strip()[:_MAX_TEXT]
             place = (self._shorten(filename), line, max(line, _last_line(frame) or 0))
             number = next(self._site_ids)
-            self._log.write("site", number, *place, _function_name(frame), readable(text))
-            self._sites[key] = number
+            kind, function = self._kinds[id(frame.f_code)], _function_name(frame)
+            root = None if kind is _Code.USER else _import_root(_module_name(frame), filename)
+            in_package = [readable(str(Path(filename).relative_to(root)))] if root else []
+            self._log.write("site", number, *place, function, readable(text), *in_package)
+            editable = kind is not _Code.PYTORCH and not function.startswith("<")
+            self._sites[key] = Site(number, editable)
         return self._sites[key]
 
     def _shorten(self, filename: str) -> str:

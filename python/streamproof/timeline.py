@@ -3,11 +3,12 @@
 import itertools
 import threading
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from streamproof.log import Log
+from streamproof.patches import returning
 from streamproof.sites import Sites, Stack
 
 HOST = 0
@@ -76,11 +77,16 @@ class Timeline:
         self.explicit_orderings = 0
         self.before_call: Callable[[], None] = _do_nothing
         self.on_first_work: Callable[[], None] = _do_nothing
+        self.on_work: Callable[[int, Iterable[Any], bool], None] = returning(None)
         self.after_host_wait: list[Callable[[], None]] = []
 
     @property
     def stream_count(self) -> int:
         return len(self._gpu_of)
+
+    @property
+    def gpus(self) -> set[int]:
+        return set(self._gpu_numbers)
 
     def gpu_number(self, index: int) -> int:
         return self._gpu_numbers.setdefault(index, len(self._gpu_numbers))
@@ -113,10 +119,13 @@ class Timeline:
     ) -> None:
         self._count_work(stream)
         self._call("work", stack, name, stream, accesses)
+        if stack is None:
+            self.on_work(stream, accesses, False)
 
-    def communicate(self, stream: int, group: int, transfers: Sequence[object]) -> None:
+    def communicate(self, stream: int, group: int, transfers: Sequence[Any]) -> None:
         self._count_work(stream)
         self._call("communicate", None, stream, group, transfers)
+        self.on_work(stream, (access for each in transfers for access in each[4]), True)
 
     def record_stream(self, block: int, stream: int, role: Role) -> None:
         self._call("record_stream", None, stream, block, role)

@@ -77,6 +77,11 @@ class AuditWriter {
       line("it guards only the reuse of memory, so other memory would give the overlap back");
     }
     if (entry.suggestion) write_suggestion(entry, *entry.suggestion);
+    if (!entry.wait.open_to_advice && entry.need != Need::Needed) {
+      line(entry.wait.where.in_package.empty()
+               ? "no suggestion, since the line may do more than wait"
+               : "no suggestion, since it belongs to an installed package");
+    }
   }
 
   void write_reason(const audit::WaitAudit& entry) {

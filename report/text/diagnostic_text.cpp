@@ -1,10 +1,12 @@
 
 #include <algorithm>
+#include <set>
 #include <span>
 
 #include <fmt/core.h>
 
 #include "api/diagnostics/describe.hpp"
+#include "model/schedule/python_source.hpp"
 #include "report/text/text.hpp"
 
 namespace streamproof::report {
@@ -25,11 +27,12 @@ class Paragraph {
   std::string write() {
     const Diagnostic& diagnostic = diagnostics_.front();
     const Operation& shown = is_memory_fault(main_.kind) ? main_.ops.back() : main_.ops.front();
-    const SourceLocation site = describe(run_, shown).site;
-    file_ = site.file;
+    const OperationView view = describe(run_, shown);
+    const SourceLocation& site = own_site(view);
+    file_ = shown_file(site);
     text_ = fmt::format("{}: {}\n", finding_label(main_.kind, style_),
                         style_(Tone::Strong, printable(diagnostic.message)));
-    line(fmt::format("--> {}  ({})", file_and_line(site.file, site.line), extent()));
+    line(fmt::format("--> {}  ({})", file_and_line(file_, site.line), extent()));
     add_sources();
     if (main_.hang) add_hang(*main_.hang);
     for (const std::string& note : diagnostic.notes) line(note);
@@ -53,7 +56,7 @@ class Paragraph {
   }
 
   std::string place(const SourceLocation& site) const {
-    return file_and_line(site.file, site.line, file_);
+    return describe_location(run_, site, file_);
   }
 
   static std::string with_loops(const OperationView& view) {
@@ -71,6 +74,7 @@ class Paragraph {
     for (const Operation& op : ops)
       width = std::max(width, display_width(printable(describe(run_, op).site.text)));
     std::string file = file_;
+    std::set<std::pair<std::string, std::uint32_t>> own_lines;
     for (const Operation& op : ops) {
       const OperationView view = describe(run_, op);
       const Call& call = run_.program_of(op.rank).calls[op.call];
@@ -81,23 +85,36 @@ class Paragraph {
                                             : "on " + view.stream);
       if (across_ranks) context.insert(context.begin(), fmt::format("rank {}", op.rank));
       if (view.site.line == 0) continue;
-      if (view.site.file != file) line("::: " + (file = view.site.file));
-      const std::string source = printable(view.site.text);
-      text_ += style_(Tone::Faint, fmt::format("{:>5} |", view.site.line)) + "   ";
-      text_ += context.empty() ? source
-                               : pad(source, std::min(width, kWidestSource)) + "    " +
-                                     printable(join(context, ", "));
-      text_ += "\n";
+      const SourceLocation& own = own_site(view);
+      if (&own != &view.site && own_lines.emplace(own.file, own.line).second) {
+        add_source(own, "", 0, file);
+      }
+      add_source(view.site, join(context, ", "), width, file);
       add_stack(view);
     }
+  }
+
+  void add_source(const SourceLocation& site, const std::string& context, std::size_t width,
+                  std::string& file) {
+    if (shown_file(site) != file) line("::: " + (file = shown_file(site)));
+    const std::string source = printable(site.text);
+    text_ += style_(Tone::Faint, fmt::format("{:>5} |", site.line)) + "   ";
+    text_ += context.empty()
+                 ? source
+                 : pad(source, std::min(width, kWidestSource)) + "    " + printable(context);
+    text_ += "\n";
   }
 
   void add_stack(const OperationView& view) {
     std::string function = view.site.function;
     for (std::size_t i = 0; i < view.callers.size(); ++i) {
+      // Frames may be left out before the user's own.
+      const bool direct = !run_.symbols->python || i + 1 < kInnermostFrames;
       const std::string text =
-          i == kMostListed ? fmt::format("and {} more", view.callers.size() - i)
-                           : fmt::format("in {}(), called at {}", function, place(view.callers[i]));
+          i == kMostListed
+              ? fmt::format("and {} more", view.callers.size() - i)
+              : fmt::format("in {}, {} {}", function.empty() ? "the module" : function + "()",
+                            direct ? "called at" : "reached from", place(view.callers[i]));
       text_ += style_(Tone::Faint, "      |     " + printable(text)) + "\n";
       if (i == kMostListed) break;
       function = view.callers[i].function;
@@ -107,8 +124,8 @@ class Paragraph {
   std::string call_at(const Operation& op) const {
     const OperationView view = describe(run_, op);
     const std::string what =
-        op.transfer == kNone ? "`" + view.site.text + "`" : describe_transfer(run_, op);
-    return fmt::format("{} ({}{})", what, place(view.site), with_loops(view));
+        op.transfer == kNone ? "`" + own_site(view).text + "`" : describe_transfer(run_, op);
+    return fmt::format("{} ({}{})", what, place(own_site(view)), with_loops(view));
   }
 
   template <class Item, class Describe>

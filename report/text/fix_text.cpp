@@ -24,7 +24,7 @@ std::string_view why_it_stays(fix::Obstacle::Why why) {
       return "no line can be added to a list in flow style: write it with one `- statement` a line";
     case fix::Obstacle::Why::NothingWorks: break;
   }
-  return "no wait can help: each that was tried leaves it, or brings a new error";
+  return "no wait that mends it was found, though one may exist";
 }
 
 std::string fix_outcome(const fix::FixResult& result, const Style& style) {

@@ -71,7 +71,7 @@ std::string describe_fault(const Finding& finding, std::string_view input, bool 
   std::vector<std::string> lines;
   for (const Operation& op : finding.ops) {
     const SourceLocation site = describe(*finding.run, op).site;
-    const std::string line = describe_line({site.file, site.line}, input);
+    const std::string line = describe_line({site.file, site.line, site.in_package}, input);
     if (std::count(lines.begin(), lines.end(), line) == 0) lines.push_back(line);
   }
   return with_lines && !lines.empty() ? text + " (" + join(lines, ", ") + ")" : text;

@@ -52,6 +52,7 @@ class RankReader {
           kMaxRunsInView)});
     }
     settle_kinds(program_, symbols_);
+    tables_.source.end_rank(program_);
     return std::move(result_);
   }
 
@@ -62,6 +63,9 @@ class RankReader {
     }
     if (kind == "stopped" && tables_.version >= 2) return read_stopped(fields);
     if (kind == "thread" && tables_.version >= 2) return read_thread(fields);
+    if (kind == "statement" && tables_.version >= 2) return read_statement(fields);
+    if (kind == "names" && tables_.version >= 2)
+      return tables_.source.read_names(blocks_.take(fields).buffer, fields, sites_);
     if (kind == "work") return read_work(fields);
     if (kind == "allocate") return read_allocate(fields);
     if (kind == "free") return read_free(fields);
@@ -92,7 +96,7 @@ class RankReader {
     constexpr std::size_t kBytesPerEntry = 64;
     const std::size_t entries = sites_.size() + stacks_.size() + program_.frames.size() +
                                 program_.transfers.size() + program_.groups.size() +
-                                strided_.size() + result_.caveats.size();
+                                strided_.size() + tables_.source.entries() + result_.caveats.size();
     const std::size_t bytes = symbols_.name_bytes() + entries * kBytesPerEntry +
                               program_.accesses.size() * sizeof(Access);
     if (bytes > limits.memory_bytes.value || program_.accesses.size() > INT32_MAX) {
@@ -120,28 +124,49 @@ class RankReader {
     statement.function = name(fields, "the function");
     statement.text = name(fields, "the source line");
     site = intern(statement);
+    if (tables_.version >= 2) tables_.source.read_package_path(statement.file, fields);
+  }
+
+  void read_statement(RecordFields& fields) {
+    tables_.source.read_statement(sites_.take(fields), fields, [&](RecordFields& named) {
+      return program_.streams[device_stream(named)].name;
+    });
   }
 
   void read_stack(RecordFields& fields) {
     RecordedStack& stack = stacks_.add(fields);
+    const std::vector<StatementId> sites = read_sites(fields);
+    if (sites.size() > tables_.limits.call_depth.value) {
+      tables_.limits.call_depth.refuse(lines_.where());
+    }
+    const bool is_cut = tables_.version >= 2 && !fields.empty();
+    stack.statement = sites.empty() ? intern({}) : sites.front();
+    stack.frame = add_frames(sites, is_cut ? add_frames(read_sites(fields), kNone) : kNone);
+  }
+
+  std::vector<StatementId> read_sites(RecordFields& fields) {
     std::vector<StatementId> sites;  // the innermost first
     for (RecordFields list = fields.list("the sites"); !list.empty();) {
       sites.push_back(sites_.take(list));
     }
-    if (sites.size() > tables_.limits.call_depth.value) {
-      tables_.limits.call_depth.refuse(lines_.where());
-    }
-    stack.statement = sites.empty() ? intern({}) : sites.front();
+    return sites;
+  }
+
+  // Gives the innermost frame, which points to `whole`.
+  FrameId add_frames(const std::vector<StatementId>& sites, FrameId whole) {
+    FrameId frame = kNone;
     for (std::size_t outer = sites.size(); outer-- > 1;) {
       NameId entered = symbols_.statement(sites[outer - 1]).function;
       if (entered == 0) entered = symbols_.intern("<module>");
-      const auto [entry, is_new] = frames_.try_emplace({stack.frame, sites[outer], entered});
+      const FrameId value = outer == 1 && whole != kNone ? whole + 1 : 0;
+      const auto [entry, is_new] = frames_.try_emplace({frame, sites[outer], entered, value});
       if (is_new) {
         entry->second =
-            builder_.add_frame({Frame::Kind::Function, stack.frame, sites[outer], entered});
+            builder_.add_frame({Frame::Kind::Function, frame, sites[outer], entered, value});
       }
-      stack.frame = entry->second;
+      frame = entry->second;
     }
+    return frame;
   }
 
   void read_stream(RecordFields& fields) {
@@ -428,7 +453,7 @@ class RankReader {
   Declared<GroupId> groups_{lines_, "group"};
   Declared<RecordedBlock> blocks_{lines_, "block"};
   Declared<EventId> events_{lines_, "event"};
-  std::map<std::tuple<FrameId, StatementId, NameId>, FrameId> frames_;
+  std::map<std::tuple<FrameId, StatementId, NameId, FrameId>, FrameId> frames_;
   std::vector<std::vector<RankId>> sorted_members_;  // of each group
   std::unordered_set<CommunicatorId> communicators_;
   std::vector<StridedAccess> strided_;

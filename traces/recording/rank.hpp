@@ -11,6 +11,7 @@
 #include "model/schedule/builder.hpp"
 #include "support/limits.hpp"
 #include "traces/recording/lines.hpp"
+#include "traces/recording/source.hpp"
 #include "traces/recording/splits.hpp"
 
 namespace streamproof::traces {
@@ -24,6 +25,7 @@ struct RecordingTables {
   RankId ranks = 0;
   std::uint64_t kept_calls = 0;
   std::shared_ptr<Symbols> symbols = std::make_shared<Symbols>();
+  SourceReader source{*symbols};
   std::map<std::tuple<NameId, std::uint32_t, std::uint32_t, NameId, NameId>, StatementId> sites;
   std::map<std::pair<std::string, std::vector<RankId>>, CommunicatorId> communicator_ids;
 };

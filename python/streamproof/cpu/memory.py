@@ -54,6 +54,7 @@ class Memory:
     def __init__(self, recording: Recording, current: CurrentStream) -> None:
         self._log = recording.log
         self._sites = recording.sites
+        self._scopes = recording.scopes
         self._timeline = recording.timeline
         self._current = current
         self._blocks: dict[int, Block] = {}  # by the storage's address, while it lives
@@ -180,10 +181,12 @@ class Memory:
         name = stack.variable or f"{maker.strip('_')}_result"
         dtype = dtype_name(block.dtype)
         self._log.write("allocate", stack.id, stream, block.id, block.size, dtype, name)
+        self._scopes.note_allocation(block.id, stream, stack.variable is not None)
 
     def _free(self, block: Block) -> None:
         if block.id is not None:
             self._log.write("free", self._sites.here().id, block.id)
+            self._scopes.note_free(block.id)
             block.id = None
 
     def _forget(self, key: int) -> None:

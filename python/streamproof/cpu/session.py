@@ -9,6 +9,7 @@ from streamproof import compiled, current, launchers
 from streamproof.adapters import ADAPTERS
 from streamproof.cpu import blind_spots, cuda, distributed, placement, storage
 from streamproof.cpu.current_stream import USE_CUDA_WHEEL
+from streamproof.cpu.objects import Objects
 from streamproof.cpu.parts import Parts
 from streamproof.job import Job
 from streamproof.log import Log
@@ -37,6 +38,7 @@ class Session(Parts):
         for part in (cuda, placement, storage, distributed, blind_spots, compiled, launchers):
             part.install(self.patches)
         self.callers.install(self.patches)
+        self.scopes.install(self.patches, Objects(self.timeline, self.memory))
         self.patches.wrap(torch.autograd, "_engine_run_backward", self.autograd.run_backward)
         for install in ADAPTERS:
             install(self)

@@ -13,6 +13,8 @@ from streamproof.timeline import Event as Record
 
 
 class Stream:
+    is_alias = False  # `current_stream()` gives a new object each time
+
     def __init__(self, device: object = None, priority: int = 0, **_options: object) -> None:
         parts().script_made_streams = True
         parts().note_streams_of(as_device(device))
@@ -25,6 +27,7 @@ class Stream:
     @classmethod
     def of(cls, number: int) -> "Stream":
         stream = cls.__new__(cls)
+        stream.is_alias = True
         stream.priority = 0
         stream._name = "stream"
         stream._timeline = parts().timeline
@@ -39,6 +42,9 @@ class Stream:
         if self._timeline is not timeline and (self._timeline is None or self._id != DEFAULT):
             self._timeline, self._id = timeline, timeline.new_stream(self._name, 0)
         return self._id
+
+    def number_in(self, timeline: Timeline) -> int | None:
+        return self._id if self._timeline is timeline else None
 
     @property
     def device(self) -> torch.device:

@@ -63,6 +63,7 @@ class Memory:
         self._recording = recording
         self._log = recording.log
         self._sites = recording.sites
+        self._scopes = recording.scopes
         self._streams = streams
         self._blocks: dict[int, Block] = {}
         self._addresses: list[int] = []  # sorted
@@ -157,6 +158,7 @@ class Memory:
         stack = self._sites.here()
         name = stack.variable or f"{maker.strip('_')}_result"
         self._log.write("allocate", stack.id, stream, block.id, block.size, dtype_name(dtype), name)
+        self._scopes.note_allocation(block.id, stream, stack.variable is not None)
         self._blocks[address] = block
         bisect.insort(self._addresses, address)
         self.host_blocks += stream == HOST
@@ -186,4 +188,5 @@ class Memory:
         with self._lock:
             del self._blocks[block.address]
             del self._addresses[bisect.bisect_left(self._addresses, block.address)]
+        self._scopes.note_free(block.id)
         block.watcher = None

@@ -19,6 +19,7 @@ from streamproof.gpu.host_work import HostWork
 from streamproof.gpu.kernels import Kernels
 from streamproof.gpu.memory import Memory
 from streamproof.gpu.nccl import Nccl
+from streamproof.gpu.objects import Objects
 from streamproof.gpu.operations import Operations
 from streamproof.gpu.streams import Streams
 from streamproof.job import Job
@@ -65,6 +66,7 @@ class Session(Recording):
         current.activate(self)
         self._patch_pytorch()
         self._streams.install()
+        self.scopes.install(self.patches, Objects(self.timeline, self._streams, self.memory))
         self._distributed.install()
         self.callers.install(self.patches)
         stores.install(self.patches)

@@ -54,6 +54,9 @@ class Streams:
             self._ids[handle] = stream
         return stream
 
+    def known(self, handle: int) -> int | None:
+        return self._ids.get(handle)
+
     def current(self, gpu: int) -> int:
         return self.of(torch._C._cuda_getCurrentRawStream(gpu) or gpu << 4)
 

@@ -212,6 +212,16 @@ TEST_CASE("what no wait can cure is said to be so", "[fix]") {
   CHECK(hang.result.status == Status::NoFix);
   CHECK(why(hang) == Obstacle::Why::NoMemoryFault);
 
+  // A host wait before the query would cure this one.
+  const Mended polled = mend(R"(
+buffers: {x: 8}
+program:
+  - x.zero_()
+  - done = default.record_event()
+  - assert done.query()
+)");
+  CHECK(why(polled) == Obstacle::Why::NothingWorks);
+
   const Mended flow = mend(R"y({"streams": ["a"], "buffers": {"x": 8},
     "program": ["x.zero_()", {"with a": ["x.zero_()"]}]})y");
   CHECK(flow.result.status == Status::NoFix);

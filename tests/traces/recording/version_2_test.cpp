@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "checker/check/check.hpp"
+#include "model/schedule/python_source.hpp"
 #include "tests/helpers/catch.hpp"
 #include "tests/helpers/program.hpp"
 #include "traces/recording/recording.hpp"
@@ -93,6 +94,28 @@ TEST_CASE("a stopped rank hangs, unless it may have waited for one that failed",
 
 TEST_CASE("the files of two runs are refused together", "[recording]") {
   CHECK_THROWS_WITH(read_version_2({"", ""}, "b"), "this file is of another run than the others");
+}
+
+TEST_CASE("a name for a stream counts only if every rank has it", "[recording]") {
+  const auto with = [](std::string_view streams) {
+    return fmt::format(R"(["statement",0,3,3,9,true,null,true,{}])", streams);
+  };
+  const auto run = read_version_2({with(R"([["a",1],["b",1]])"), with(R"([["b",1]])")});
+  const auto& streams = run->symbols->python->statements.begin()->second.streams;
+  REQUIRE(streams.size() == 1);
+  CHECK(run->text(streams[0].first) == "b");
+  CHECK_THROWS_AS(read_version_2({with(R"([["a",7]])"), with("[]")}), InputError);
+}
+
+TEST_CASE("a block's label leaves its fingerprint as it is", "[recording]") {
+  const std::string race = R"(["stream",2,"side",0]
+["allocate",0,1,0,16,"float32","empty_result"]
+["work",0,"fill_",1,[["w",0,0,16]]]
+["work",0,"sum",2,[["r",0,0,16]]])";
+  const auto print = [](const std::string& calls) {
+    return fingerprint(check(read_version_2({calls, calls})).findings.at(0));
+  };
+  CHECK(print(race) == print(race + "\n" + R"(["names",0,"fc.weight",[[0,"x"]]])"));
 }
 
 }  // namespace

@@ -1,0 +1,235 @@
+"""What `fix` and `audit` say of a recording is done to its script, which is then recorded again."""
+
+import ast
+import json
+from pathlib import Path
+
+import pytest
+
+import support
+
+CASES = Path(__file__).with_name("cases")
+
+# Each script of cases/basics, its ranks, and a word of the cure that it must get.
+FAULTY = [
+    ("accel_api", 1, ""),
+    ("async_wait", 2, "h.wait()"),
+    ("autocast_cache", 1, ""),
+    ("cpu_loss_bwd_side", 1, ""),
+    ("custom_fn_wgrad", 1, "wait_stream(side)"),
+    ("d2h_module_to", 1, "synchronize()"),
+    ("d2h_numpy", 1, "synchronize()"),
+    ("d2h_tolist", 1, "synchronize()"),
+    ("data_swap", 1, "p.record_stream(side)"),
+    ("double_backward", 1, ""),
+    ("ema_lerp", 1, "main.wait_stream(side)"),
+    ("foreach_adam", 1, "main.wait_stream(side)"),
+    ("gradscaler", 1, ""),
+    ("hook_allreduce", 2, "torch.cuda.synchronize()"),
+    ("inference", 1, ""),
+    ("interleaved", 1, ""),
+    ("isend_overwrite", 2, "h.wait()"),
+    ("mask_assign", 1, ""),
+    ("multinomial", 1, ""),
+    ("pinned_refill", 1, "synchronize()"),
+    ("qkv_heads", 1, ""),
+    ("scatter_add", 1, ""),
+    ("set_swap", 1, "record_stream(side)"),
+    ("storage_resize", 1, "p.record_stream(side)"),
+    ("two_branches", 1, "main.wait_stream(side)"),
+    ("wait_on_wrong_stream", 2, "h.wait()"),
+]
+
+
+def apply(edits, script):
+    """As a reader of the advice does: a new line is indented like the statement beside it."""
+    lines = script.read_text().splitlines()
+    statements = [n for n in ast.walk(ast.parse("\n".join(lines))) if isinstance(n, ast.stmt)]
+    for edit in edits:
+        assert edit["file"] == script.name
+        at, placement = edit["line"], edit["placement"]
+        end = "end_lineno" if placement == "after" else "lineno"
+        indent = " " * max(n.col_offset for n in statements if getattr(n, end) == at)
+        old, new = lines[at - 1], indent + edit["code"]
+        lines[at - 1] = {
+            "before": f"{new}\n{old}",
+            "after": f"{old}\n{new}",
+            "assign": f"{new} = {old.lstrip()}",
+        }[placement]
+    script.write_text("\n".join(lines) + "\n")
+
+
+class Script:
+    def __init__(self, record, folder, text, ranks=1, arguments=(), packages=()):
+        self.path, self.run = folder / "train.py", folder / "run"
+        self.record = lambda: record(folder, ranks, self.path, *arguments, packages=packages)
+        self.path.write_text(text)
+        self.record_again()
+
+    def record_again(self):
+        outcome = self.record()
+        assert outcome.returncode == 0, outcome.stderr
+
+    def ask(self, command):
+        return json.loads(support.run(command, self.run, "--format", "json").stdout)["results"][0]
+
+    def mend(self, fix=None):
+        """Gives the lines that were added."""
+        if fix is None:
+            result = self.ask("fix")
+            assert result["status"] == "fixed", result
+            fix = result["fix"]
+        apply(fix["edits"], self.path)
+        self.record_again()
+        assert support.check(self.run).verdict == "safe", self.path.read_text()
+        return [edit["code"] for edit in fix["edits"]]
+
+
+@pytest.fixture
+def script(forking, tmp_path):
+    def make(text, recorder="virtual-gpu", **options):
+        return Script(forking(recorder), tmp_path, text, **options)
+
+    return make
+
+
+@pytest.mark.parametrize(("name", "ranks", "cure"), FAULTY)
+def test_the_fix_makes_the_script_safe(script, name, ranks, cure):
+    faulty = script((CASES / "basics" / f"{name}_bad.py").read_text(), ranks=ranks)
+    assert cure in "\n".join(faulty.mend())
+
+
+PREFETCH = """import torch
+side = torch.cuda.Stream()
+for step in range(3):
+    with torch.cuda.stream(side):
+        x, y = torch.ones(8).cuda(non_blocking=True), torch.ones(8).cuda(non_blocking=True)
+    torch.cuda.current_stream().wait_stream(side)
+    loss = torch.dot(
+        x,
+        y,
+    )
+    del x, y
+"""
+
+
+@pytest.mark.parametrize("recorder", ["virtual-gpu", "cpu"])
+def test_a_prefetched_batch_is_named_and_marked(script, recorder):
+    faulty = script(PREFETCH, recorder)
+    assert "_result" not in support.run("check", faulty.run).stdout
+    assert faulty.mend() == [f"{name}.record_stream(torch.cuda.current_stream())" for name in "xy"]
+
+
+def test_each_alternative_works_too(script):
+    text = (CASES / "basics/ema_lerp_bad.py").read_text()
+    faulty = script(text)
+    assert " m.weight " in support.run("check", faulty.run).stdout.replace("m.bias", "m.weight")
+    others = faulty.ask("fix")["alternatives"]
+    assert others
+    for other in others:
+        faulty.path.write_text(text)
+        faulty.mend(other)
+
+
+def test_a_name_that_means_several_streams_is_not_used(script):
+    faulty = script("""import torch
+def scale(x, stream):
+    stream.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(stream):
+        return x.mul_(2)
+def main():
+    streams = [torch.cuda.Stream(), torch.cuda.Stream()]
+    for stream in streams:
+        y = scale(torch.ones(8, device="cuda"), stream)
+        y.sum()
+main()
+""")
+    assert all("streams[" in code for code in faulty.mend())
+
+
+def test_the_place_may_be_far_above_both_operations(script):
+    faulty = script("""import torch
+def deep(depth, action):
+    return deep(depth - 1, action) if depth else action()
+def start(x):
+    side = torch.cuda.Stream()
+    side.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(side):
+        return deep(6, x.neg_)
+x = start(torch.ones(8, device="cuda"))
+deep(6, x.sum)
+""")
+    faulty.mend()
+
+
+def test_looking_for_names_runs_no_code_and_keeps_no_tensor(script):
+    faulty = script("""import typing, weakref, torch
+class Proxy:
+    __class__ = __dict__ = property(lambda self: 1 / 0)
+    __getattr__ = lambda self, name: 1 / 0
+proxy, T = Proxy(), typing.TypeVar("T")
+def step(side):
+    x = torch.ones(8, device="cuda")
+    side.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(side):
+        x.sum() if proxy else proxy.x
+    alive = weakref.ref(x)
+    del x
+    assert alive() is None
+    torch.zeros(8, device="cuda")
+step(torch.cuda.Stream())
+""")
+    assert faulty.mend() == ["x.record_stream(side)"]
+
+
+LIBRARY = """import torch
+side = torch.cuda.Stream()
+def double(x):
+    torch.cuda.current_stream().wait_stream(side)
+    side.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(side):
+        x.mul_(2)
+"""
+
+
+def test_the_users_code_comes_before_an_installed_package(script, tmp_path):
+    for folder in ("kit", "kit-1.0.dist-info"):
+        (tmp_path / "site" / folder).mkdir(parents=True)
+    (tmp_path / "site/kit/__init__.py").write_text(LIBRARY)
+    faulty = script("""import sys, torch
+sys.path.append("site")
+import kit
+x = torch.ones(8, device="cuda")
+x.mul_(3)
+kit.double(x)
+x.sum()
+kit.double(x)
+""")
+    report = support.run("check", faulty.run).stdout
+    assert "::: kit/__init__.py" in report
+    assert "kit.double(x)" in report
+    assert "in double(), called at train.py:6" in report
+    faulty.mend()
+    waits = [wait for wait in faulty.ask("audit")["waits"] if wait["file"] != "train.py"]
+    assert [(wait["need"] == "needed", wait["suggestion"]) for wait in waits] == [
+        (False, None),
+        (True, None),
+    ]
+
+
+def test_audit_never_takes_more_than_a_wait_away(script):
+    safe = script(
+        """import torch, torch.distributed as dist
+dist.init_process_group("nccl")
+torch.cuda.set_device(dist.get_rank())
+x = torch.ones(8, device="cuda")
+if dist.get_rank() == 0:
+    dist.isend(x, 1).wait()  # it is never written again
+else:
+    done = dist.irecv(x, 0).wait()
+""",
+        ranks=2,
+    )
+    send, receive = safe.ask("audit")["waits"]
+    assert send["suggestion"]["remainder"] == "dist.isend(x, 1)"
+    assert (receive["need"], receive["suggestion"]) == ("unneeded", None)
