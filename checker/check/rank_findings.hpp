@@ -59,8 +59,9 @@ class RankFindings {
 // statement.
 struct PairWatch {
   RankFindings::Observer observer;
-  std::vector<std::uint32_t> calls;  // the label of each call, for races
-  std::vector<std::uint32_t> uses;   // the label of each access, for uses after free
+  // The label of each access: for races, and for uses after free.
+  std::vector<std::uint32_t> races;
+  std::vector<std::uint32_t> uses;
 };
 
 }  // namespace streamproof

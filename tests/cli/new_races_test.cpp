@@ -97,6 +97,21 @@ program:
   CHECK(exit_of_both(old, with(always, "range(4)", "range(8)")) == 1);
 }
 
+TEST_CASE("a known race hides none with an older call of its statement", "[gate][baseline]") {
+  const std::string old = R"(streams: [side]
+buffers: {x: 4}
+program:
+  - for i in range(4):
+      - with side:
+          - kernel("fill", writes=x[i:i+1])
+      - if i < 3:
+          - default.wait_stream(side)
+  - kernel("use", reads=x)
+)";
+  CHECK(exit_of_both(old, with(old, "i < 3", "i < 2")) == 1);
+  CHECK(exit_of_both(with(old, "i < 3", "i < 2"), old) == 0);
+}
+
 TEST_CASE("a new spec is also judged at the values of the old", "[gate]") {
   const std::string safe =
       read_file(source_path("specs/zero/zero2-5606.yaml"), Limits().file_bytes);

@@ -76,7 +76,7 @@ void RaceDetector::gather(std::uint32_t place, const Access& access, Shadow& sha
   if (!kind) return;
   if (!workspace_) workspace_ = std::make_unique<Workspace>(*program_);
   LatestAccesses& found = workspace_->scratch.found;
-  const auto statement_of = [&](AccessLog::Entry at) { return label_of(at.call); };
+  const auto statement_of = [&](AccessLog::Entry at) { return label_of(at.call, at.access); };
   shadow.log.find(*program_, access, ordered, retired, statement_of, found);
   for (const AccessRecord record : found.all()) {
     workspace_->candidates.push_back({record.label, *kind, record.call, place, &shadow, ordered});
@@ -99,6 +99,8 @@ void RaceDetector::report(CallId later) {
       CallId earlier = next->earlier;
       Conflict found = conflicts.between(earlier, later).value();
       if (found.kind != first.kind) {
+        // The label that gives this pair its kind may have a later call, without this access.
+        if (watch_ != nullptr) add_pair(earlier, later, found);
         earlier = find_instance(*next, later, std::max(next->ordered, tick));
         if (earlier == kNone) continue;
         found = conflicts.between(earlier, later).value();
@@ -106,13 +108,16 @@ void RaceDetector::report(CallId later) {
       conflict = found;
       tick = earlier + 1;
     }
-    if (tick == 0) continue;
-    const Access& a = program_->accesses_of(tick - 1)[conflict.earlier];
-    const Access& b = program_->accesses_of(later)[conflict.later];
-    const MemoryRange shared{a.buffer, std::max(a.begin, b.begin), std::min(a.end, b.end)};
-    findings_->add(first.kind, {tick - 1, later, shared});
+    if (tick > 0) add_pair(tick - 1, later, conflict);
   }
   candidates.clear();
+}
+
+void RaceDetector::add_pair(CallId earlier, CallId later, const Conflict& conflict) {
+  const Access& a = program_->accesses_of(earlier)[conflict.earlier];
+  const Access& b = program_->accesses_of(later)[conflict.later];
+  const MemoryRange shared{a.buffer, std::max(a.begin, b.begin), std::min(a.end, b.end)};
+  findings_->add(conflict.kind, {earlier, later, shared});
 }
 
 CallId RaceDetector::find_instance(const Candidate& candidate, CallId later, CallId since) {
@@ -122,7 +127,8 @@ CallId RaceDetector::find_instance(const Candidate& candidate, CallId later, Cal
   if (!shadow.by_statement) shadow.by_statement = std::make_unique<Shadow::ByStatement>();
   auto& [statements, handed_out] = *shadow.by_statement;
   for (; handed_out < entries.size(); ++handed_out) {
-    statements[label_of(entries[handed_out].call)].add(entries[handed_out]);
+    const AccessLog::Entry entry = entries[handed_out];
+    statements[label_of(entry.call, entry.access)].add(entry);
   }
   return statements[candidate.statement].find(
       {candidate.kind, later, candidate.access, since, candidate.earlier}, workspace_->scratch);

@@ -9,6 +9,8 @@
 
 namespace streamproof {
 
+struct Conflict;
+
 // Earlier accesses are only logged. They are indexed when a later one might race with them, which
 // in a safe schedule is seldom, so most accesses cost one comparison for each stream.
 class RaceDetector {
@@ -30,10 +32,11 @@ class RaceDetector {
 
   void gather(std::uint32_t place, const Access& access, Shadow& shadow, CallId ordered,
               CallId retired);
-  std::uint32_t label_of(CallId call) const {
-    return watch_ == nullptr ? program_->calls[call].statement : watch_->calls[call];
+  std::uint32_t label_of(CallId call, std::uint32_t access) const {
+    return watch_ == nullptr ? program_->calls[call].statement : watch_->races[access];
   }
   void report(CallId later);
+  void add_pair(CallId earlier, CallId later, const Conflict& conflict);
   CallId find_instance(const Candidate& candidate, CallId later, CallId since);
   void log(CallId call, const Access& access, Clock host);
 

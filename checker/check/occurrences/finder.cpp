@@ -1,8 +1,9 @@
 #include "checker/check/occurrences/finder.hpp"
 
 #include <algorithm>
+#include <utility>
 
-#include "checker/check/memory/older_instances.hpp"
+#include "checker/check/memory/conflicts.hpp"
 
 namespace streamproof {
 namespace {
@@ -10,6 +11,7 @@ namespace {
 using Bits = boost::dynamic_bitset<>;
 
 // For one program: comparisons of accesses, and bits that say which calls take part.
+constexpr std::uint64_t kMostComparisonsByRange = 4'000'000;
 constexpr std::uint64_t kMostComparisons = 50'000'000;
 constexpr std::uint64_t kMostBits = 2'000'000'000;
 
@@ -44,24 +46,23 @@ Subset subset_of(const Bits& bits) {
 
 class OccurrenceFinder::Pass {
  public:
-  Pass(const Program& program, ProgramSites sites, Extents& extents)
-      : program_(program), sites_(std::move(sites)), extents_(extents) {}
+  Pass(const Program& program, ProgramSites sites, bool by_range, Extents& extents)
+      : program_(program), sites_(std::move(sites)), by_range_(by_range), extents_(extents) {}
 
   // Of the calls with one label, the detectors give only the latest. Any pending use meets every
   // later block, so the labels of uses are the coarser.
   void run(const Limits& limits, const RankContext* context) {
     PairWatch watch{[this](const FindingKey& key, const RankFinding& pair) { add(key, pair); }};
-    LikeCalls like_calls(program_);
-    std::map<std::pair<SiteId, std::uint32_t>, std::uint32_t> labels;
+    std::map<std::pair<SiteId, SiteId>, std::uint32_t> coarse;
+    std::map<std::pair<SiteId, Access>, std::uint32_t> fine;
     for (CallId c = 0; c < program_.calls.size(); ++c) {
-      const std::pair key(sites_.calls[c].site, like_calls.label(c));
-      watch.calls.push_back(labels.try_emplace(key, labels.size()).first->second);
-    }
-    labels.clear();
-    for (CallId c = 0; c < program_.calls.size(); ++c) {
+      const SiteId site = sites_.calls[c].site;
       for (const Access& access : program_.accesses_of(c)) {
-        const std::pair key(sites_.calls[c].site, sites_.buffers[access.buffer].site);
-        watch.uses.push_back(labels.try_emplace(key, labels.size()).first->second);
+        const SiteId buffer = sites_.buffers[access.buffer].site;
+        watch.uses.push_back(coarse.try_emplace({site, buffer}, coarse.size()).first->second);
+        watch.races.push_back(by_range_
+                                  ? fine.try_emplace({site, access}, fine.size()).first->second
+                                  : watch.uses.back());
       }
     }
     RankAnalysis(program_, limits, context, true, &watch).finish();
@@ -111,11 +112,14 @@ class OccurrenceFinder::Pass {
   }
 
   void spend() {
-    if (++comparisons_ > kMostComparisons || bits_ > kMostBits) throw TooManyPairs();
+    if (++comparisons_ > (by_range_ ? kMostComparisonsByRange : kMostComparisons) ||
+        bits_ > kMostBits)
+      throw TooManyPairs();
   }
 
   const Program& program_;
   ProgramSites sites_;
+  bool by_range_;  // earlier calls of one site are told apart by the bytes that they touch
   Extents& extents_;
   CallId later_ = kNone;
   std::vector<Access> later_accesses_;  // by buffer
@@ -125,13 +129,16 @@ class OccurrenceFinder::Pass {
 
 OccurrenceFinder::Extents OccurrenceFinder::extents_of(const Program& program,
                                                        const RankContext* context) {
-  Extents extents;
-  try {
-    if (complete_) Pass(program, sites_.number(program), extents).run(limits_, context);
-  } catch (const TooManyPairs&) {
-    complete_ = false;
+  while (complete_) {
+    try {
+      Extents extents;
+      Pass(program, sites_.number(program), by_range_, extents).run(limits_, context);
+      return extents;
+    } catch (const TooManyPairs&) {
+      complete_ = std::exchange(by_range_, false);
+    }
   }
-  return extents;
+  return {};
 }
 
 const OccurrenceFinder::Extents& OccurrenceFinder::own_extents(

@@ -59,6 +59,7 @@ class OccurrenceFinder {
   std::vector<std::shared_ptr<const Program>> programs_;
   std::map<std::shared_ptr<const Program>, Extents> own_;  // without a context
   std::map<Identity, Found> found_;
+  bool by_range_ = true;  // until that gives too many pairs
   bool complete_ = true;
 };
 
