@@ -28,6 +28,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "memory_kind": (c_int, c_void_p),
     "is_allocation": (c_bool, c_void_p),
     "protect": (None, c_void_p, c_int64, c_int),
+    "set_capture": (None, c_int64, c_int64),
     "complete_event": (None, c_void_p),
     "take_allocator_event": (c_bool, c_void_p),
 }

@@ -10,7 +10,7 @@ import torch
 
 from streamproof.log import Log, readable
 from streamproof.patches import AnyFunction, Patches
-from streamproof.sites import Site, Sites
+from streamproof.sites import Site, Sites, Stack
 from streamproof.statements import Statement, statement_at
 from streamproof.timeline import DEFAULT, HOST
 from streamproof.variables import Path, Variables, items_of, spell
@@ -88,6 +88,10 @@ class Scopes:
         if wanted:
             with torch._C.DisableTorchFunction():
                 self._name_blocks(wanted)
+
+    def withhold(self, stack: Stack) -> None:
+        """A wait that is added at a captured line would be captured too, so none is advised."""
+        self._scopes.update((site.id, None) for site in stack.sites)
 
     def write(self) -> None:
         """At the end, when it is known which names always meant the same."""

@@ -9,8 +9,9 @@ import os
 import re
 import sys
 import sysconfig
-from collections.abc import Callable
-from dataclasses import dataclass
+import threading
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 from types import CodeType, FrameType
 
@@ -50,6 +51,10 @@ class Stack:
     variable: str | None  # what the innermost statement assigns to
     in_timer: bool
     names_ordering: bool  # the innermost statement itself says `wait`, `record` or the like
+
+
+class _Standing(threading.local):
+    stack: Stack | None = None
 
 
 def _variable_at(filename: str, line: int) -> str | None:
@@ -116,6 +121,8 @@ class Sites:
         self._kinds: dict[int, _Code] = {}
         self._sites: dict[tuple[int, int], Site] = {}
         self._stacks: dict[tuple[int, ...], Stack] = {}
+        self._joined: dict[tuple[int, int], Stack] = {}
+        self._standing = _Standing()
         self._site_ids = itertools.count()
         self._stack_ids = itertools.count()
         self.on_visit: Callable[[Site, FrameType], None] = returning(None)  # of an editable site
@@ -129,7 +136,20 @@ class Sites:
         self._plumbing.update(dict.fromkeys(modules, False))
         self._kinds.clear()
 
+    @contextlib.contextmanager
+    def standing_at(self, inner: Stack, outer: Stack) -> Iterator[None]:
+        """For a graph's work: it is where it was captured, as if called from the replay."""
+        if (inner.id, outer.id) not in self._joined:
+            self._joined[inner.id, outer.id] = self._declare_joined(inner, outer)
+        before, self._standing.stack = self._standing.stack, self._joined[inner.id, outer.id]
+        try:
+            yield
+        finally:
+            self._standing.stack = before
+
     def here(self) -> Stack:
+        if self._standing.stack is not None:
+            return self._standing.stack
         stack, frames = self._walk()
         for site, frame in zip(stack.sites, frames, strict=True):
             if site.editable:
@@ -175,9 +195,7 @@ class Sites:
         sites = tuple(map(self._site, frames))
         own = [i for i, frame in enumerate(frames) if self._kinds[id(frame.f_code)] is _Code.USER]
         shown = tuple(sorted({*range(min(len(frames), _DEPTH)), *own[:1]}))
-        number = next(self._stack_ids)
-        whole = [[site.id for site in sites]] if len(shown) < len(sites) else []
-        self._log.write("stack", number, [sites[index].id for index in shown], *whole)
+        number = self._write_stack(sites, shown)
         if not frames:
             return Stack(
                 number, (), (), "an unknown place", None, in_timer=False, names_ordering=False
@@ -194,6 +212,18 @@ class Sites:
             in_timer="timer" in owner or "timing" in owner,
             names_ordering=not text or bool(_ORDERING.search(text.replace("async", ""))),
         )
+
+    def _declare_joined(self, inner: Stack, outer: Stack) -> Stack:
+        own = tuple(site for site in inner.sites if site not in outer.sites)
+        shown = [at for at, site in enumerate(own) if inner.sites.index(site) in inner.shown]
+        sites, both = own + outer.sites, (*shown, *(len(own) + at for at in outer.shown))
+        return replace(inner, id=self._write_stack(sites, both), sites=sites, shown=both)
+
+    def _write_stack(self, sites: tuple[Site, ...], shown: tuple[int, ...]) -> int:
+        number = next(self._stack_ids)
+        whole = [[site.id for site in sites]] if len(shown) < len(sites) else []
+        self._log.write("stack", number, [sites[index].id for index in shown], *whole)
+        return number
 
     def _site(self, frame: FrameType) -> Site:
         filename, line = frame.f_code.co_filename, frame.f_lineno or 0

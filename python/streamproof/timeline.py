@@ -105,6 +105,9 @@ class Timeline:
         self._gpu_of[stream] = gpu
         return stream
 
+    def gpu_of(self, stream: int) -> int | None:
+        return self._gpu_of[stream]
+
     def is_on_gpu(self, stream: int) -> bool:
         return self._gpu_of[stream] is not None
 

@@ -10,7 +10,6 @@ namespace streamproof::virtual_gpu {
 namespace {
 
 std::atomic<Word> stream_serials{0};
-std::atomic<int> captures{0};
 
 struct Event {
   bool timing = false;
@@ -94,23 +93,24 @@ EXPORTED int cudaEventDestroy(Event* event) {
   return kSuccess;
 }
 
-EXPORTED int cudaEventRecord(Event* event, Stream stream) {
+// The only flag, here and in a wait, makes the event external to a graph.
+EXPORTED int cudaEventRecordWithFlags(Event* event, Stream stream, unsigned flags) {
   const Caller caller = find_caller();
   event->logged = caller != Caller::Allocator;
   if (event->logged) {
-    unwaited.set(event, report("record", event, resolve_stream(stream), caller) != 0);
+    unwaited.set(event, report("record", event, resolve_stream(stream), caller, flags) != 0);
   } else {
     note_use_of_freed_block(resolve_stream(stream));
   }
   return kSuccess;
 }
 
-EXPORTED int cudaEventRecordWithFlags(Event* event, Stream stream, unsigned /*flags*/) {
-  return cudaEventRecord(event, stream);
+EXPORTED int cudaEventRecord(Event* event, Stream stream) {
+  return cudaEventRecordWithFlags(event, stream, 0);
 }
 
-EXPORTED int cudaStreamWaitEvent(Stream stream, Event* event, unsigned /*flags*/) {
-  report("wait", event->logged ? event : nullptr, resolve_stream(stream), find_caller());
+EXPORTED int cudaStreamWaitEvent(Stream stream, Event* event, unsigned flags) {
+  report("wait", event->logged ? event : nullptr, resolve_stream(stream), find_caller(), flags);
   return kSuccess;
 }
 
@@ -150,46 +150,6 @@ EXPORTED int cudaEventElapsedTime(float* milliseconds, Event* /*start*/, Event* 
 
 EXPORTED int cudaEventElapsedTime_v2(float* milliseconds, Event* start, Event* end) {
   return cudaEventElapsedTime(milliseconds, start, end);
-}
-
-// Graphs are not modelled. These let a script get through a capture, whose work runs there, once.
-
-EXPORTED int cudaStreamBeginCapture(Stream /*stream*/, int /*mode*/) {
-  report_unmodelled("cudaStreamBeginCapture");
-  ++captures;
-  return kSuccess;
-}
-
-EXPORTED int cudaStreamEndCapture(Stream stream, Word* graph) {
-  --captures;
-  *graph = 1;
-  // The work has not really run, so nothing later may race with it.
-  return report("sync_stream", resolve_stream(stream), Caller::Script);
-}
-
-EXPORTED int cudaStreamIsCapturing(Stream /*stream*/, int* status) {
-  *status = captures > 0 ? 1 : 0;
-  return kSuccess;
-}
-
-EXPORTED int cudaStreamGetCaptureInfo(Stream stream, int* status, Word* id, Word* graph) {
-  if (id != nullptr) *id = 1;
-  if (graph != nullptr) *graph = 1;
-  return cudaStreamIsCapturing(stream, status);
-}
-
-EXPORTED int cudaStreamGetCaptureInfo_v2(Stream stream, int* status, Word* id, Word* graph) {
-  return cudaStreamGetCaptureInfo(stream, status, id, graph);
-}
-
-EXPORTED int cudaGraphGetNodes(Word /*graph*/, Word* /*nodes*/, std::size_t* count) {
-  *count = 1;
-  return kSuccess;
-}
-
-EXPORTED int cudaGraphInstantiateWithFlags(Word* executable, Word graph, Word /*flags*/) {
-  *executable = graph;
-  return kSuccess;
 }
 
 }  // namespace streamproof::virtual_gpu

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -42,19 +42,26 @@ class Computation:
     op: OpOverload
     args: list[Any]
     kwargs: Options
+    generator: torch.Generator | None = None
     seed: int | None = None
     made_up: str | None = None  # why its result is
 
-    def take_seed(self, generator: torch.Generator) -> None:
+    def take_generator(self, generator: torch.Generator) -> None:
         for at, value in enumerate(self.args):
             if isinstance(value, torch.Generator):
                 generator, self.args[at] = value, None
         generator = self.kwargs.get("generator") or generator
         if "generator" in self.kwargs:
             self.kwargs["generator"] = None
-        offset = generator.get_offset()
-        generator.set_offset(offset + 4)
-        self.seed = hash((generator.initial_seed(), offset)) % (1 << 63)
+        self.generator = generator
+
+    def seeded(self) -> "Computation":
+        """With the next seed of its generator, as for each replay of a graph."""
+        if self.generator is None:
+            return self
+        offset = self.generator.get_offset()
+        self.generator.set_offset(offset + 4)
+        return replace(self, seed=hash((self.generator.initial_seed(), offset)) % (1 << 63))
 
     def run(self) -> Any:
         if self.seed is None:

@@ -15,6 +15,8 @@ from streamproof.recording import Recording
 from streamproof.tasks import Task
 from streamproof.timeline import HOST
 
+Sides = list[tuple[MemoryKind, Use | None]]  # of a copy: where it writes, and where it reads
+
 
 def kind_at(address: int) -> MemoryKind:
     return MemoryKind(native.library().streamproof_memory_kind(address))
@@ -56,21 +58,35 @@ class Copies:
         stream = self._streams.of(handle)
         sides = [(kind_at(to), self._memory.use_at("w", to, (size,)))]
         sides.append((kind_at(source), self._memory.use_at("r", source, (size,))))
-        (to_kind, written), (source_kind, read) = sides
         for kind, use in sides:
             if kind is MemoryKind.REGISTERED or (use is None and kind is not MemoryKind.PAGEABLE):
                 self._recording.forbid_safe("copies memory that PyTorch's allocators did not make")
+        # A graph keeps no tensor alive.
+        kept = None if self._streams.is_capturing(stream) else self._host_storage
+        run = functools.partial(self._run_copy, self._name, kept, to, source, size, sides)
+        self._streams.issue(stream, [use for _, use in sides if use is not None], run)
 
+    def _run_copy(
+        self, name: str, kept: object, to: int, source: int, size: int, sides: Sides, stream: int
+    ) -> None:
+        (to_kind, written), (source_kind, read) = sides
+        for kind, use in sides:
+            if (
+                kind is MemoryKind.PINNED
+                and use
+                and self._memory.find(use.address) is not use.block
+            ):
+                self._recording.forbid_safe("is replayed after its pinned memory has been freed")
         data: int | bytes = source
         if source_kind is MemoryKind.PAGEABLE:  # the driver has read it when the call returns
             data = ctypes.string_at(source, size)
             if read is not None:
-                self._timeline.work(self._name, HOST, [read.access])
+                self._timeline.work(name, HOST, [read.access])
         uses = [
             use for kind, use in sides if use and (use is written or kind != MemoryKind.PAGEABLE)
         ]
         if uses:
-            self._timeline.work(self._name, stream, [use.access for use in uses])
+            self._timeline.work(name, stream, [use.access for use in uses])
         end = self._timeline.end_of(stream)
         ranges = [use.range for use in uses]
         stack = None if to_kind is MemoryKind.DEVICE else self._recording.sites.here()
@@ -83,7 +99,7 @@ class Copies:
             elif read is not None and written is not None:
                 made_up.mark([written.block], read.block.made_up)
 
-        self._recording.tasks.add(Task(functools.partial(move, self._host_storage), ranges, end))
+        self._recording.tasks.add(Task(functools.partial(move, kept), ranges, end))
         for kind, use in sides:
             if kind is MemoryKind.PINNED and use is not None:
                 self._guards.add(use, end)
@@ -96,10 +112,12 @@ class Copies:
         if use is None:
             self._recording.forbid_safe("fills memory that PyTorch's allocators did not make")
             return
-        stream = self._streams.of(handle)
-        self._timeline.work("memset", stream, [use.access])
 
         def fill() -> None:
             ctypes.memset(to, byte, size)
 
-        self._recording.tasks.add(Task(fill, [use.range], self._timeline.end_of(stream)))
+        def run(stream: int) -> None:
+            self._timeline.work("memset", stream, [use.access])
+            self._recording.tasks.add(Task(fill, [use.range], self._timeline.end_of(stream)))
+
+        self._streams.issue(self._streams.of(handle), [use], run)

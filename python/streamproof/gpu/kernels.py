@@ -11,6 +11,7 @@ from streamproof import made_up
 from streamproof.dispatch import Arguments, Options
 from streamproof.effects import Effects
 from streamproof.gpu.arithmetic import Computation
+from streamproof.gpu.captures import SYNC_IN_CAPTURE
 from streamproof.gpu.host_work import HostWork
 from streamproof.gpu.memory import Memory, Use
 from streamproof.gpu.streams import Streams
@@ -75,7 +76,7 @@ class _Launch:
         if "device" in kwargs:
             computation.kwargs["device"] = CPU
         if self._effects.is_random:
-            computation.take_seed(torch.cuda.default_generators[self._gpu])
+            computation.take_generator(torch.cuda.default_generators[self._gpu])
         return computation
 
     def on_gpu(self, result: Any) -> Any:
@@ -149,6 +150,11 @@ class Kernels:
         computation, uses = launch.on_cpu(op, args, kwargs), launch.uses
         stream = self._streams.current(gpu)
         blocks_host = effects.blocks_host(args, kwargs)
+        if self._streams.is_capturing(stream):
+            if not blocks_host:
+                return self._capture(effects, launch, computation, stream)
+            self._streams.captures.refuse(SYNC_IN_CAPTURE)
+        computation = computation.seeded()
         if blocks_host:  # a result's size is found first, and it is filled after the wait
             self._log(effects, stream, [use for use in uses if use.mode == "r"])
             self._timeline.sync_stream(stream, "blocking")
@@ -175,6 +181,25 @@ class Kernels:
             )
         else:
             finish()
+        return result
+
+    def _capture(
+        self, effects: Effects, launch: _Launch, computation: Computation, stream: int
+    ) -> Any:
+        shapes = computation.shapes()
+        if shapes is None:  # it has no meta kernel, or resizes an `out=`
+            self._recording.forbid_safe(f"captures {effects.name}, which had to run at once")
+        result = launch.on_gpu(computation.run() if shapes is None else shapes[0])
+        uses, targets = launch.uses, launch.targets
+
+        def run(stream: int) -> None:
+            self._log(effects, stream, uses)
+            finish = functools.partial(_compute_and_store, computation.seeded(), targets, uses)
+            self._tasks.add(
+                Task(finish, [use.range for use in uses], self._timeline.end_of(stream))
+            )
+
+        self._streams.issue(stream, uses, run)
         return result
 
     def _shapes_if_late(self, computation: Computation, uses: list[Use]) -> tuple[Any] | None:

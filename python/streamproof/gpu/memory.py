@@ -28,7 +28,11 @@ class Block:
     address: int
     size: int
     stream: int  # which owns it
+    name: str = ""
+    dtype: torch.dtype = torch.uint8
     made_up: str | None = None
+    is_kept: bool = False  # by a CUDA graph's pool, also after its tensor has gone
+    is_marked: bool = False  # by `record_stream`
     watcher: "weakref.ref[torch.UntypedStorage] | None" = None
     has_alias: bool = False  # a storage inside it, as from NumPy, which no allocator protects
     freed_at: Stack | None = None
@@ -73,6 +77,8 @@ class Memory:
         self._take = native.library().streamproof_take_allocator_event
         self._event = (ctypes.c_int64 * 3)()
         self.host_blocks = 0
+        self._kept: list[Block] = []  # whose tensors have gone; they may overlap
+        self.on_change: Callable[[Block, Stack, bool], None] = returning(None)  # True for a free
         self.on_host_free: Callable[[Block], None] = returning(None)
 
     def catch_up(self, maker: str = "unseen", tensors: Iterable[torch.Tensor] = ()) -> None:
@@ -97,10 +103,23 @@ class Memory:
         return block if block is not None and address < block.address + block.size else None
 
     def use_at(self, mode: str, address: int, runs: tuple[int, ...]) -> Use | None:
-        block = self.find(address)
-        if block is None or runs[0] == 0 or address + extent(runs) > block.address + block.size:
+        if runs[0] == 0:
             return None
-        return Use(mode, block, address, runs)
+        block, end = self.find(address), address + extent(runs)
+        if block is None or end > block.address + block.size:  # an alias may outlive a kept block
+            block = next(
+                (b for b in self._kept if b.address <= address < end <= b.address + b.size), None
+            )
+        return None if block is None else Use(mode, block, address, runs)
+
+    def all_blocks(self) -> list[Block]:
+        return [*self._blocks.values(), *self._kept]
+
+    def declare(self, block: Block, stack: Stack, owner: int) -> int:
+        """Logs an allocation like this block, and gives its id."""
+        number, dtype = next(self._ids), dtype_name(block.dtype)
+        self._log.write("allocate", stack.id, owner, number, block.size, dtype, block.name)
+        return number
 
     def use(self, mode: str, tensor: torch.Tensor) -> Use | None:
         return self.use_at(mode, tensor.data_ptr(), byte_runs(tensor))
@@ -147,17 +166,16 @@ class Memory:
     def _allocate(
         self, address: int, size: int, stream: int, maker: str, tensor: torch.Tensor | None
     ) -> None:
-        block = Block(next(self._ids), address, size, stream)
-        dtype = torch.uint8
-        if tensor is not None:
-            storage = tensor.untyped_storage()
-            block.size, dtype = storage.nbytes(), tensor.dtype
-            block.watcher = weakref.ref(
-                storage, functools.partial(self._note_death, address, block.id)
-            )
         stack = self._sites.here()
-        name = stack.variable or f"{maker.strip('_')}_result"
-        self._log.write("allocate", stack.id, stream, block.id, block.size, dtype_name(dtype), name)
+        block = Block(-1, address, size, stream, stack.variable or f"{maker.strip('_')}_result")
+        if tensor is not None:
+            block.size, block.dtype = tensor.untyped_storage().nbytes(), tensor.dtype
+        block.id = self.declare(block, stack, stream)
+        if tensor is not None:
+            block.watcher = weakref.ref(
+                tensor.untyped_storage(), functools.partial(self._note_death, address, block.id)
+            )
+        self.on_change(block, stack, False)
         self._scopes.note_allocation(block.id, stream, stack.variable is not None)
         self._blocks[address] = block
         bisect.insort(self._addresses, address)
@@ -178,11 +196,15 @@ class Memory:
 
     def _release(self, block: Block, used_on: int | None) -> None:
         stack = block.freed_at or self._sites.here()
-        if used_on is None:
-            self._log.write("free", stack.id, block.id)
-            self._remove(block)
-        else:
+        if used_on is not None:
             self._log.write("record_stream", stack.id, used_on, block.id, "implicit")
+            return
+        if block.is_kept:
+            self._kept.append(block)
+        else:
+            self._log.write("free", stack.id, block.id)
+            self.on_change(block, stack, True)
+        self._remove(block)
 
     def _remove(self, block: Block) -> None:
         with self._lock:

@@ -176,14 +176,19 @@ class Nccl:
         issued, self._batch.issued = self._batch.issued, []
         for (group, stream), together in itertools.groupby(issued, lambda i: (i.group, i.stream)):
             parts = list(together)
-            self._timeline.communicate(
-                stream, self._recording.groups.declare(group), self._describe(parts)
-            )
-            end = self._timeline.end_of(stream)
+            run = functools.partial(self._run, group, parts, self._streams.is_capturing(stream))
+            self._streams.issue(stream, [use for part in parts for use in part.uses], run)
+
+    def _run(self, group: Group, parts: list[_Issued], is_replay: bool, stream: int) -> None:
+        self._timeline.communicate(
+            stream, self._recording.groups.declare(group), self._describe(parts)
+        )
+        end = self._timeline.end_of(stream)
+        if not is_replay:  # the watchdog never hears of a graph's calls
             self._release_tensors()
             blocks = [use.block for part in parts for use in part.uses]
             self._unwaited.append(_Unwaited(group, blocks, end))
-            self._carry(parts, end)
+        self._carry(parts, end)
 
     def _describe(self, parts: list[_Issued]) -> list[object]:
         described: list[object] = []

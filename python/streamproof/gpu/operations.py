@@ -127,6 +127,7 @@ class Operations(OperatorMode):
         storage = tensor.untyped_storage()
         block = self._memory.find(storage.data_ptr())
         if block is not None and storage.resizable():  # the allocator ignores an alias by DLPack
+            block.is_marked = True
             self._timeline.record_stream(block.id, self._streams.of_object(stream), "explicit")
 
 

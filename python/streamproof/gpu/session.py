@@ -14,6 +14,7 @@ from streamproof.gpu.communicators import Communicators
 from streamproof.gpu.copies import Copies
 from streamproof.gpu.distributed import Distributed
 from streamproof.gpu.gloo import GlooOnGpu
+from streamproof.gpu.graphs import Graphs
 from streamproof.gpu.guards import Guards
 from streamproof.gpu.host_work import HostWork
 from streamproof.gpu.kernels import Kernels
@@ -40,6 +41,7 @@ class Session(Recording):
         self._guards = guards = Guards(self)
         self._host = HostWork(self, memory, guards)
         self._copies = Copies(self, streams, memory, guards)
+        self._graphs = Graphs(self, streams, memory)
         self._communicators = Communicators(self)
         self._nccl = Nccl(self, streams, memory, self._communicators)
         self._distributed = Distributed(
@@ -58,7 +60,7 @@ class Session(Recording):
 
     def reports(self) -> dict[str, tuple[int, AnyFunction]]:
         reports = super().reports()
-        for part in (self._streams, self._copies, self._communicators, self._nccl):
+        for part in (self._streams, self._copies, self._communicators, self._nccl, self._graphs):
             reports |= part.reports()
         return reports | {"launch": (1, self._note_launch), "fault": (1, self._guards.on_fault)}
 

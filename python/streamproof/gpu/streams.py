@@ -1,6 +1,7 @@
 """The streams and events that PyTorch's C++ uses, as the library reports them."""
 
 import contextlib
+import functools
 import threading
 import weakref
 from collections import Counter
@@ -9,6 +10,7 @@ from typing import Any
 
 import torch
 
+from streamproof.gpu.captures import SYNC_IN_CAPTURE, Captures
 from streamproof.native import Caller
 from streamproof.patches import AnyFunction, returning
 from streamproof.recording import Recording
@@ -38,8 +40,10 @@ class Streams:
         self._ids: dict[int, int] = {}
         self._names: dict[int, str] = {}
         self._made: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
-        self._events: dict[int, Event] = {}
+        self._events: dict[int, Event | None] = {}  # None: only a capture has recorded it
         self._context = _Context()
+        self.captures = Captures(recording)
+        self.issue = self.captures.issue
         self.ends_communication: Callable[[Point], bool] = returning(False)
         self.hold: Callable[[Event, int], None] = returning(None)  # for NCCL's watchdog
 
@@ -49,10 +53,16 @@ class Streams:
             if handle < _DEFAULT_HANDLES:
                 stream = self._timeline.default_stream(gpu_of(handle))
             else:
-                name = self._names.pop(handle, None) or self._context.operator or "stream"
+                name = self._names.setdefault(handle, self._context.operator or "stream")
                 stream = self._timeline.new_stream(name, self._timeline.gpu_number(gpu_of(handle)))
             self._ids[handle] = stream
         return stream
+
+    def name_of(self, handle: int) -> str:
+        return self._names.get(handle, "default")
+
+    def is_capturing(self, stream: int) -> bool:
+        return self.captures.of(stream) is not None
 
     def known(self, handle: int) -> int | None:
         return self._ids.get(handle)
@@ -81,8 +91,8 @@ class Streams:
 
     def reports(self) -> dict[str, tuple[int, AnyFunction]]:
         return {
-            "record": (3, self._record),
-            "wait": (3, self._wait),
+            "record": (4, self._record),
+            "wait": (4, self._wait),
             "query": (2, self._query),
             "query_stream": (1, self._query_stream),
             "sync_event": (3, self._sync_event),
@@ -116,20 +126,41 @@ class Streams:
             (event, stream), self._context.held_back = self._context.held_back, None
             self._events[event] = self._timeline.record(stream, "implicit")
 
-    def _record(self, event: int, handle: int, caller: int) -> bool:
+    def _record(self, event: int, handle: int, caller: int, is_external: int) -> bool:
         """True if NCCL's watchdog must hear "not ready" of it."""
         self.log_held_back_record()
         stream = self.of(handle)
+        if is_external and self.is_capturing(stream):
+            self.issue(stream, (), functools.partial(self._record_external, event))
+            self._events.setdefault(event, None)
+            return False
+        if self.captures.record(event, stream):
+            self._events[event] = None
+            return False
         is_end = self.ends_communication(self._timeline.end_of(stream))
         if self._context.in_wait_stream or (self._context.operator and not is_end):
             self._context.held_back = (event, stream)
             return False
-        self._events[event] = self._timeline.record(stream, self._role(caller, "implicit"))
+        record = self._events[event] = self._timeline.record(stream, self._role(caller, "implicit"))
         if is_end:
-            self.hold(self._events[event], event)
+            self.hold(record, event)
         return is_end
 
-    def _wait(self, event: int, handle: int, caller: int) -> None:
+    def _record_external(self, event: int, stream: int) -> None:
+        self._events[event] = self._timeline.record(stream, "implicit")
+
+    def _wait_external(self, event: int, stream: int) -> None:
+        self._timeline.wait_event(stream, self._events.get(event), "implicit")
+
+    def _wait(self, event: int, handle: int, caller: int, is_external: int) -> None:
+        if self.captures or self.captures.holds(event):
+            self.log_held_back_record()
+            stream = self.of(handle)
+            if is_external and self.is_capturing(stream):
+                self.issue(stream, (), functools.partial(self._wait_external, event))
+                return
+            if self.captures.wait(event, stream, handle):
+                return
         role, held_back = self._role(caller, "implicit"), self._context.held_back
         if held_back is not None and held_back[0] == event:
             self._context.held_back = None
@@ -142,6 +173,10 @@ class Streams:
         """1 if it is done and 0 if not. With -1 the library answers as it does the watchdog."""
         self.log_held_back_record()
         polls, record = self._context.polls, self._events[event]
+        if record is None:
+            if self.captures.holds(event) and caller == Caller.SCRIPT and polls is None:
+                self.captures.refuse("queries an event that a graph has captured")
+            return 1
         if caller != Caller.HANDLE_WAIT and polls is None:
             return -1 if self._context.operator else self._timeline.query(record)
         if caller != Caller.HANDLE_WAIT and polls is not None:
@@ -152,10 +187,14 @@ class Streams:
         return 1
 
     def _query_stream(self, stream: int) -> bool:
+        if self.is_capturing(self.of(stream)):
+            self.captures.refuse("queries a stream during its capture")
         return self._timeline.query(self._timeline.tail(self.of(stream)))
 
     def _sync_event(self, event: int, caller: int, for_timing: int) -> None:
         self.log_held_back_record()
+        if self.captures.holds(event):
+            self.captures.refuse("waits for an event that a graph has captured")
         role = self._host_role(caller)
         if for_timing and role == "blocking":
             return  # DDP's logger does so in a few steps, and the others must be safe without it
@@ -163,9 +202,13 @@ class Streams:
         self._timeline.sync_event(self._events[event], role)
 
     def _sync_stream(self, stream: int, caller: int) -> None:
+        if self.is_capturing(self.of(stream)):
+            self.captures.refuse(SYNC_IN_CAPTURE)
         self._timeline.sync_stream(self.of(stream), self._host_role(caller))
 
     def _sync_device(self, gpu: int, caller: int) -> None:
+        if self.captures:
+            self.captures.refuse(SYNC_IN_CAPTURE)
         self._timeline.sync_device(gpu, self._host_role(caller))
 
     def _new_stream(self, new: AnyFunction, cls: type, *args: Any, **kwargs: Any) -> Any:
@@ -198,7 +241,7 @@ class Streams:
 
     def _wait_event(self, wait: AnyFunction, event: Any, stream: Any = None) -> None:
         """PyTorch skips a wait for an event that was never recorded, and `check` warns of it."""
-        if not event.cuda_event:
+        if not event.cuda_event and not torch.cuda.is_current_stream_capturing():
             waiter = self.of_object(stream or torch.cuda.current_stream())
             self._timeline.wait_event(waiter, None, self._role(Caller.SCRIPT, "implicit"))
         wait(event, stream)
