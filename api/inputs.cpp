@@ -7,6 +7,7 @@
 #include <fmt/core.h>
 
 #include "api/internal.hpp"
+#include "checker/check/merge.hpp"
 #include "model/language/file_names.hpp"
 #include "support/suggest.hpp"
 #include "support/text.hpp"
@@ -57,6 +58,25 @@ const Reader* reader_for(const std::string& path) {
     if (reader.recognises(path)) return &reader;
   }
   return nullptr;
+}
+
+// The first run says in a caveat that there is a second.
+std::shared_ptr<const Schedule> read_query_true(const std::string& path, Schedule& first,
+                                                const Limits& limits) {
+  const std::string name = fmt::format("`{}`", traces::kQueryTrueFolder);
+  const auto names_it = [&](const Caveat& caveat) { return caveat.text.ends_with(name); };
+  if (std::ranges::none_of(first.caveats, names_it) || !traces::is_recording(path)) return nullptr;
+  const std::string folder = fs::path(path) / traces::kQueryTrueFolder;
+  if (!traces::is_recording(folder)) {
+    first.caveats.push_back({fmt::format("the recording in {} is missing", name), true});
+    return nullptr;
+  }
+  Schedule second = traces::read_recording(folder, limits);
+  for (Caveat& caveat : second.caveats) {
+    if (std::ranges::count(first.caveats, caveat) == 0)
+      caveat.text = fmt::format("in {}, {}", name, caveat.text);
+  }
+  return std::make_shared<const Schedule>(std::move(second));
 }
 
 template <typename Read>
@@ -152,8 +172,10 @@ std::vector<Input> load_whole(const std::string& path, const Options& options) {
   if (const Reader* reader = reader_for(path)) {
     poll(options);
     // Read first: g++ 12 destroys a nested aggregate twice if a later initialiser throws.
-    auto schedule = std::make_shared<const Schedule>(reader->read(path, options.limits));
-    return {{{path}, std::nullopt, std::move(schedule), options.limits}};
+    Schedule read = reader->read(path, options.limits);
+    auto query_true = read_query_true(path, read, options.limits);
+    auto schedule = std::make_shared<const Schedule>(std::move(read));
+    return {{{path}, std::nullopt, std::move(schedule), options.limits, std::move(query_true)}};
   }
   std::vector<Input> inputs;
   for (const std::string& file : find_specs(path, options)) {
@@ -196,9 +218,12 @@ CheckOptions check_options(const Options& options) {
 
 CheckResult check_input(const Input& input, const Options& options, bool occurrences) {
   poll(options);
-  if (!input.spec)
-    return streamproof::check(input.schedule, input.limits, check_options(options).poll,
-                              occurrences);
+  const auto check_run = [&](const std::shared_ptr<const Schedule>& run) {
+    return streamproof::check(run, input.limits, check_options(options).poll, occurrences);
+  };
+  if (input.query_true)
+    return merge_results(check_run(input.schedule), check_run(input.query_true));
+  if (!input.spec) return check_run(input.schedule);
   CheckOptions search = check_options(options);
   search.occurrences = occurrences;
   return streamproof::check(input.spec->instantiate(input.heading.settings), search);

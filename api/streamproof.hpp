@@ -40,6 +40,7 @@ struct Input {
   std::optional<spec::Spec> spec;  // one of these two is set
   std::shared_ptr<const Schedule> schedule;
   Limits limits;
+  std::shared_ptr<const Schedule> query_true{};  // the second run of a recorded job that polls
 
   // Without a chooser, every choice takes its first outcome.
   std::shared_ptr<const Schedule> resolve(const spec::Chooser& chooser = {}) const;

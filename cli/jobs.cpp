@@ -11,6 +11,7 @@
 #include "recorder/job/descendants.hpp"
 #include "support/limits.hpp"
 #include "support/text.hpp"
+#include "traces/recording/recording.hpp"
 
 namespace streamproof::cli {
 namespace {
@@ -21,6 +22,17 @@ void show_recording_progress(RankId ranks, std::uint64_t bytes, std::string& sho
       ranks == 0 ? "starting"
                  : fmt::format("recording {}: {} KiB", counted(ranks, "rank"), bytes >> 10);
   if (line != std::exchange(shown, line)) print_note(fmt::format("\x1b[K{}\r", line));
+}
+
+recorder::JobResult run_with_progress(recorder::Job job) {
+  std::string shown;
+  job.is_interrupted = interrupted;
+  job.on_progress = [&](RankId ranks, std::uint64_t bytes) {
+    if (error_is_terminal()) show_recording_progress(ranks, bytes, shown);
+  };
+  recorder::JobResult result = recorder::run_job(job);
+  if (!shown.empty()) print_note("\x1b[K");
+  return result;
 }
 
 }  // namespace
@@ -34,6 +46,7 @@ void declare_job(Arguments& arguments, recorder::Job& job) {
                        "auto takes the virtual GPU if the script's PyTorch is a CUDA build");
   arguments.add("-j,--jobs", job.at_once, "With the cpu recorder, run only this many ranks at once",
                 1, most_ranks);
+  arguments.add("--once", job.once, "Do not run a job that asks `query()` a second time");
   arguments.add("--torch-version", job.torch_version,
                 "Model the collectives of this PyTorch, such as 2.7, with the cpu recorder");
 }
@@ -55,13 +68,19 @@ void prepare_job(recorder::Job& job) {
 }
 
 recorder::JobResult record_job(recorder::Job job) {
-  std::string shown;
-  job.is_interrupted = interrupted;
-  job.on_progress = [&](RankId ranks, std::uint64_t bytes) {
-    if (error_is_terminal()) show_recording_progress(ranks, bytes, shown);
-  };
-  recorder::JobResult result = recorder::run_job(job);
-  if (!shown.empty()) print_note("\x1b[K");
+  recorder::JobResult result = run_with_progress(job);
+  if (!result.needs_second_run || result.interrupted || !result.errors.empty()) return result;
+  print_note(
+      "note: the script asks `query()`, so the job now runs again with the answer True, and writes "
+      "its own files again; `--once` declines that\n");
+  job.folder = std::filesystem::path(job.folder) / traces::kQueryTrueFolder;
+  job.is_second_run = true;
+  const recorder::JobResult second = run_with_progress(job);
+  result.interrupted = second.interrupted;
+  if (!second.errors.empty()) {
+    print_note(fmt::format("note: the second run failed, so the verdict cannot be `safe`: {}\n",
+                           report::printable(second.errors.front().what())));
+  }
   return result;
 }
 

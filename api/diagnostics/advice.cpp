@@ -69,7 +69,10 @@ fix::QuickFixes FixAdviser::quick_fixes(const Input& input, const CheckResult& r
   const std::string_view text = input.spec ? std::string_view(input.spec->text()) : "";
   if (!fix::is_worth_a_quick_search(result, text, granted)) return {};
   std::uint64_t allowance = granted;
-  fix::QuickFixes fixes = fix::find_quick_fixes(*api::editor_for({&input, 1}), allowance);
+  Input faulty = input;
+  if (input.query_true && result.findings.front().run == input.query_true)
+    faulty.schedule = input.query_true;
+  fix::QuickFixes fixes = fix::find_quick_fixes(*api::editor_for({&faulty, 1}), allowance);
   work_left_ -= granted - allowance;
   // An edit of whole lines has no place to go behind a last line that lacks its ending.
   const std::size_t ended = std::count(text.begin(), text.end(), '\n');

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from streamproof.dispatch import unrecorded
 from streamproof.exchange import Exchange
 from streamproof.job import Job, Wait
-from streamproof.timeline import HOST, Point, Timeline
+from streamproof.timeline import HOST, Clock, Point, Timeline
 
 # The first address, the address after the last, and whether it is written.
 Range = tuple[int, int, bool]
@@ -45,7 +45,9 @@ class Tasks:
         self._lock = threading.RLock()
         self._patient = True
         self._sent: list[tuple[Exchange, Point, Callable[[], None]]] = []
+        self.stalled: list[Point] = []  # communication that went on without its peers, and no task
         timeline.after_host_wait.append(self._finish_awaited)
+        timeline.can_end = self._can_end
 
     def __bool__(self) -> bool:
         return bool(self._queue)
@@ -88,6 +90,23 @@ class Tasks:
     def finish_sends(self) -> None:
         """Other ranks may still need what this one is to send."""
         self._finish([task for task in self._queue if task.awaits is None], lambda task: False)
+
+    def _can_end(self, clock: Clock) -> bool:
+        """False if this work needs a peer that comes only once this host has gone on."""
+
+        def covers(point: Point) -> bool:
+            return clock.get(point[0], 0) >= point[1]
+
+        self.stalled = [end for end in self.stalled if not self._timeline.has_waited(HOST, end)]
+        if any(map(covers, self.stalled)):
+            return False
+        tasks = [task for task in self._queue if covers(task.point)]
+        arrivals = [arrival for arrival, end, _ in self._sent if covers(end)]
+
+        def has_ended() -> bool:
+            return all(task.done for task in tasks) and all(a.has_arrived() for a in arrivals)
+
+        return has_ended() or self._wait(has_ended, Wait.VALUE, _PATIENCE_SECONDS)
 
     def _finish_awaited(self) -> None:
         if self._queue:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from streamproof import polling
 from streamproof.log import Log
 from streamproof.patches import returning
 from streamproof.sites import Sites, Stack
@@ -78,6 +79,7 @@ class Timeline:
         self.before_call: Callable[[], None] = _do_nothing
         self.on_first_work: Callable[[], None] = _do_nothing
         self.on_work: Callable[[int, Iterable[Any], bool], None] = returning(None)
+        self.can_end: Callable[[Clock], bool] = returning(True)  # before the host goes on
         self.after_host_wait: list[Callable[[], None]] = []
 
     @property
@@ -178,22 +180,20 @@ class Timeline:
                 self.sync_stream(stream, role)
 
     def query(self, event: Event) -> bool:
-        """Answers False, which orders nothing, unless that cannot be or the caller is polling."""
+        """False, which orders nothing, unless that cannot be, the caller polls, or True is due."""
         stack = self._sites.here()
         now = (stack.id, self.work_count)
         event.polls += 1
-        polling = event.polled_at == now or event.polls > _MAX_POLLS
+        is_polling = event.polled_at == now or event.polls > _MAX_POLLS
         event.polled_at = now
-        ready = polling or self.has_waited(HOST, event.point)
+        ready = is_polling or self.has_waited(HOST, event.point)
+        ready = ready or (polling.answers_true() and self.can_end(event.clock))
         self.orderings += 1
         self._call("query", stack, event.id, ready)
         if ready:
             self._follow(HOST, event.clock)
         else:
-            self._log.caveat(
-                f"the query at {stack.place} was answered False; "
-                "what the code does when it is True at once is not recorded"
-            )
+            polling.note_false(self._log, stack.place)
         return ready
 
     def _follow(self, waiter: int, earlier: Clock) -> None:

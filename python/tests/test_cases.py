@@ -28,7 +28,7 @@ def is_beyond(row, recorder):
 
 
 def is_tested(row, recorder):
-    if is_beyond(row, recorder) and (row["verdict"] == "safe" or row["topic"] == "polling"):
+    if is_beyond(row, recorder) and row["verdict"] == "safe":
         return False
     if recorder == "virtual-gpu-2.7":
         return (

@@ -112,6 +112,9 @@ class RunningJob {
         {"STREAMPROOF_TORCH_VERSION", job_.torch_version},
         {"STREAMPROOF_STARTED", std::to_string(ended_.started)},
         {"STREAMPROOF_GPUS", std::to_string(job_.ranks)},
+        {"STREAMPROOF_RUN", job_.once            ? "once"
+                            : job_.is_second_run ? "second"
+                                                 : "first"},
         {"STREAMPROOF_APART", at_once_ < ended_.started ? "1" : ""},
         {"RANK", unless_launched(rank)},
         {"WORLD_SIZE", unless_launched(ended_.started)},
@@ -233,6 +236,7 @@ JobResult run_job(const Job& job) {
   JobResult result;
   const EndedJob ended = RunningJob(job, staging, result).run();
   if (!supervisor_is_orphaned()) finish_recording(job, ended, staging, result);
+  result.needs_second_run = fs::exists(staging.path() / "polled");
   return result;
 }
 

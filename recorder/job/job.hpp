@@ -16,11 +16,13 @@ namespace streamproof::recorder {
 struct Job {
   std::string folder;
   std::vector<std::string> command;
-  std::uint64_t ranks = 0;    // 0 leaves it to the command
-  std::uint64_t at_once = 0;  // 0 for all together, if they fit
-  std::uint64_t memory = 0;   // for all of its processes, in bytes
-  std::string recorder;       // auto, virtual-gpu or cpu
-  std::string torch_version;  // whose collectives are modelled; empty for the installed one
+  std::uint64_t ranks = 0;     // 0 leaves it to the command
+  std::uint64_t at_once = 0;   // 0 for all together, if they fit
+  std::uint64_t memory = 0;    // for all of its processes, in bytes
+  std::string recorder;        // auto, virtual-gpu or cpu
+  std::string torch_version;   // whose collectives are modelled; empty for the installed one
+  bool once = false;           // also if it asks `query()`
+  bool is_second_run = false;  // in which `query()` says True
   std::filesystem::path startup_folder;  // its sitecustomize.py starts the recorder
   std::filesystem::path library;         // the virtual GPU
 
@@ -35,6 +37,7 @@ struct JobResult {
   std::vector<RankId> stopped;  // in waits that would never return
   std::vector<InputError> errors;
   bool interrupted = false;
+  bool needs_second_run = false;    // since a `query()` said False
   bool kept_old_recording = false;  // since the run recorded nothing
 };
 

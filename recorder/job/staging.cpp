@@ -167,6 +167,10 @@ void Staging::replace_recording() const {
   const StopSignalsHeld held;
   const Descriptor lock = lock_folder(recording_, 0);
   require_only_recordings(recording_);
+  const fs::path second_run = recording_ / traces::kQueryTrueFolder;
+  std::error_code ignored;  // the folder stays if it has other files
+  for (const fs::path& old : traces::rank_files_in(second_run)) fs::remove(old, ignored);
+  if (fs::is_directory(second_run, ignored)) fs::remove(second_run, ignored);
   for (const fs::path& old : traces::rank_files_in(recording_)) {
     if (!fs::exists(path_ / old.filename())) move_file(old, messages() / old.filename());
   }

@@ -11,6 +11,8 @@ namespace streamproof::traces {
 
 inline constexpr std::string_view kRecordingFormat = "streamproof-recording";
 inline constexpr std::int64_t kRecordingVersion = 2;
+// Inside a recording, that of the job's second run, in which every `query()` says True.
+inline constexpr std::string_view kQueryTrueFolder = "query-true";
 
 // Both take the folder, or the file of one rank.
 bool is_recording(const std::string& path);

@@ -221,6 +221,8 @@ class Collectives:
         for transfer in call.transfers:
             recording.expect_peers(call.group, transfer, self._timeline.end_of(stream))
         for exchange, written in exchanges:
-            if recording.job is not None:
-                recording.job.wait(exchange.has_arrived, Wait.VALUE)
+            if recording.job is not None and not recording.job.wait(
+                exchange.has_arrived, Wait.VALUE
+            ):
+                recording.tasks.stalled.append(self._timeline.end_of(stream))
             exchange.receive(block for _, block in written)
