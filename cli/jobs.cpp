@@ -42,6 +42,10 @@ void declare_job(Arguments& arguments, recorder::Job& job) {
   const std::uint64_t most_ranks = Limits().ranks.value;
   arguments.add("--ranks", job.ranks, "Start the command once for each of this many ranks", 1,
                 most_ranks);
+  arguments.add("--only-ranks", job.only_ranks,
+                "Record only these of the ranks, such as 0-1,512, at the true world size");
+  arguments.add("--large-bytes", job.large_bytes,
+                "The virtual GPU does not compute tensors of this size or more", 1);
   arguments.add_choice("--recorder", job.recorder, {"auto", "virtual-gpu", "cpu"},
                        "auto takes the virtual GPU if the script's PyTorch is a CUDA build");
   arguments.add("-j,--jobs", job.at_once, "With the cpu recorder, run only this many ranks at once",

@@ -25,8 +25,11 @@ ExitCode report_recording(const recorder::Job& job, const recorder::JobResult& r
     print_note(fmt::format("the job hangs: the recording of {} ends in a wait\n",
                            describe_ranks(result.stopped)));
   }
-  print_note(fmt::format("recorded {}; judge them with `streamproof check {}`\n",
-                         counted(result.ranks, "rank"), report::printable(job.folder)));
+  const std::string recorded =
+      result.chosen.empty() ? counted(result.ranks, "rank")
+                            : fmt::format("{} of {}", describe_ranks(result.chosen), result.ranks);
+  print_note(fmt::format("recorded {}; judge them with `streamproof check {}`\n", recorded,
+                         report::printable(job.folder)));
   return ExitCode::Fine;
 }
 

@@ -2,12 +2,13 @@
 
 import ctypes
 import functools
+import itertools
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import torch
 
-from streamproof import made_up
+from streamproof import made_up, values
 from streamproof.dispatch import unrecorded
 from streamproof.groups import Group
 from streamproof.job import Job
@@ -30,6 +31,10 @@ class Message(NamedTuple):
     call: tuple[object, ...]  # what the receiver's own call must equal
     data: bytes
     made_up: str | None
+    repeats: int | None = None  # where `data` is one element, which stands for so many
+
+    def size(self) -> int:
+        return len(self.data) * (1 if self.repeats is None else self.repeats)
 
 
 def flatten(tensors: Tensors) -> torch.Tensor:
@@ -38,25 +43,25 @@ def flatten(tensors: Tensors) -> torch.Tensor:
     return torch.cat([tensor.reshape(-1) for tensor in tensors] or [torch.empty(0, device=CPU)])
 
 
-def to_bytes(values: torch.Tensor) -> bytes:
-    return bytes((ctypes.c_char * values.nbytes).from_address(values.data_ptr()))
+def to_bytes(tensor: torch.Tensor) -> bytes:
+    return bytes((ctypes.c_char * tensor.nbytes).from_address(tensor.data_ptr()))
 
 
 def from_bytes(data: bytes, dtype: torch.dtype) -> torch.Tensor:
-    values = torch.empty(len(data) // dtype.itemsize, dtype=dtype, device=CPU)
-    ctypes.memmove(values.data_ptr(), data, values.nbytes)
-    return values
+    tensor = torch.empty(len(data) // dtype.itemsize, dtype=dtype, device=CPU)
+    ctypes.memmove(tensor.data_ptr(), data, tensor.nbytes)
+    return tensor
 
 
-def fill(outputs: Tensors, values: torch.Tensor) -> None:
+def fill(outputs: Tensors, given: torch.Tensor) -> None:
     """Repeats or cuts the values to fit."""
     sizes = [output.numel() for output in outputs]
-    if values.numel() == 0:
-        values = values.new_zeros(1)
-    if values.numel() < sum(sizes):
-        values = values.repeat(-(-sum(sizes) // values.numel()))
-    for output, part in zip(outputs, values[: sum(sizes)].split(sizes), strict=True):
-        output.copy_(part.view(output.shape))
+    if given.numel() == 0:
+        given = given.new_zeros(1)
+    if given.numel() < sum(sizes):
+        given = given.repeat(-(-sum(sizes) // given.numel()))
+    for output, part in zip(outputs, given[: sum(sizes)].split(sizes), strict=True):
+        values.assign(output, part.view(output.shape))
 
 
 def _reduce(parts: Tensors, reduction: str) -> torch.Tensor:
@@ -64,6 +69,21 @@ def _reduce(parts: Tensors, reduction: str) -> torch.Tensor:
         parts = [part.float() for part in parts]
     result = functools.reduce(_COMBINE[reduction], parts)
     return result / len(parts) if reduction == "avg" else result
+
+
+def _are_large(tensors: Tensors) -> bool:
+    return bool(tensors) and sum(t.nbytes for t in tensors) >= values.limit_for(tensors[0].dtype)
+
+
+def _one_element(tensors: Tensors, reason: str | None) -> tuple[torch.Tensor, str | None] | None:
+    """What stands for all of their elements, unless those are to be sent."""
+    found = {values.uniform_value(tensor) for tensor in tensors}
+    value = found.pop() if len(found) == 1 else None
+    if value is None and not _are_large(tensors):
+        return None
+    if value is None:
+        value, reason = values.stand_in(tensors[0].dtype), made_up.SKIPPED
+    return torch.full((1,), value, dtype=tensors[0].dtype, device=CPU), reason
 
 
 def _routes(transfer: Transfer, members: list[int], rank: int) -> tuple[list[int], list[int]]:
@@ -101,24 +121,40 @@ class Exchange:
             count = None if transfer.splits else transfer.count
             self._call = (transfer.kind, transfer.dtype, count, transfer.peer, transfer.reduction)
             self._key = group.take_key("collective", "all")
+        self._all_senders = self.senders
+        if job is not None and job.chosen is not None:
+            self.receivers, self.senders = job.recorded(self.receivers), job.recorded(self.senders)
 
     def send(self, read: Iterable[made_up.Holder] = ()) -> None:
         if not self.receivers:
             return
         transfer, reason = self._transfer, made_up.reason_in(read)
         with unrecorded():
-            values = flatten(transfer.inputs)
+            if (one := _one_element(transfer.inputs, reason)) is not None:
+                given, reason = one
+            else:
+                for tensor in transfer.inputs:
+                    values.materialise(tensor)
+                given = flatten(transfer.inputs)
             if transfer.factor is not None:
-                values = values * transfer.factor
+                given = given * transfer.factor
             elif transfer.reduction == "premul_sum":
-                reason = "the factor of a scaled sum is unknown"
-            parts = [(self.receivers, values)]
-            if transfer.kind in _DIVIDED:
-                sizes = shares(transfer.inputs, len(self._members))
-                divided = values.split(transfer.splits[0] if transfer.splits else sizes)
-                parts = [([rank], part) for rank, part in zip(self._members, divided, strict=True)]
-            for ranks, part in parts:
-                self._post(ranks, Message(self._call, to_bytes(part), reason))
+                reason = reason or "the factor of a scaled sum is unknown"
+            for ranks, first, count in self._parts():
+                data = to_bytes(given if one else given[first : first + count])
+                self._post(ranks, Message(self._call, data, reason, count if one else None))
+
+    def _parts(self) -> list[tuple[list[int], int, int]]:
+        """Who gets which of the input's elements: the first, and how many."""
+        transfer = self._transfer
+        if transfer.kind not in _DIVIDED:
+            return [(self.receivers, 0, elements(transfer.inputs))]
+        sizes = (
+            transfer.splits[0] if transfer.splits else shares(transfer.inputs, len(self._members))
+        )
+        parts = zip(self._members, itertools.accumulate(sizes), sizes, strict=True)
+        receivers = set(self.receivers)
+        return [([rank], end - size, size) for rank, end, size in parts if rank in receivers]
 
     def has_arrived(self) -> bool:
         """A call that does not match the other ranks' never does."""
@@ -130,17 +166,50 @@ class Exchange:
         messages = [self._message_from(sender) for sender in self.senders]
         if self._job is not None and self.senders:
             self._job.discard(self._key, self.senders)
-        if not messages or elements(outputs) == 0:
+        if not self._all_senders or elements(outputs) == 0:
             return
+        arrived = [message for message in messages if message is not None]
+        reasons = [message.made_up for message in arrived]
+        if len(self.senders) < len(self._all_senders):
+            reasons.append("only some ranks are recorded")
         with unrecorded():
-            if None in messages:
-                self._assume_like_ranks()
-                made_up.mark(written, self.missing)
-                return
-            parts = [from_bytes(message.data, outputs[0].dtype) for message in messages if message]
-            reduction = self._transfer.reduction
+            if arrived and len(arrived) == len(messages):
+                reasons.append(self._combine(arrived, made_up.strongest(reasons)))
+            else:
+                reasons += [self.missing] if self.senders else []
+                reasons.append(self._assume_like_ranks())
+        made_up.mark(written, made_up.strongest(reasons))
+
+    def _combine(self, messages: list[Message], reason: str | None) -> str | None:
+        """A rank that is not recorded gives what the recorded one before it gives."""
+        outputs, reduction = self._transfer.outputs, self._transfer.reduction
+        dtype = outputs[0].dtype
+        is_uniform = all(message.repeats is not None for message in messages) and (
+            reduction is not None or len({message.data for message in messages}) == 1
+        )
+        if not is_uniform and _are_large(outputs):
+            return self._make_up()
+        parts = [from_bytes(message.data, dtype) for message in messages]
+        if not is_uniform:
+            counts = (-1 if message.repeats is None else message.repeats for message in messages)
+            parts = [part.expand(count) for part, count in zip(parts, counts, strict=True)]
+        if len(parts) < len(self._all_senders):
+            own, part = dict(zip(self.senders, parts, strict=True)), parts[0]
+            parts = [part := own.get(sender, part) for sender in self._all_senders]
+        if not is_uniform:
             fill(outputs, _reduce(parts, reduction) if reduction else torch.cat(parts))
-        made_up.mark(written, next((m.made_up for m in messages if m and m.made_up), None))
+            return None
+        # A sum of stand-ins would grow with each collective, and then overflow.
+        adds_up = reduction and not (reason == made_up.SKIPPED and dtype.is_floating_point)
+        value = (_reduce(parts, reduction or "") if adds_up else parts[0]).to(dtype).item()
+        for output in outputs:
+            values.fill(output, value, reason)
+        return None
+
+    def _make_up(self) -> str:
+        for output in self._transfer.outputs:
+            values.fill(output, values.stand_in(output.dtype), made_up.SKIPPED)
+        return made_up.SKIPPED
 
     def _post(self, ranks: list[int], message: Message) -> None:
         if self._transfer.point_to_point and self._job is not None:
@@ -166,20 +235,25 @@ class Exchange:
             return None
         if transfer.splits and transfer.outputs:
             expected = transfer.splits[1][self._members.index(sender)]
-            if len(message.data) != expected * transfer.outputs[0].element_size():
+            if message.size() != expected * transfer.outputs[0].element_size():
                 return None
         return message
 
-    def _assume_like_ranks(self) -> None:
+    def _assume_like_ranks(self) -> str | None:
         """Left as they were, the outputs would trip overflow checks and the like."""
         transfer, size = self._transfer, len(self._members)
+        if _are_large(transfer.inputs) or _are_large(transfer.outputs):
+            return self._make_up()
+        for tensor in transfer.tensors:
+            values.materialise(tensor)
         if transfer.kind == "broadcast":
             for tensor in transfer.outputs:
                 if tensor.is_floating_point() and tensor.element_size() > 1:
                     tensor.nan_to_num_(0, 0, 0)  # it may have come from `empty`
-            return
-        values = flatten(transfer.inputs)
+            return None
+        given = flatten(transfer.inputs)
         if transfer.kind in ("reduce_scatter", "scatter"):
-            values = values[values.numel() // size * self._members.index(self._rank) :]
-        scales = transfer.reduction == "sum" and values.dtype is not torch.bool
-        fill(transfer.outputs, values * size if scales else values.clone())
+            given = given[given.numel() // size * self._members.index(self._rank) :]
+        scales = transfer.reduction == "sum" and given.dtype is not torch.bool
+        fill(transfer.outputs, given * size if scales else given.clone())
+        return None

@@ -37,6 +37,8 @@ class Job:
         self._address = address
         self._recorder = recorder
         self.rank, self.ranks = 0, 1
+        chosen = os.environ.get("STREAMPROOF_CHOSEN") if recorder == "virtual-gpu" else None
+        self.chosen = frozenset(map(int, chosen.split())) if chosen else None  # None for all
         self.is_member = False  # of a process group
         self.is_active = False  # it has recorded work
         self.on_stop: Callable[[], None] | None = None
@@ -58,6 +60,9 @@ class Job:
     @property
     def is_connected(self) -> bool:
         return self._socket is not None
+
+    def recorded(self, ranks: list[int]) -> list[int]:
+        return ranks if self.chosen is None else [rank for rank in ranks if rank in self.chosen]
 
     def after_fork(self) -> None:
         for connection in (self._socket, self._lifeline):

@@ -6,21 +6,37 @@ from typing import Protocol
 from streamproof.log import Log
 from streamproof.sites import Stack
 
+SKIPPED = "large tensors are not computed"  # the one reason that no shape may depend on
+ROUTED = "it follows the rule for choices among made-up scores"
+
 
 class Holder(Protocol):
-    """A block of memory. Where some of its values are made up, this says why."""
+    """Some memory. Where some of its values are made up, this says why."""
 
-    made_up: str | None
+    @property
+    def made_up(self) -> str | None: ...
+
+    @made_up.setter
+    def made_up(self, reason: str | None) -> None: ...
 
 
-def reason_in(blocks: Iterable[Holder]) -> str | None:
-    return next((block.made_up for block in blocks if block.made_up), None)
+def strongest(reasons: Iterable[str | None]) -> str | None:
+    found = None
+    for reason in reasons:
+        if reason == SKIPPED:
+            return reason
+        found = found or reason
+    return found
 
 
-def mark(blocks: Iterable[Holder], reason: str | None) -> None:
+def reason_in(holders: Iterable[Holder]) -> str | None:
+    return strongest(holder.made_up for holder in holders)
+
+
+def mark(holders: Iterable[Holder], reason: str | None) -> None:
     if reason is not None:
-        for block in blocks:
-            block.made_up = reason
+        for holder in holders:
+            holder.made_up = strongest((reason, holder.made_up))
 
 
 def note_host_read(log: Log, stack: Stack, reason: str | None) -> None:

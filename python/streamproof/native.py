@@ -25,6 +25,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "set_devices": (None, c_int, c_int),
     "set_recorder": (None, c_void_p),
     "send_exit_code": (None, c_int),
+    "set_keys": (None, c_void_p),
     "memory_kind": (c_int, c_void_p),
     "is_allocation": (c_bool, c_void_p),
     "protect": (None, c_void_p, c_int64, c_int),

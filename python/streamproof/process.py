@@ -2,13 +2,15 @@
 
 import atexit
 import importlib
+import importlib.util
 import os
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, NoReturn
 
-from streamproof import base_tree, launchers, native
+from streamproof import base_tree, launchers, native, shared_imports
 from streamproof.imports import Action, ImportWatch
 from streamproof.job import Job
 from streamproof.log import Log, encode, rank_file
@@ -48,6 +50,13 @@ def prepare_torch(package: Path) -> str:
     return recorder
 
 
+def _has_virtual_gpu() -> bool:
+    spec = importlib.util.find_spec("torch")
+    if spec is None or spec.origin is None:
+        return False
+    return _choose_recorder(*native.build_of(Path(spec.origin).parent)) == VIRTUAL_GPU
+
+
 def take_rank() -> None:
     """`record` gives each command that it starts a rank, which a launcher passes on to none."""
     if launchers.is_launcher():
@@ -65,7 +74,9 @@ class RecordedProcess:
         self._pid = os.getpid()
         rank, ranks = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
         self._job = Job(os.environ["STREAMPROOF_COORDINATOR"], recorder)
-        self._job.identify(rank, ranks)
+        self._job.ranks = ranks
+        if not shared_imports.is_template():
+            self.take_place()
         version = os.environ.get("STREAMPROOF_TORCH_VERSION") or None
         self._recording: Recording
         if recorder == VIRTUAL_GPU:
@@ -79,6 +90,9 @@ class RecordedProcess:
             world = apart if os.environ.get("STREAMPROOF_APART") else self._job
             self._recording = cpu.Session(self._log(cpu.header_facts(version)), world, version)
 
+    def take_place(self) -> None:
+        self._job.identify(int(os.environ.get("RANK", 0)), self._job.ranks)
+
     def start(self) -> None:
         self._job.on_stop = self._recording.end_log_in_wait
         self._recording.timeline.on_first_work = self._begin_work
@@ -88,6 +102,8 @@ class RecordedProcess:
         os.register_at_fork(after_in_child=self._continue_in_child)
 
     def _log(self, facts: dict[str, str]) -> Log:
+        if self._job.chosen is not None:
+            facts["chosen"] = " ".join(map(str, sorted(self._job.chosen)))
         log = Log(self._log_path(), encode(facts) + " " * _ROOM_IN_HEADER)
         log.shown_path = lambda: rank_file(self._folder.parent, self._job.rank)
         return log
@@ -131,7 +147,9 @@ class RecordedProcess:
             native.listen(None)
 
 
-def record_this_process() -> None:
+def record_this_process() -> Callable[[], None]:
+    """Gives what is to be called last before the script."""
+    started: list[RecordedProcess] = []
     base_tree.import_from_base()
     watch = ImportWatch()
 
@@ -139,13 +157,19 @@ def record_this_process() -> None:
         watch.stop()
         recorder = prepare_torch(Path(torch.__path__[0]))
         run(torch)
-        RecordedProcess(recorder).start()
+        started.append(RecordedProcess(recorder))
+        started[0].start()
 
     def import_torch_first(framework: ModuleType, run: Action) -> None:
         importlib.import_module("torch")  # or its adapter would find it half imported
         run(framework)
 
+    def share_imports() -> None:
+        if shared_imports.share(_has_virtual_gpu):
+            started[0].take_place()
+
     take_rank()
     for framework in ("deepspeed", "colossalai"):
         watch.around(framework, import_torch_first)
     watch.around("torch", import_torch)
+    return share_imports

@@ -67,6 +67,12 @@ def extent(runs: tuple[int, ...]) -> int:
     return runs[0] + sum((runs[at] - 1) * runs[at + 1] for at in range(1, len(runs), 2))
 
 
+def at_address(address: int, count: int, dtype: torch.dtype) -> torch.Tensor:
+    """A CPU tensor over this memory, which keeps no block alive."""
+    storage = torch._C._construct_storage_from_data_pointer(address, CPU, count * dtype.itemsize)
+    return torch.empty(0, dtype=dtype, device=CPU).set_(storage)
+
+
 def map_tensors(function: Callable[[torch.Tensor], Any], value: Any) -> Any:
     if isinstance(value, torch.Tensor):
         return function(value)

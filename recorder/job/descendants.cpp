@@ -97,9 +97,10 @@ bool uses_more_memory(const Descendants& processes, std::uint64_t bytes) {
          total_bytes(processes, "smaps_rollup", "Pss:") > bytes;
 }
 
-bool is_resource_tracker(pid_t process) {
-  return proc_file(process, "cmdline").find("multiprocessing.resource_tracker") !=
-         std::string::npos;
+bool is_only_an_aid(pid_t process) {
+  return proc_file(process, "comm").starts_with("streamproof-aid") ||
+         proc_file(process, "cmdline").find("multiprocessing.resource_tracker") !=
+             std::string::npos;
 }
 
 void end_descendants() {

@@ -20,8 +20,9 @@ using Descendants = std::map<pid_t, pid_t>;  // each with its parent
 
 Descendants find_descendants();
 bool uses_more_memory(const Descendants& processes, std::uint64_t bytes);
-bool is_resource_tracker(pid_t process);  // the idle helper of Python's `multiprocessing`
-void end_descendants();                   // kills them, and waits until they are gone
+// The idle helper of Python's `multiprocessing`, or a template or proxy of shared_imports.py.
+bool is_only_an_aid(pid_t process);
+void end_descendants();              // kills them, and waits until they are gone
 
 std::uint64_t machine_memory();  // or the container's
 

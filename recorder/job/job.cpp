@@ -10,6 +10,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include "recorder/job/chosen_ranks.hpp"
 #include "recorder/job/descendants.hpp"
 #include "recorder/job/outcome.hpp"
 #include "support/files.hpp"
@@ -22,8 +23,9 @@ namespace fs = std::filesystem;
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
-constexpr std::uint64_t kBytesOfIdleRank = 400U << 20;  // with PyTorch imported
-constexpr std::uint64_t kMostRanksApart = 8;            // at once; each holds a whole model
+constexpr std::uint64_t kBytesOfIdleRank = 400U << 20;    // with PyTorch imported
+constexpr std::uint64_t kBytesOfForkedRank = 200U << 20;  // on the virtual GPU
+constexpr std::uint64_t kMostRanksApart = 8;              // at once; each holds a whole model
 
 // python/streamproof/launchers.py knows them too, for those that a shell script starts.
 bool starts_its_own_ranks(const std::vector<std::string>& command) {
@@ -44,14 +46,21 @@ class RunningJob {
         has_launcher_(starts_its_own_ranks(job.command)) {
     ended_.started = at_once_ = has_launcher_ ? 1 : std::max<RankId>(job.ranks, 1);
     const bool fits = at_once_ * kBytesOfIdleRank <= job.memory || job.recorder == "virtual-gpu";
-    recorder_ =
-        job.torch_version.empty() && (fits || at_once_ <= kMostRanksApart) ? job.recorder : "cpu";
+    const bool must_run_apart = !fits && at_once_ > kMostRanksApart && job.at_once > 0;
+    recorder_ = !job.torch_version.empty() || must_run_apart ? "cpu" : job.recorder;
+    if (!job.only_ranks.empty()) {
+      recorder_ = "virtual-gpu";
+      result.chosen = parse_chosen_ranks(job, has_launcher_);
+    } else if (recorder_ != "cpu" && at_once_ > kMostRanksApart &&
+               at_once_ * kBytesOfForkedRank > job.memory) {
+      result.chosen = typical_ranks(ended_.started);
+    }
     if (job.at_once > 0) {
       at_once_ = std::min(at_once_, job.at_once);
     } else if (!fits && at_once_ > kMostRanksApart) {
       at_once_ = std::clamp<std::uint64_t>(std::thread::hardware_concurrency(), 1, kMostRanksApart);
     }
-    result.ran_apart = at_once_ < ended_.started;
+    result.ran_apart = at_once_ < ended_.started && recorder_ != "virtual-gpu";
     coordinator_.on_group_end = [&staging] { staging.clear_stores(); };
   }
   RunningJob(const RunningJob&) = delete;
@@ -116,6 +125,9 @@ class RunningJob {
                             : job_.is_second_run ? "second"
                                                  : "first"},
         {"STREAMPROOF_APART", at_once_ < ended_.started ? "1" : ""},
+        {"STREAMPROOF_CHOSEN",
+         join(result_.chosen, " ", [](RankId r) { return std::to_string(r); })},
+        {"STREAMPROOF_LARGE_BYTES", std::to_string(job_.large_bytes)},
         {"RANK", unless_launched(rank)},
         {"WORLD_SIZE", unless_launched(ended_.started)},
         {"LOCAL_RANK", std::nullopt},
@@ -131,9 +143,15 @@ class RunningJob {
     if (result_.ran_apart) {  // the virtual GPU's ranks need each other
       const std::vector<Process> processes = coordinator_.processes();
       result_.ran_apart = processes.empty() || processes.front().recorder != "virtual-gpu";
+      if (result_.ran_apart && !processes.empty()) result_.chosen.clear();
     }
     while (!failed_ && next_ < ended_.started &&
            (!result_.ran_apart || running_.size() < at_once_)) {
+      if (is_left_out(next_)) {
+        if (result_.ran_apart) break;  // until it is known which recorder the ranks take
+        ++next_;
+        continue;
+      }
       write_file(running_marker(next_), "");  // a later rank may wait for this one's messages
       running_.try_emplace(next_, job_.command, options_for(next_));
       ++next_;
@@ -154,8 +172,12 @@ class RunningJob {
     }
   }
 
+  bool is_left_out(RankId rank) const {
+    return !result_.chosen.empty() && !std::ranges::binary_search(result_.chosen, rank);
+  }
+
   bool will_not_come(RankId rank) const {
-    return ended_.commands.contains(rank) || (failed_ && rank >= next_);
+    return is_left_out(rank) || ended_.commands.contains(rank) || (failed_ && rank >= next_);
   }
 
   void watch(const Stall& stall) {
@@ -193,7 +215,7 @@ class RunningJob {
     }
     return stall.missing.empty() ||
            std::any_of(others.begin(), others.end(),
-                       [](const auto& other) { return !is_resource_tracker(other.first); });
+                       [](const auto& other) { return !is_only_an_aid(other.first); });
   }
 
   const Job& job_;

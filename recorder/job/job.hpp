@@ -23,6 +23,9 @@ struct Job {
   std::string torch_version;   // whose collectives are modelled; empty for the installed one
   bool once = false;           // also if it asks `query()`
   bool is_second_run = false;  // in which `query()` says True
+  std::string only_ranks;      // such as `0-3,512`; empty for all, if they fit
+
+  std::uint64_t large_bytes = 1U << 20;  // tensors of this size are not computed
   std::filesystem::path startup_folder;  // its sitecustomize.py starts the recorder
   std::filesystem::path library;         // the virtual GPU
 
@@ -34,6 +37,7 @@ struct JobResult {
   RankId ranks = 0;
   std::string recorder;  // which the ranks have used, if any has said
   bool ran_apart = false;
+  std::vector<RankId> chosen;   // the ranks that were recorded, unless all were
   std::vector<RankId> stopped;  // in waits that would never return
   std::vector<InputError> errors;
   bool interrupted = false;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <csignal>
 #include <cstring>
+#include <numeric>
 #include <tuple>
 
 #include <fmt/core.h>
@@ -27,13 +28,13 @@ std::vector<const Process*> process_of_each_rank(const EndedJob& ended, RankId r
   const auto claim = [](const Process& p) {
     return std::tie(p.is_member, p.is_active, p.end_order);
   };
-  std::vector<const Process*> chosen(ranks);
+  std::vector<const Process*> of_rank(ranks);
   for (const Process& process : ended.processes) {
     if (process.ranks != ranks || process.rank >= ranks) continue;
-    const Process*& best = chosen[process.rank];
+    const Process*& best = of_rank[process.rank];
     if (best == nullptr || claim(*best) < claim(process)) best = &process;
   }
-  return chosen;
+  return of_rank;
 }
 
 std::string describe_exit(const SubprocessResult& end) {
@@ -58,20 +59,23 @@ std::optional<SubprocessResult> end_of(const EndedJob& ended, RankId rank, const
 void finish_recording(const Job& job, const EndedJob& ended, const Staging& staging,
                       JobResult& result) {
   const RankId ranks = result.ranks = count_ranks(ended);
-  const std::vector<const Process*> chosen = process_of_each_rank(ended, ranks);
+  const std::vector<const Process*> of_rank = process_of_each_rank(ended, ranks);
   std::vector<RankLog> logs;
-  for (RankId rank = 0; rank < ranks; ++rank) {
+  std::vector<RankId> recorded(ranks);
+  std::iota(recorded.begin(), recorded.end(), 0);
+  if (!result.chosen.empty()) recorded = result.chosen;
+  for (const RankId rank : recorded) {
     RankLog& log = logs.emplace_back(RankLog{rank});
-    if (const auto end = end_of(ended, rank, chosen[rank])) log.exit_code = end->exit_code;
-    if (chosen[rank] == nullptr) continue;
-    log.writer = chosen[rank]->pid;
-    result.recorder = chosen[rank]->recorder;
-    if (chosen[rank]->was_stopped) result.stopped.push_back(rank);
+    if (const auto end = end_of(ended, rank, of_rank[rank])) log.exit_code = end->exit_code;
+    if (of_rank[rank] == nullptr) continue;
+    log.writer = of_rank[rank]->pid;
+    result.recorder = of_rank[rank]->recorder;
+    if (of_rank[rank]->was_stopped) result.stopped.push_back(rank);
   }
   bool has_started = staging.has_rank_files();
   for (const Process& process : ended.processes) {
     has_started = has_started || process.is_active;
-    if (process.is_active && std::find(chosen.begin(), chosen.end(), &process) == chosen.end()) {
+    if (process.is_active && std::find(of_rank.begin(), of_rank.end(), &process) == of_rank.end()) {
       logs[0].caveat = "a process besides the ranks uses the GPU, and its work is not recorded";
     }
   }
@@ -82,16 +86,17 @@ void finish_recording(const Job& job, const EndedJob& ended, const Staging& stag
   };
   // A launcher's exit code says nothing of a rank that it has killed, or that ended well.
   const bool has_launcher = ended.started != ranks;
-  for (RankId rank = 0; rank < ranks; ++rank) {
-    const auto end = end_of(ended, rank, chosen[rank]);
+  for (std::size_t at = 0; at < recorded.size(); ++at) {
+    const RankId rank = recorded[at];
+    const auto end = end_of(ended, rank, of_rank[rank]);
     if (!end) continue;
     if (end->exit_code != 0) {
       const bool is_own = !has_launcher || ended.commands.empty() ||
-                          (chosen[rank] && chosen[rank]->exit_code == end->exit_code);
+                          (of_rank[rank] && of_rank[rank]->exit_code == end->exit_code);
       if (is_own) fail(rank, describe_exit(*end));
-    } else if (states[rank] == LogState::CutOff) {
+    } else if (states[at] == LogState::CutOff) {
       fail(rank, "ended before its recording was written out, as after os._exit or on a full disk");
-    } else if (states[rank] == LogState::Missing) {
+    } else if (states[at] == LogState::Missing) {
       fail(rank,
            "recorded nothing: it never imported torch, or Python ignored PYTHONPATH (-E, -I, -S)");
     }

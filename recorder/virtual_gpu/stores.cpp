@@ -12,6 +12,7 @@
 #define STRING "NSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE"
 #define KEYS "ERKSt6vectorI" STRING "SaIS7_EE"
 #define GET "3getERK" STRING
+#define SET "3setERK" STRING "RKSt6vectorIhSaIhEE"
 #define CHECK "5check" KEYS
 #define WAIT "4wait" KEYS
 #define WAIT_FOR WAIT "RKNSt6chrono8durationIlSt5ratioILl1ELl1000EEEE"
@@ -26,6 +27,7 @@ namespace {
 
 struct KeyWait {
   const char* check;
+  const char* set;
   void* store;
   const Keys& keys;
 };
@@ -58,20 +60,27 @@ EXPORTED bool streamproof_has_keys(const KeyWait* wait) {
   }
 }
 
+// Gives each key the id of a communicator, which nothing reads.
+EXPORTED void streamproof_set_keys(const KeyWait* wait) {
+  constexpr std::size_t kUniqueIdBytes = 128;
+  auto* const set = store_method<void(void*, const std::string&, const Value&)>(wait->set);
+  for (const std::string& key : wait->keys) set(wait->store, key, Value(kUniqueIdBytes));
+}
+
 #define WATCH_STORE(name, CLASS)                                                    \
   Value name##_get(void*, const std::string&) __asm__(CLASS GET);                   \
   void name##_wait(void*, const Keys&) __asm__(CLASS WAIT);                         \
   void name##_wait_for(void*, const Keys&, const Timeout&) __asm__(CLASS WAIT_FOR); \
   Value name##_get(void* store, const std::string& key) {                           \
-    await_keys({CLASS CHECK, store, {key}});                                        \
+    await_keys({CLASS CHECK, CLASS SET, store, {key}});                             \
     return store_method<decltype(name##_get)>(CLASS GET)(store, key);               \
   }                                                                                 \
   void name##_wait(void* store, const Keys& keys) {                                 \
-    await_keys({CLASS CHECK, store, keys});                                         \
+    await_keys({CLASS CHECK, CLASS SET, store, keys});                              \
     store_method<decltype(name##_wait)>(CLASS WAIT)(store, keys);                   \
   }                                                                                 \
   void name##_wait_for(void* store, const Keys& keys, const Timeout& timeout) {     \
-    if (timeout >= kLongTimeout) await_keys({CLASS CHECK, store, keys});            \
+    if (timeout >= kLongTimeout) await_keys({CLASS CHECK, CLASS SET, store, keys}); \
     store_method<decltype(name##_wait_for)>(CLASS WAIT_FOR)(store, keys, timeout);  \
   }
 

@@ -268,7 +268,8 @@ class RankReader {
   void read_stopped(RecordFields& fields) {
     result_.stopped = true;
     const RecordedStack& stack = stacks_.take(fields);
-    if (fields.skip_null()) return;
+    result_.waits_in_store = !fields.skip_null();
+    if (!result_.waits_in_store || !tables_.chosen.empty()) return;
     const NameId key = symbols_.intern(fmt::format("store.wait(\"{}\")", fields.text("the key")));
     const NameId store = symbols_.intern("store");
     std::vector<RankId> all(tables_.ranks);

@@ -23,6 +23,7 @@ struct RecordingTables {
   AllToAllSplits& splits;
   std::int64_t version = 0;  // of the file that is being read
   RankId ranks = 0;
+  std::string chosen;  // the ranks that were recorded, as the header lists them, unless all were
   std::uint64_t kept_calls = 0;
   std::shared_ptr<Symbols> symbols = std::make_shared<Symbols>();
   SourceReader source{*symbols};
@@ -35,7 +36,8 @@ struct RecordedRank {
   std::vector<CommunicatorId> communicators;
   std::vector<Caveat> caveats;
   bool stopped = false;  // in a wait that would never have returned
-  bool ended = false;    // the recorder wrote all that it had
+  bool waits_in_store = false;
+  bool ended = false;  // the recorder wrote all that it had
   std::optional<std::int64_t> exit_code;
 };
 

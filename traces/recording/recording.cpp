@@ -29,10 +29,14 @@ class RecordingReader {
     const RankId rank = read_header(lines);
     RecordedRank recorded = read_recorded_rank(lines, rank, tables_, builder_);
     const bool cut_off = !recorded.ended || recorded.exit_code != 0;
-    ranks_.push_back({rank,
-                      {.communicators = std::move(recorded.communicators), .cut_off = cut_off},
-                      pool_.intern(std::move(recorded.program)),
-                      recorded.stopped});
+    // The key may be that of a rank which was not recorded.
+    const bool may_go_on = recorded.waits_in_store && !tables_.chosen.empty();
+    if (may_go_on) in_store_.push_back(rank);
+    ranks_.push_back(
+        {rank,
+         {.communicators = std::move(recorded.communicators), .cut_off = cut_off || may_go_on},
+         pool_.intern(std::move(recorded.program)),
+         recorded.stopped});
     tables_.kept_calls = pool_.calls();
     if (cut_off) cut_off_[recorded.exit_code.value_or(0)].push_back(rank);
     for (Caveat& caveat : recorded.caveats) builder_.add_caveat(std::move(caveat));
@@ -43,9 +47,10 @@ class RecordingReader {
       throw InputError({path}, "the recording is empty", "record it again");
     }
     std::vector<RankId> stopped;
+    const bool has_all = has_all_ranks();
     for (ReadRank& read : ranks_) {
       // They may have waited for one that failed, and would have gone on had it not.
-      read.rank.cut_off |= read.stopped && (!cut_off_.empty() || ranks_.size() < tables_.ranks);
+      read.rank.cut_off |= read.stopped && (!cut_off_.empty() || !in_store_.empty() || !has_all);
       if (read.stopped) stopped.push_back(read.id);
       builder_.set_rank(read.id, std::move(read.rank), read.program);
     }
@@ -97,11 +102,25 @@ class RecordingReader {
     if (seen_.size() > 1 && run != run_)
       lines.fail("this file is of another run than the others", mixed);
     run_ = run;
+    tables_.chosen = lines.header_text("chosen").value_or("");
     tables_.version = version;
     return rank;
   }
 
+  // All that were to be recorded.
+  bool has_all_ranks() const {
+    const auto number = [](RankId rank) { return std::to_string(rank); };
+    return seen_.size() == tables_.ranks || join(seen_, " ", number) == tables_.chosen;
+  }
+
   void note_unfinished_ranks() {
+    if (!in_store_.empty()) {
+      std::sort(in_store_.begin(), in_store_.end());
+      builder_.add_caveat({fmt::format("the recording of {} ends at a store's key, which may come "
+                                       "from a rank that was not recorded",
+                                       describe_ranks(in_store_)),
+                           true});
+    }
     for (auto& [exit_code, ranks] : cut_off_) {
       std::sort(ranks.begin(), ranks.end());
       const std::string why =
@@ -114,6 +133,14 @@ class RecordingReader {
       if (builder_.schedule().ranks[rank].absent) absent.push_back(rank);
     }
     if (absent.empty()) return;
+    if (has_all_ranks()) {
+      const std::vector<RankId> chosen(seen_.begin(), seen_.end());
+      builder_.add_caveat(
+          {fmt::format("the recording is of {} of {}; the verdict says nothing of the others, "
+                       "which are taken to make the matching calls",
+                       describe_ranks(chosen), tables_.ranks)});
+      return;
+    }
     builder_.add_caveat(
         {fmt::format("the recording of {} is missing", describe_ranks(absent)), true});
   }
@@ -123,6 +150,7 @@ class RecordingReader {
   ProgramPool pool_;
   std::vector<ReadRank> ranks_;
   std::set<RankId> seen_;
+  std::vector<RankId> in_store_;  // chosen ranks that stopped there
   std::string run_;
   std::map<std::int64_t, std::vector<RankId>> cut_off_;  // by exit code
 };

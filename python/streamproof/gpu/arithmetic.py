@@ -8,8 +8,14 @@ from typing import Any
 import torch
 from torch._ops import OpOverload
 
-from streamproof.dispatch import Options, named_arguments
+from streamproof import values
+from streamproof.dispatch import Arguments, Options, named_arguments
+from streamproof.effects import Effects
+from streamproof.gpu import routing
 from streamproof.gpu.cuda_only import FORMULAS
+from streamproof.gpu.shapes import operands_of, result_with, shapes_of
+from streamproof.gpu.skipping import Evaluation
+from streamproof.sites import Stack
 from streamproof.tensors import CPU, map_tensors, tensors_in
 
 
@@ -40,11 +46,13 @@ def _zeros_like(shape: torch.Tensor) -> torch.Tensor:
 @dataclass(slots=True)
 class Computation:
     op: OpOverload
+    effects: Effects
     args: list[Any]
     kwargs: Options
     generator: torch.Generator | None = None
     seed: int | None = None
-    made_up: str | None = None  # why its result is
+    stack: Stack | None = None  # of a call that may choose among made-up scores
+    told_host: str | None = None  # why the value or the shape that it gives the host is made up
 
     def take_generator(self, generator: torch.Generator) -> None:
         for at, value in enumerate(self.args):
@@ -64,47 +72,56 @@ class Computation:
         return replace(self, seed=hash((self.generator.initial_seed(), offset)) % (1 << 63))
 
     def run(self) -> Any:
+        """What it writes has been given its fills, or marked as made up, when it returns."""
+        evaluation = Evaluation(
+            self.op, self.effects, tuple(self.args), self.kwargs, self._compute, values.large_bytes
+        )
+        result = evaluation.run()
+        self.told_host = evaluation.told_host()
+        if evaluation.was_routed and self.stack is not None:
+            routing.note_rule(self.stack, self.effects.name)
+        return result
+
+    def shapes(self) -> tuple[Any] | None:
+        return _Arithmetic(self.op, tuple(self.args), self.kwargs).shapes()
+
+    def _compute(self, op: OpOverload, args: Arguments, kwargs: Options) -> tuple[Any, str | None]:
+        arithmetic = _Arithmetic(op, args, kwargs)
         if self.seed is None:
-            return self._evaluate()
+            return arithmetic.evaluate()
         with _seeded(self.seed):
-            return self._evaluate()
+            return arithmetic.evaluate()
+
+
+@dataclass(slots=True)
+class _Arithmetic:
+    op: OpOverload
+    args: Arguments
+    kwargs: Options
 
     def shapes(self) -> tuple[Any] | None:
         """Its result with no values, unless the shapes depend on them or an `out=` is resized."""
-        given: dict[int, tuple[torch.Tensor, torch.Tensor]] = {}
-
-        def to_meta(tensor: torch.Tensor) -> torch.Tensor:
-            meta = torch.empty_strided(
-                tensor.shape, tensor.stride(), dtype=tensor.dtype, device="meta"
-            )
-            given[id(meta)] = (meta, tensor)
-            return meta
-
-        try:
-            args, kwargs = map_tensors(to_meta, (self.args, self.kwargs))
-            if "device" in kwargs:
-                kwargs["device"] = torch.device("meta")
-            result = self.op(*args, **kwargs)
-        except (RuntimeError, AssertionError):
+        found = shapes_of(self.op, self.args, self.kwargs)
+        if isinstance(found, Exception):
             return None
-        if any(meta.shape != tensor.shape for meta, tensor in given.values()):
+        operands = operands_of(self.args, self.kwargs)
+        if any(meta.shape != own.shape for meta, own in zip(found.operands, operands, strict=True)):
             return None
-        return (map_tensors(lambda meta: given.get(id(meta), (None, meta))[1], result),)
+        return (result_with(found, operands, lambda meta: meta),)
 
-    def _evaluate(self) -> Any:
+    def evaluate(self) -> tuple[Any, str | None]:
         formula = FORMULAS.get(self.op._schema.name)
         if formula is not None:
-            return formula(self._zeros, **named_arguments(self.op, tuple(self.args), self.kwargs))
+            return formula(self._zeros, **named_arguments(self.op, self.args, self.kwargs)), None
         try:
-            return self.op(*self.args, **self.kwargs)
+            return self.op(*self.args, **self.kwargs), None
         except RuntimeError as error:
             if not _lacks_kernel(error) or self.shapes() is None:
                 raise
         for attempt in (self._in_single_precision, self._decomposed):
             with contextlib.suppress(RuntimeError, KeyError):
-                return attempt()
-        self.made_up = f"{self.op._schema.name} cannot run on a CPU"
-        return self._zeros()
+                return attempt(), None
+        return self._zeros(), f"{self.op._schema.name} cannot run on a CPU"
 
     def _zeros(self) -> Any:
         shapes = self.shapes()
@@ -112,10 +129,10 @@ class Computation:
             raise RuntimeError(f"{self.op.name()} cannot be recorded with these arguments")
         return map_tensors(_zeros_like, shapes[0])
 
-    def _into_zeros(self, values: Any) -> Any:
+    def _into_zeros(self, results: Any) -> Any:
         """With the dtypes and strides that CUDA gives."""
         result = self._zeros()
-        for target, value in zip(tensors_in(result), tensors_in(values), strict=False):
+        for target, value in zip(tensors_in(result), tensors_in(results), strict=False):
             target.copy_(value)
         return result
 

@@ -66,6 +66,12 @@ class Communicators:
             "index": (1, lambda handle: self[handle].members.index(self._recording.world.rank)),
         }
 
+    def lacks_members(self) -> bool:
+        """Whether the current call is with ranks that are not recorded."""
+        call, job = self.call, self._recording.job
+        members = [] if call is None else (call.pair or call.group).members
+        return job is not None and job.recorded(members) != members
+
     def log_stop_in_store(self) -> bool:
         """A rank waits there for the id of a new communicator, before NCCL hears of it."""
         call = self.call
@@ -98,6 +104,9 @@ class Communicators:
         call = self.call
         known = [] if call is None else [call.pair, call.group]
         group = next((group for group in known if group and group.members == members), None)
+        job = self._recording.job
+        if call is not None and job is not None and job.recorded(old.members) != old.members:
+            group = call.pair or call.group  # the colors of the other ranks are made up
         return self._add(group or self._groups.named("group", f"{old.key}.split", members))
 
     def _add(self, group: Group) -> int:

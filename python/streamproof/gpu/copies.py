@@ -1,11 +1,11 @@
 """The copies and fills that PyTorch's C++ asks of CUDA."""
 
-import ctypes
 import functools
+from typing import NamedTuple
 
 import torch
 
-from streamproof import made_up, native
+from streamproof import made_up, native, values
 from streamproof.gpu.guards import Guards
 from streamproof.gpu.memory import Memory, Use
 from streamproof.gpu.streams import Streams
@@ -15,7 +15,13 @@ from streamproof.recording import Recording
 from streamproof.tasks import Task
 from streamproof.timeline import HOST
 
-Sides = list[tuple[MemoryKind, Use | None]]  # of a copy: where it writes, and where it reads
+
+class _Side(NamedTuple):
+    """Where a copy writes, or where it reads."""
+
+    kind: MemoryKind
+    use: Use | None
+    values: values.Region
 
 
 def kind_at(address: int) -> MemoryKind:
@@ -32,58 +38,71 @@ class Copies:
         self._memory = memory
         self._guards = guards
         self._name = "copy_"
+        self._dtype = torch.uint8
         # A copy that runs late needs the host's side to be there still.
         self._host_storage: torch.UntypedStorage | None = None
 
     def reports(self) -> dict[str, tuple[int, AnyFunction]]:
         return {"copy": (4, self._copy), "fill": (4, self._fill)}
 
-    def run(self, copy: AnyFunction, name: str, on_host: torch.Tensor | None) -> object:
+    def run(self, copy: AnyFunction, name: str, tensors: list[torch.Tensor]) -> object:
         """Runs PyTorch's own code for a copy, which names memory by its address alone."""
-        outer = self._name, self._host_storage
+        outer = self._name, self._dtype, self._host_storage
         self._name = name if outer[0] == "copy_" else outer[0]
-        if on_host is not None and kind_at(on_host.data_ptr()) is not MemoryKind.PAGEABLE:
+        self._dtype = tensors[0].dtype if tensors else torch.uint8
+        if (on_host := next((tensor for tensor in tensors if tensor.is_cpu), None)) is not None:
             self._host_storage = on_host.untyped_storage()
-            if (shared := self._memory.share("r", on_host)) is not None:
+            is_pinned = kind_at(on_host.data_ptr()) is not MemoryKind.PAGEABLE
+            if is_pinned and (use := self._memory.use_on_host("r", on_host)) is not None:
                 start = self._host_storage.data_ptr()
-                shared[1].has_alias |= not native.library().streamproof_is_allocation(start)
+                use.block.has_alias |= not native.library().streamproof_is_allocation(start)
         try:
             with self._streams.inside_operator():
                 return copy()
         finally:
-            self._name, self._host_storage = outer
+            self._name, self._dtype, self._host_storage = outer
+
+    def _side(self, mode: str, address: int, size: int) -> _Side:
+        kind, use = kind_at(address), self._memory.use_at(mode, address, (size,))
+        if kind is MemoryKind.REGISTERED or (use is None and kind is not MemoryKind.PAGEABLE):
+            self._recording.forbid_safe("copies memory that PyTorch's allocators did not make")
+        storage = self._host_storage
+        if storage is not None and 0 <= address - storage.data_ptr() < storage.nbytes():
+            contents = values.contents_of(storage)
+        elif use is not None:
+            contents = use.block.contents
+        else:
+            contents = values.Contents()
+            contents.is_shared = True
+        return _Side(kind, use, values.Region(contents, address, address + size))
 
     def _copy(self, to: int, source: int, size: int, handle: int) -> None:
         self._memory.catch_up(self._name)
         stream = self._streams.of(handle)
-        sides = [(kind_at(to), self._memory.use_at("w", to, (size,)))]
-        sides.append((kind_at(source), self._memory.use_at("r", source, (size,))))
-        for kind, use in sides:
-            if kind is MemoryKind.REGISTERED or (use is None and kind is not MemoryKind.PAGEABLE):
-                self._recording.forbid_safe("copies memory that PyTorch's allocators did not make")
+        sides = self._side("w", to, size), self._side("r", source, size)
         # A graph keeps no tensor alive.
         kept = None if self._streams.is_capturing(stream) else self._host_storage
-        run = functools.partial(self._run_copy, self._name, kept, to, source, size, sides)
-        self._streams.issue(stream, [use for _, use in sides if use is not None], run)
+        run = functools.partial(self._run_copy, self._name, self._dtype, kept, sides)
+        self._streams.issue(stream, [side.use for side in sides if side.use is not None], run)
 
     def _run_copy(
-        self, name: str, kept: object, to: int, source: int, size: int, sides: Sides, stream: int
+        self, name: str, dtype: torch.dtype, kept: object, sides: tuple[_Side, _Side], stream: int
     ) -> None:
-        (to_kind, written), (source_kind, read) = sides
-        for kind, use in sides:
+        (to_kind, written, target), (source_kind, read, source) = sides
+        for kind, use, _ in sides:
             if (
                 kind is MemoryKind.PINNED
                 and use
                 and self._memory.find(use.address) is not use.block
             ):
                 self._recording.forbid_safe("is replayed after its pinned memory has been freed")
-        data: int | bytes = source
+        taken = None
         if source_kind is MemoryKind.PAGEABLE:  # the driver has read it when the call returns
-            data = ctypes.string_at(source, size)
+            taken = source.read(dtype)
             if read is not None:
                 self._timeline.work(name, HOST, [read.access])
         uses = [
-            use for kind, use in sides if use and (use is written or kind != MemoryKind.PAGEABLE)
+            use for kind, use, _ in sides if use and (use is written or kind != MemoryKind.PAGEABLE)
         ]
         if uses:
             self._timeline.work(name, stream, [use.access for use in uses])
@@ -93,14 +112,14 @@ class Copies:
 
         def move(_kept: object) -> None:
             with self._guards.lifted(ranges):
-                ctypes.memmove(to, data, size)
-            if read is not None and stack is not None:
-                made_up.note_host_read(self._recording.log, stack, read.block.made_up)
-            elif read is not None and written is not None:
-                made_up.mark([written.block], read.block.made_up)
+                target.write(taken or source.read(dtype))
+            # Later reads are seen, unless NumPy has the memory or a small value skips the mode.
+            is_unseen = target.contents.is_shared or target.end - target.begin < values.LEAST_FILLED
+            if stack is not None and is_unseen:
+                made_up.note_host_read(self._recording.log, stack, target.made_up)
 
         self._recording.tasks.add(Task(functools.partial(move, kept), ranges, end))
-        for kind, use in sides:
+        for kind, use, _ in sides:
             if kind is MemoryKind.PINNED and use is not None:
                 self._guards.add(use, end)
         if to_kind is MemoryKind.PAGEABLE:  # it has arrived when the call returns
@@ -114,7 +133,7 @@ class Copies:
             return
 
         def fill() -> None:
-            ctypes.memset(to, byte, size)
+            use.values.fill(values.Fill(byte & 0xFF, torch.uint8), None)
 
         def run(stream: int) -> None:
             self._timeline.work("memset", stream, [use.access])

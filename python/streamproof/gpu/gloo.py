@@ -80,7 +80,7 @@ class GlooOnGpu(Gloo):
                 (exchange.send, read, None),
                 (exchange.receive, written, exchange),
             ):
-                run: Any = functools.partial(step, [use.block for use in uses])
+                run: Any = functools.partial(step, [use.values for use in uses])
                 self._recording.tasks.add(
                     Task(run, [use.range for use in uses], exchanged.point, awaits)
                 )

@@ -7,9 +7,10 @@ from typing import Any
 import torch
 from torch._ops import OpOverload
 
-from streamproof import made_up
+from streamproof import made_up, values
 from streamproof.dispatch import Arguments, Options
 from streamproof.effects import Effects
+from streamproof.gpu import routing
 from streamproof.gpu.arithmetic import Computation
 from streamproof.gpu.captures import SYNC_IN_CAPTURE
 from streamproof.gpu.host_work import HostWork
@@ -34,20 +35,14 @@ def _map_sparse(function: Callable[[torch.Tensor], Any], tensor: torch.Tensor) -
     )
 
 
-def _store(values: list[torch.Tensor], targets: Targets, uses: list[Use], why: str | None) -> None:
-    for value, target in zip(values, targets, strict=False):
-        if target is not None and target.shape == value.shape:
-            target.copy_(value)
-    why = why or made_up.reason_in(use.block for use in uses if use.mode != "w")
-    for use in uses:
-        if (use.mode == "w" and use.runs == (use.block.size,)) or (
-            why is not None and use.mode != "r"
-        ):
-            use.block.made_up = why
+def _store(results: list[torch.Tensor], targets: Targets) -> None:
+    for result, target in zip(results, targets, strict=False):
+        if target is not None and target.shape == result.shape:
+            values.assign(target, result)
 
 
-def _compute_and_store(computation: Computation, targets: Targets, uses: list[Use]) -> None:
-    _store(list(tensors_in(computation.run())), targets, uses, computation.made_up)
+def _compute_and_store(computation: Computation, targets: Targets) -> None:
+    _store(list(tensors_in(computation.run())), targets)
 
 
 class _Launch:
@@ -66,7 +61,7 @@ class _Launch:
         self.is_opaque = False  # a result is no plain bytes, and PyTorch has copied it itself
 
     def on_cpu(self, op: OpOverload, args: Arguments, kwargs: Options) -> Computation:
-        computation = Computation(op, list(args), dict(kwargs))
+        computation = Computation(op, self._effects, list(args), dict(kwargs))
         for operand in self._effects.operands:
             self._mode = operand.mode
             if (at := operand.position) < len(args):
@@ -83,7 +78,7 @@ class _Launch:
         placed = map_tensors(self._result, result)
         for view, tensor in self._written.values():
             if view.shape != tensor.shape:  # an `out=` that had to be resized
-                self._take_values(tensor.resize_(view.shape), view.clone())
+                self._take_values(tensor.resize_(view.shape), values.clone(view))
         return placed
 
     def _stand_in(self, tensor: torch.Tensor) -> Any:
@@ -115,10 +110,11 @@ class _Launch:
         if value.layout is not torch.strided:
             return _map_sparse(self._result, value)
         if not value.is_contiguous() and byte_runs(value) != (value.nbytes,):
-            value = value.contiguous()
-        tensor = torch.empty_strided(
-            value.shape, value.stride(), dtype=value.dtype, device=self._gpu
-        )
+            tensor = torch.empty(value.shape, dtype=value.dtype, device=self._gpu)
+        else:
+            tensor = torch.empty_strided(
+                value.shape, value.stride(), dtype=value.dtype, device=self._gpu
+            )
         self._take_values(tensor, value)
         return tensor
 
@@ -148,6 +144,8 @@ class Kernels:
         self._memory.catch_up()
         launch = _Launch(self._memory, self._host, effects, gpu)
         computation, uses = launch.on_cpu(op, args, kwargs), launch.uses
+        if routing.chooses(op):
+            computation.stack = self._recording.sites.here()
         stream = self._streams.current(gpu)
         blocks_host = effects.blocks_host(args, kwargs)
         if self._streams.is_capturing(stream):
@@ -164,17 +162,15 @@ class Kernels:
         if launch.is_opaque:
             self._recording.forbid_safe("makes a nested or quantized tensor, which is not modelled")
         if blocks_host:
-            why = made_up.reason_in(use.block for use in uses if use.mode == "r")
-            made_up.note_host_read(self._recording.log, self._recording.sites.here(), why)
+            recording = self._recording
+            made_up.note_host_read(recording.log, recording.sites.here(), computation.told_host)
         if not blocks_host or any(use.mode != "r" for use in uses):
             self._log(effects, stream, uses)
 
         if shapes is not None:
-            finish = functools.partial(_compute_and_store, computation, launch.targets, uses)
+            finish = functools.partial(_compute_and_store, computation, launch.targets)
         else:
-            finish = functools.partial(
-                _store, launch.values, launch.targets, uses, computation.made_up
-            )
+            finish = functools.partial(_store, launch.values, launch.targets)
         if self._tasks:  # a new block may lie where a task has yet to touch an old one
             self._tasks.add(
                 Task(finish, [use.range for use in uses], self._timeline.end_of(stream))
@@ -194,7 +190,7 @@ class Kernels:
 
         def run(stream: int) -> None:
             self._log(effects, stream, uses)
-            finish = functools.partial(_compute_and_store, computation.seeded(), targets, uses)
+            finish = functools.partial(_compute_and_store, computation.seeded(), targets)
             self._tasks.add(
                 Task(finish, [use.range for use in uses], self._timeline.end_of(stream))
             )

@@ -12,13 +12,13 @@ from typing import NamedTuple
 
 import torch
 
-from streamproof import native
+from streamproof import native, values
 from streamproof.gpu.streams import Streams
 from streamproof.patches import returning
 from streamproof.recording import Recording
 from streamproof.sites import Stack
 from streamproof.tasks import Range
-from streamproof.tensors import CPU, byte_runs, dtype_name, extent
+from streamproof.tensors import CPU, at_address, byte_runs, dtype_name, extent
 from streamproof.timeline import HOST, Access
 
 
@@ -30,7 +30,7 @@ class Block:
     stream: int  # which owns it
     name: str = ""
     dtype: torch.dtype = torch.uint8
-    made_up: str | None = None
+    contents: values.Contents = field(default_factory=values.Contents)
     is_kept: bool = False  # by a CUDA graph's pool, also after its tensor has gone
     is_marked: bool = False  # by `record_stream`
     watcher: "weakref.ref[torch.UntypedStorage] | None" = None
@@ -55,11 +55,10 @@ class Use(NamedTuple):
     def range(self) -> Range:
         return self.address, self.address + extent(self.runs), self.mode != "r"
 
-
-def at_address(address: int, count: int, dtype: torch.dtype) -> torch.Tensor:
-    """A CPU tensor over this memory, which keeps no block alive."""
-    storage = torch._C._construct_storage_from_data_pointer(address, CPU, count * dtype.itemsize)
-    return torch.empty(0, dtype=dtype, device=CPU).set_(storage)
+    @property
+    def values(self) -> values.Region:
+        begin, end, _ = self.range
+        return values.Region(self.block.contents, begin, end, len(self.runs) > 1)
 
 
 class Memory:
@@ -139,8 +138,8 @@ class Memory:
         block = use.block
         flat = block.elements.get(dtype)
         if flat is None:
-            flat = block.elements[dtype] = at_address(
-                block.address, block.size // dtype.itemsize, dtype
+            flat = block.elements[dtype] = values.over(
+                block.contents, block.address, block.size // dtype.itemsize, dtype
             )
         first = (use.address - block.address) // dtype.itemsize
         view = flat.as_strided(tensor.shape, tensor.stride(), first)
@@ -150,13 +149,17 @@ class Memory:
             torch._C._set_neg(view, True)
         return view
 
-    def share(self, mode: str, tensor: torch.Tensor) -> tuple[Access, Block] | None:
+    def share(self, mode: str, tensor: torch.Tensor) -> tuple[Access, values.Region] | None:
+        use = self.use_on_host(mode, tensor)
+        return None if use is None else (use.access, values.of(tensor))
+
+    def use_on_host(self, mode: str, tensor: torch.Tensor) -> Use | None:
+        """From now on the host's own accesses to this tensor are logged."""
         storage = tensor.untyped_storage()
         if tensor.numel() > 0 and self.find(storage.data_ptr()) is None:
             with self._lock:
                 self._allocate(storage.data_ptr(), storage.nbytes(), HOST, "host", tensor)
-        use = self.use(mode, tensor)
-        return None if use is None else (use.access, use.block)
+        return self.use(mode, tensor)
 
     def _check_storage(self, tensor: torch.Tensor) -> None:
         end = int(tensor.storage_offset()) * tensor.element_size() + extent(byte_runs(tensor))
@@ -170,6 +173,8 @@ class Memory:
         block = Block(-1, address, size, stream, stack.variable or f"{maker.strip('_')}_result")
         if tensor is not None:
             block.size, block.dtype = tensor.untyped_storage().nbytes(), tensor.dtype
+            if stream == HOST:
+                block.contents = values.contents_of(tensor.untyped_storage())
         block.id = self.declare(block, stack, stream)
         if tensor is not None:
             block.watcher = weakref.ref(

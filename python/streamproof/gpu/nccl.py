@@ -7,15 +7,16 @@ from dataclasses import dataclass, field
 
 import torch
 
-from streamproof import native
+from streamproof import native, values
 from streamproof.dispatch import unrecorded
 from streamproof.gpu.communicators import Call, Communicators
-from streamproof.gpu.memory import Block, Memory, Use, at_address
+from streamproof.gpu.memory import Block, Memory, Use
 from streamproof.gpu.streams import Streams
 from streamproof.groups import Group
 from streamproof.patches import AnyFunction
 from streamproof.recording import Recording
 from streamproof.tasks import Task
+from streamproof.tensors import at_address
 from streamproof.timeline import HOST, Event, Point
 from streamproof.transfers import Transfer, elements
 
@@ -160,9 +161,11 @@ class Nccl:
         ):
             if not used:
                 continue
+            use = self._memory.use_at(mode, address, (size * _DTYPES[dtype].itemsize,))
+            contents = values.Contents() if use is None else use.block.contents
             with unrecorded():
-                tensors.append(at_address(address, size, _DTYPES[dtype]))
-            if (use := self._memory.use_at(mode, address, (tensors[0].nbytes,))) is not None:
+                tensors.append(values.over(contents, address, size, _DTYPES[dtype]))
+            if use is not None:
                 uses.append(use)
             elif size > 0:
                 self._recording.forbid_safe("gives NCCL memory that is no block of PyTorch's")
@@ -208,7 +211,7 @@ class Nccl:
             for part, exchange in zip(parts, exchanges, strict=True):
                 uses = [use for use in part.uses if use.mode == mode]
                 step = exchange.send if mode == "r" else exchange.receive
-                run = functools.partial(step, [use.block for use in uses])
+                run = functools.partial(step, [use.values for use in uses])
                 awaits = None if mode == "r" else exchange
                 self._recording.tasks.add(Task(run, [use.range for use in uses], end, awaits))
 

@@ -87,7 +87,7 @@ class Operations(OperatorMode):
             with pushed(self):
                 return op._op_dk(DispatchKey.CompositeImplicitAutograd, *args, **kwargs)
         if _only_allocates(effects):
-            result = self._copies.run(lambda: op(*args, **kwargs), effects.name, None)
+            result = self._copies.run(lambda: op(*args, **kwargs), effects.name, [])
             self._memory.catch_up(effects.name, [t for t in tensors_in(result) if _is_plain(t)])
             return result
 
@@ -98,7 +98,7 @@ class Operations(OperatorMode):
             devices.add(asked if asked.type != "cuda" else _with_index(asked))
         gpu = next((device.index for device in devices if device.type == "cuda"), None)
         if gpu is None:
-            return self._host.run(effects.name, operands, lambda: op(*args, **kwargs))
+            return self._host.run_operator(op, effects, args, kwargs, operands)
         if len(devices) > 1 and kind is Kind.COPY:
             return self._copy_between_devices(op, effects, args, kwargs)
         if len(devices) > 1 and effects.name in _PARTLY_ON_HOST:
@@ -118,9 +118,8 @@ class Operations(OperatorMode):
     ) -> Any:
         tensors = [t for t in tensors_in(args) if not _is_beyond_kernels("w", t)]
         self._memory.catch_up(effects.name, [tensor for tensor in tensors if tensor.is_cuda])
-        on_host = next((tensor for tensor in tensors if tensor.is_cpu), None)
         key = DispatchKey.CompositeExplicitAutograd if tensors else None  # CUDA's is replaced
-        return self._copies.run(lambda: self.reenter(op, args, kwargs, key), effects.name, on_host)
+        return self._copies.run(lambda: self.reenter(op, args, kwargs, key), effects.name, tensors)
 
     def _record_stream(self, tensor: torch.Tensor, stream: torch.Stream) -> None:
         self._memory.catch_up()

@@ -1,15 +1,16 @@
 """Wires the parts of the virtual GPU's recorder to each other, to its library and to PyTorch."""
 
 import contextlib
+import os
 from collections.abc import Iterator
 from typing import Any
 
 import torch
 
-from streamproof import compiled, current, launchers, native, stores
+from streamproof import compiled, current, launchers, native, stores, values
 from streamproof.adapters import ADAPTERS
 from streamproof.dispatch import enter_in_new_threads, pushed
-from streamproof.gpu import settings
+from streamproof.gpu import checkpoints, settings
 from streamproof.gpu.communicators import Communicators
 from streamproof.gpu.copies import Copies
 from streamproof.gpu.distributed import Distributed
@@ -66,8 +67,11 @@ class Session(Recording):
 
     def start(self) -> None:
         current.activate(self)
+        values.large_bytes = int(os.environ["STREAMPROOF_LARGE_BYTES"])
         self._patch_pytorch()
         self._streams.install()
+        self._host.install()
+        checkpoints.install(self.patches)
         self.scopes.install(self.patches, Objects(self.timeline, self._streams, self.memory))
         self._distributed.install()
         self.callers.install(self.patches)
@@ -84,6 +88,13 @@ class Session(Recording):
         if self.awaited_key is not None and self._communicators.log_stop_in_store():
             self.awaited_key = None
         super().end_log_in_wait()
+
+    def _await_keys(self, wait: int, key: int) -> None:
+        """A rank that is not recorded may be the one that hands out a communicator's id."""
+        if self._communicators.lacks_members() and "cuda/" in native.text_at(key):
+            native.library().streamproof_set_keys(wait)
+        else:
+            super()._await_keys(wait, key)
 
     def write_caveats(self) -> None:
         self.memory.catch_up()
@@ -129,9 +140,6 @@ class Session(Recording):
             self._operations.replace_cuda_kernels()
             initialise()
 
-        def read_values(read: AnyFunction, tensor: torch.Tensor) -> Any:
-            return self._host.run("tolist", [("r", tensor)], lambda: read(tensor))
-
         def make_cpu_stream(make: AnyFunction, *args: Any, **kwargs: Any) -> None:
             self._made_cpu_stream = True
             make(*args, **kwargs)
@@ -147,7 +155,6 @@ class Session(Recording):
         for name in ("_cuda_emptyCache", "_accelerator_emptyCache"):
             patches.wrap(torch._C, name, empty_cache)
         patches.wrap(torch._C, "_cuda_init", initialise)
-        patches.wrap(torch.Tensor, "tolist", read_values)
         patches.wrap(torch.cpu.Stream, "__init__", make_cpu_stream)
         # A script may name any of the library's GPUs, also beyond those that are counted.
         patches.set(torch.cuda, "device_count", launchers.gpu_count)

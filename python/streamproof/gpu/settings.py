@@ -34,3 +34,5 @@ def apply() -> None:
     for name in _REMOVED:
         asked_for_malloc_async |= "cudaMallocAsync" in os.environ.pop(name, "")
     os.environ.update(_SET)
+    if os.environ.get("STREAMPROOF_CHOSEN"):  # or Gloo would wait for every rank to connect
+        os.environ["TORCH_GLOO_LAZY_INIT"] = "1"

@@ -1,0 +1,194 @@
+"""Large tensors are neither computed nor touched, and small ones keep their real values."""
+
+import json
+import re
+import textwrap
+
+import pytest
+
+import recorders
+import support
+
+LARGE = "N = 1 << 27\n"
+
+
+@pytest.fixture
+def record(forking, tmp_path):
+    def run(text, *flags, ranks=1, recorder="virtual-gpu"):
+        start = "import sys, torch, torch.distributed as dist; from torch import nn; " + LARGE
+        (tmp_path / "train.py").write_text(start + textwrap.dedent(text).lstrip("\n"))
+        python = forking(recorder).python
+        words = (*flags, "--ranks", ranks, "--", *python, tmp_path / "train.py")
+        return recorders.record(recorder, tmp_path, *words)
+
+    return run
+
+
+@pytest.fixture
+def judge_untouched(record, tmp_path):
+    """The script must end with less memory than one of its large tensors has."""
+
+    def run(text, *flags, **options):
+        peak = "int(open('/proc/self/status').read().split('VmHWM:')[1].split()[0]) << 10"
+        text = f"{textwrap.dedent(text).strip()}\nassert {peak} < 4 * N\n"
+        outcome = record(text, *flags, **options)
+        assert outcome.returncode == 0, outcome.stderr
+        return support.check(tmp_path / "run")
+
+    return run
+
+
+def lines_that_read(report):
+    return sorted(set(map(int, re.findall(r"train.py:(\d+) reads a value", report.caveats))))
+
+
+TINY_MODEL = """
+    from torch.distributed.fsdp import fully_shard
+    dist.init_process_group("nccl"); torch.cuda.set_device(dist.get_rank()); torch.manual_seed(0)
+    layer = lambda: nn.TransformerEncoderLayer(32, 4, 64, batch_first=True)
+    model = nn.Sequential(nn.Embedding(50, 32), layer(), layer(), nn.Linear(32, 50)).cuda()
+    {wrap}
+    optimizer, scaler = torch.optim.AdamW(model.parameters(), {kind}=True), torch.amp.GradScaler()
+    for _ in range(2):
+        ids = torch.randint(50, (2, 16)).pin_memory().cuda(non_blocking=True)
+        with torch.autocast("cuda", torch.bfloat16, cache_enabled=False):  # it frees in any order
+            loss = nn.functional.cross_entropy(model(ids).flatten(0, 1), ids.flatten())
+        scaler.scale(loss).backward(); scaler.unscale_(optimizer)
+        nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+        scaler.step(optimizer); scaler.update(); optimizer.zero_grad()
+        assert loss.isfinite()
+"""
+
+
+@pytest.mark.parametrize(
+    ("wrap", "kind"),
+    [
+        ("model = nn.parallel.DistributedDataParallel(model, bucket_cap_mb=0.02)", "foreach"),
+        ("for part in (model[1], model[2], model): fully_shard(part)", "fused"),
+    ],
+)
+def test_a_tiny_model_gives_the_same_recording_computed_and_skipped(record, tmp_path, wrap, kind):
+    runs = []
+    for flags in ((), ("--large-bytes", 1024)):
+        outcome = record(TINY_MODEL.format(wrap=wrap, kind=kind), *flags, ranks=2)
+        assert outcome.returncode == 0, outcome.stderr
+        records = support.records(tmp_path / "run", 1)
+        calls = [record for record in records if record[0] != "caveat"]
+        runs.append((calls, "not computed" in json.dumps(records)))
+    assert runs[0][0] == runs[1][0]
+    assert (runs[0][1], runs[1][1]) == (False, True)
+
+
+@pytest.mark.parametrize("recorder", ["virtual-gpu", "virtual-gpu-2.7"])
+def test_small_values_stay_real_beside_large_ones(judge_untouched, recorder):
+    report = judge_untouched(
+        """
+        big, small = torch.ones(N, device="cuda"), torch.arange(4.0, device="cuda")
+        torch._foreach_mul_([big, small], 2.0)
+        assert small.tolist() == [0, 2, 4, 6] and big.sum().item() == 2 * N
+        big[:2] = 5
+        assert big[:3].tolist() == [5, 5, 2] and big.clone()[:0].numel() == 0
+        assert big.cpu()[1:3].tolist() == [5, 2]
+        big.zero_()
+        assert big[0].item() == 0 and not big.any()
+        assert big[torch.tensor([3, 9], device="cuda")].tolist() == [0, 0]
+        ids = torch.arange(1 << 20, device="cuda")
+        assert len(ids[ids % 4 == 0]) == 1 << 18
+        assert big.view(4, -1)[small > 1].shape == (3, N // 4)
+        data = torch.rand(1 << 20)
+        assert 0 < len(data[data > 0.5]) < 1 << 20
+        found = torch.zeros(1, device="cuda")
+        big.fill_(torch.inf)
+        torch._amp_foreach_non_finite_check_and_unscale_([small, big], found, found + 1)
+        assert found.item() == 1
+        """,
+        recorder=recorder,
+    )
+    assert (report.verdict, report.caveats) == ("safe", "[]")
+
+
+def test_each_line_that_reads_a_made_up_value_is_named(judge_untouched):
+    report = judge_untouched("""
+        x, count = torch.randn(N, device="cuda"), torch.ones(1, device="cuda")
+        assert not (x.isnan() | x.isinf()).float().max() and x.isfinite().all()
+        count.item()
+        print(x.norm(), x)
+        offloaded = x.cpu()
+        offloaded.mul_(2)
+        offloaded[5].item()
+        offloaded[5:7].tolist()
+        offloaded.numpy()
+        x[:4] = count
+        x[:4].tolist()
+        assert torch.equal(x[4:], x[4:].clone())
+    """)
+    assert (report.verdict, lines_that_read(report)) == ("safe", [3, 5, 8, 9, 10, 13])
+
+
+def test_a_model_is_built_on_the_host_and_goes_through_collectives_and_files(judge_untouched):
+    report = judge_untouched(
+        """
+        import os, torch.distributed.checkpoint as dcp
+        dist.init_process_group("cpu:gloo,cuda:nccl")
+        torch.cuda.set_device(rank := dist.get_rank())
+        model = nn.Linear(1 << 13, 1 << 14).half().cuda()
+        bias, ones = model.bias.tolist(), torch.ones(N, device="cuda")
+        dist.broadcast(model.weight.data, 0), dist.all_reduce(ones)
+        assert ones[-1].item() == 2
+        dist.all_gather_into_tensor(ones, torch.randn(N // 2, device="cuda"))
+        dist.all_reduce(ones.to("cpu", non_blocking=False))
+        torch.save(model.state_dict(), f"{rank}.pt")
+        assert os.path.getsize(f"{rank}.pt") < 1 << 20
+        for mmap in (False, True): model.load_state_dict(torch.load(f"{rank}.pt", mmap=mmap))
+        assert model.bias.tolist() == bias
+        dcp.save(model.state_dict(), checkpoint_id="dcp")
+        dcp.load(model.state_dict(), checkpoint_id="dcp")
+        model.weight[0, 0].item()
+        """,
+        ranks=2,
+    )
+    assert (report.kinds, lines_that_read(report)) == (set(), [17])
+
+
+def test_a_race_between_large_tensors_is_found(judge_untouched):
+    report = judge_untouched("""
+        host = torch.randn(N).pin_memory()
+        with torch.cuda.Stream(): x = host.cuda(non_blocking=True)
+        x.sum()
+    """)
+    assert report.kinds == {"read-after-write"}
+
+
+@pytest.mark.parametrize(
+    ("call", "name"),
+    [
+        ("x.nonzero()", "nonzero"),
+        ("x[x > 0]", "index"),
+        ("x[:8].unique()", "_unique2"),
+        ("x[:8].long().bincount()", "bincount"),
+        ("x.cpu().masked_select(x.cpu() > 0)", "masked_select"),
+    ],
+)
+def test_a_shape_that_depends_on_skipped_data_is_refused(record, tmp_path, call, name):
+    outcome = record(
+        f"x = torch.randn(N, device='cuda')\ntry: {call}\nexcept RuntimeError as e: print(e)"
+    )
+    words = f"train.py:3 calls aten::{name}, which gives a shape that depends"
+    assert words in outcome.stdout, outcome.stderr
+    report = support.check(tmp_path / "run")
+    assert (report.verdict, words in report.caveats) == ("incomplete", True)
+
+
+def test_experts_get_equal_shares_and_the_rule_is_shown(judge_untouched):
+    report = judge_untouched("""
+        x = torch.randn(4096, N // 4096, device="cuda")
+        scores = nn.Linear(N // 4096, 8, device="cuda")(x).softmax(-1)
+        weights, experts = scores.topk(2)
+        assert experts.flatten().bincount().tolist() == [1024] * 8
+        assert x[torch.where(experts == 3)[0]].shape == (1024, N // 4096)
+        gates = torch.zeros_like(scores).scatter(1, experts, weights)
+        assert len(x[gates[:, 5] > 0]) == 1024 and len(x[scores.argmax(1) == 7]) == 512
+    """)
+    assert (report.verdict, lines_that_read(report)) == ("safe", [5, 6, 8])
+    assert "train.py:4 chooses among made-up scores with `topk`" in report.caveats
+    assert "each expert gets an equal share" in report.caveats
