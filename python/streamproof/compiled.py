@@ -1,4 +1,4 @@
-"""`torch.compile` is skipped, and its code runs eagerly."""
+"""Where Inductor's code cannot be recorded, `torch.compile` is skipped for eager code."""
 
 import functools
 from typing import Any
@@ -8,8 +8,10 @@ import torch
 from streamproof import current
 from streamproof.patches import AnyFunction, Patches
 
+_CURE = "the compiled code needs the CUDA wheel from 2.14 on, NumPy and `pip install triton`"
 
-def _eagerly(model: Any, *, uses_graphs: bool) -> Any:
+
+def eagerly(model: Any, *, uses_graphs: bool, why: str = _CURE) -> Any:
     function = model.forward if isinstance(model, torch.nn.Module) else model
 
     # Libraries compile functions as they are imported, so only a call counts.
@@ -21,12 +23,14 @@ def _eagerly(model: Any, *, uses_graphs: bool) -> Any:
         before = recording.timeline.explicit_orderings
         result = function(*args, **kwargs)
         if uses_graphs:
-            recording.forbid_safe("calls code that torch.compile puts in a CUDA graph")
+            recording.forbid_safe(f"calls code that torch.compile puts in a CUDA graph; {why}")
         elif recording.timeline.explicit_orderings != before:
-            recording.forbid_safe("calls code that orders streams, and torch.compile may move that")
+            recording.forbid_safe(
+                f"calls code that orders streams, and torch.compile may move that; {why}"
+            )
         else:
             recording.log.caveat(
-                "torch.compile is skipped, and its code is recorded as it runs eagerly"
+                f"torch.compile is skipped, and its code is recorded as it runs eagerly; {why}"
             )
         return result
 
@@ -36,16 +40,16 @@ def _eagerly(model: Any, *, uses_graphs: bool) -> Any:
     return model
 
 
-def _compile(_original: AnyFunction, model: Any = None, **options: Any) -> Any:
+def compile_eagerly(_original: AnyFunction, model: Any = None, **options: Any) -> Any:
     if options.get("disable"):
         return (lambda function: function) if model is None else model
     uses_graphs = options.get("mode") in ("reduce-overhead", "max-autotune") or bool(
         options.get("backend") == "cudagraphs"
         or (options.get("options") or {}).get("triton.cudagraphs")
     )
-    wrap = functools.partial(_eagerly, uses_graphs=uses_graphs)
+    wrap = functools.partial(eagerly, uses_graphs=uses_graphs)
     return wrap if model is None else wrap(model)
 
 
 def install(patches: Patches) -> None:
-    patches.wrap(torch, "compile", _compile)
+    patches.wrap(torch, "compile", compile_eagerly)

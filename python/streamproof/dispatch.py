@@ -84,7 +84,11 @@ class OperatorMode(TorchDispatchMode):
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
-        return False  # nothing is compiled here, and the guard against it imports the compiler
+        return False  # that guard imports the compiler; gpu/inductor.py has a cheaper one
+
+    @classmethod
+    def ignore_compile_internals(cls) -> bool:
+        return True  # or `torch.compile` would skip every function
 
     def run(self, op: OpOverload, args: Arguments, kwargs: Options) -> Any:
         raise NotImplementedError

@@ -180,7 +180,8 @@ class Sites:
         package = module
         while package and package not in self._plumbing:
             package = package.rpartition(".")[0]
-        if self._plumbing.get(package, False) or _is_standard(module, filename):
+        is_generated = ".py:codegen(" in filename  # by AOTAutograd, around compiled code
+        if self._plumbing.get(package, is_generated) or _is_standard(module, filename):
             kind = _Code.PLUMBING
         elif package:
             kind = _Code.PYTORCH

@@ -12,6 +12,10 @@ import support
 FORK_SERVER = Path(__file__).with_name("fork_server.py")
 # The release that each recorder runs on. The CPU recorder has the PyTorch of the tests themselves.
 WHEELS = {"virtual-gpu": ["cuda-torch-2.14.1"], "virtual-gpu-2.7": ["cuda-torch-2.7.1"], "cpu": []}
+WHEELS["triton"] = [
+    *WHEELS["virtual-gpu"],
+    "triton-3.8.0",
+]  # PyTorch looks for it as it is imported
 MEMORY = 6 << 30
 
 
@@ -43,8 +47,9 @@ def forking(recorder):
     variables["PYTHONPATH"] = f"{support.ROOT / 'python'}{os.pathsep}{variables['PYTHONPATH']}"
     with tempfile.TemporaryDirectory() as scratch:
         address = f"{scratch}/socket"
+        module = "torch._inductor.compile_fx" if recorder == "triton" else "torch.distributed.fsdp"
         limit = ("prlimit", f"--data={MEMORY}")
-        command = [*limit, sys.executable, FORK_SERVER, "serve", address, "torch.distributed.fsdp"]
+        command = [*limit, sys.executable, FORK_SERVER, "serve", address, module]
         server = subprocess.Popen(command, env=variables, stdout=subprocess.PIPE)
         python = (sys.executable, "-IS", FORK_SERVER, "run", address)
         try:

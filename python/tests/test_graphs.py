@@ -133,6 +133,7 @@ def test_a_fault_is_found_and_its_cure_is_safe(run_script, case, mended):
     report = run_script(f"mended = {mended}{START}{textwrap.dedent(text)}")
     if mended:
         assert (report.verdict, report.kinds) == ("safe", set()), report
+        assert not report.warns("early-free")
     else:
         assert kind in report.kinds, report
 

@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 
+import torch
+
 from streamproof.gpu.captures import Node
 from streamproof.gpu.memory import Memory
 from streamproof.gpu.pools import GraphMemory, Pools
 from streamproof.gpu.streams import Streams
-from streamproof.patches import AnyFunction
+from streamproof.patches import AnyFunction, Patches
 from streamproof.recording import Recording
 from streamproof.timeline import Event
 
@@ -29,6 +31,9 @@ class Graphs:
         self._captures = streams.captures
         self._pools = Pools(recording, memory, streams.captures)
         self._graphs: dict[int, _Graph] = {}
+
+    def install(self, patches: Patches) -> None:
+        patches.wrap(torch.cuda.CUDAGraph, "capture_begin", self._pools.begin_capture)
 
     def reports(self) -> dict[str, tuple[int, AnyFunction]]:
         return {

@@ -9,12 +9,13 @@ import bisect
 import itertools
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 
 from streamproof.gpu.captures import Capture, Captures
 from streamproof.gpu.memory import Block, Memory
+from streamproof.patches import AnyFunction
 from streamproof.recording import Recording
 from streamproof.sites import Stack
 from streamproof.timeline import Access
@@ -42,6 +43,25 @@ class _Spans:
     def overlaps(self, block: Block) -> bool:
         count = bisect.bisect_left(self._begins, block.address + block.size)
         return count > 0 and self._ends[count - 1] > block.address
+
+
+class _Segments:
+    """The allocator's, as they are now."""
+
+    def __init__(self) -> None:
+        self._all = sorted(torch.cuda.memory_snapshot(), key=lambda segment: segment["address"])
+
+    def pool_of(self, block: Block) -> tuple[int, ...] | None:
+        count = bisect.bisect(self._all, block.address, key=lambda segment: segment["address"])
+        for segment in self._all[count - 1 : count]:
+            if block.address < segment["address"] + segment["total_size"]:
+                return tuple(segment["segment_pool_id"])
+        return None
+
+    def held_back(self) -> set[int]:
+        """In a capture the allocator does not hand out again what `record_stream` has marked."""
+        parts = (part for segment in self._all for part in segment["blocks"])
+        return {part["address"] for part in parts if part["state"] == "active_pending_free"}
 
 
 class GraphMemory:
@@ -85,6 +105,8 @@ class GraphMemory:
         ]
         if beneath:
             self._recording.timeline.work("replay", stream, beneath)
+        for owner in sorted(set(self._owners.values())):  # or each free would be an `early-free`
+            self._recording.timeline.wait_stream(owner, stream, "implicit")
 
     def _log_changes(self, index: int) -> None:
         for block, stack, is_free, _ in self._changes.get(index, ()):
@@ -105,24 +127,22 @@ class Pools:
         self._owners: dict[tuple[object, int], int] = {}  # by pool, and the stream that allocates
         memory.on_change = self._note_change
 
+    def begin_capture(
+        self, begin: AnyFunction, graph: object, pool: Any = None, *args: Any, **kwargs: Any
+    ) -> None:
+        """What lies in the pool already is kept too, as are the inputs of Inductor's graphs."""
+        if pool is not None:
+            self._memory.catch_up()
+            segments, shared = _Segments(), tuple(getattr(pool, "id", pool))
+            for block in self._memory.all_blocks():
+                block.is_kept |= segments.pool_of(block) == shared
+        begin(graph, pool, *args, **kwargs)
+
     def of_graph(self, capture: Capture) -> GraphMemory:
         changes = self._changes.pop(capture, [])
         made = {change.block for change in changes if not change.is_free}
-        segments = sorted(torch.cuda.memory_snapshot(), key=lambda segment: segment["address"])
-        starts = [segment["address"] for segment in segments]
-
-        def pool_of(block: Block) -> object:
-            at = bisect.bisect(starts, block.address) - 1
-            inside = at >= 0 and block.address < starts[at] + segments[at]["total_size"]
-            return tuple(segments[at]["segment_pool_id"]) if inside else None
-
-        # During a capture the allocator does not hand out again what `record_stream` has marked.
-        held = {
-            part["address"]
-            for segment in segments
-            for part in segment["blocks"]
-            if part["state"] == "active_pending_free"
-        }
+        segments = _Segments()
+        held = segments.held_back()
         latest = {change.block.address: change.block for change in changes}
         frees = [change for change in changes if change.is_free and change.block in made]
         late = {
@@ -131,12 +151,10 @@ class Pools:
             if change.block.is_marked
             or (change.block.address in held and latest[change.block.address] is change.block)
         }
-        pools = set(map(pool_of, made)) - {None, (0, 0)}
-        used = {use.block for node in capture.nodes for use in node.uses}
-        for block in (used | made) - {free.block for free in frees}:
-            block.is_kept |= pool_of(block) in pools
+        for block in made - {free.block for free in frees}:
+            block.is_kept = True
         owners = {
-            block: self._owner(pool_of(block), block.stream)
+            block: self._owner(segments.pool_of(block), block.stream)
             for block in sorted(made, key=lambda block: block.id)
         }
         own = [c for c in changes if c.block in made and not (c.is_free and c.block in late)]

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from streamproof import compiled, current, launchers, native, stores, values
+from streamproof import current, launchers, native, stores, values
 from streamproof.adapters import ADAPTERS
 from streamproof.dispatch import enter_in_new_threads, pushed
 from streamproof.gpu import checkpoints, settings
@@ -18,6 +18,7 @@ from streamproof.gpu.gloo import GlooOnGpu
 from streamproof.gpu.graphs import Graphs
 from streamproof.gpu.guards import Guards
 from streamproof.gpu.host_work import HostWork
+from streamproof.gpu.inductor import Inductor
 from streamproof.gpu.kernels import Kernels
 from streamproof.gpu.memory import Memory
 from streamproof.gpu.nccl import Nccl
@@ -70,13 +71,14 @@ class Session(Recording):
         values.large_bytes = int(os.environ["STREAMPROOF_LARGE_BYTES"])
         self._patch_pytorch()
         self._streams.install()
+        self._graphs.install(self.patches)
         self._host.install()
         checkpoints.install(self.patches)
         self.scopes.install(self.patches, Objects(self.timeline, self._streams, self.memory))
         self._distributed.install()
         self.callers.install(self.patches)
         stores.install(self.patches)
-        compiled.install(self.patches)
+        Inductor(self, self._streams, self.memory).install()
         launchers.install(self.patches)
         for install in ADAPTERS:
             install(self)
