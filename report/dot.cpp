@@ -61,7 +61,7 @@ class DotWriter {
   static bool drawn(const Call& call) { return call.kind <= CallKind::Query; }
 
   static StreamId lane(const Program& program, const Call& call) {
-    return call.kind == CallKind::StreamSync ? program.host : call.stream;
+    return call.kind == CallKind::StreamSync ? program.host_of(call) : call.stream;
   }
 
   void add_nodes(const std::vector<RankId>& ranks) {
@@ -84,9 +84,8 @@ class DotWriter {
     text_ += fmt::format("  subgraph cluster_r{} {{\n    label={};\n", rank,
                          dot_string({describe_ranks(ranks)}));
     for (const auto& [stream, nodes] : lanes) {
-      text_ +=
-          fmt::format("    subgraph cluster_r{}s{} {{\n      label={};\n{}    }}\n", rank, stream,
-                      dot_string({std::string(run_.text(program.streams[stream].name))}), nodes);
+      text_ += fmt::format("    subgraph cluster_r{}s{} {{\n      label={};\n{}    }}\n", rank,
+                           stream, dot_string({run_.label(program, stream)}), nodes);
     }
     text_ += "  }\n";
   }

@@ -59,7 +59,7 @@ OperationView describe(const Schedule& run, const Operation& op) {
       call.batch && op.transfer != kNone ? &program.transfers[op.transfer] : nullptr;
   OperationView view;
   view.name = member != nullptr ? to_string(member->kind) : run.text(call.name);
-  view.stream = run.text(program.streams[call.stream].name);
+  view.stream = run.label(program, call.stream);
   view.site = describe_site(run, member != nullptr ? member->statement : call.statement);
   for (FrameId f = call.frame; f != kNone; f = program.frames[f].parent) {
     const Frame& frame = program.frames[f];

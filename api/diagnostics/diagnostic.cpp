@@ -50,11 +50,23 @@ class Explainer {
 
  private:
   Diagnostic race(std::string_view message) const {
-    const bool host = program_.calls[finding_.ops[1].call].stream == program_.host;
-    return {fmt::format(fmt::runtime(message), second_.name, memory_, first_.name),
-            {missing_order()},
-            fmt::format("between the two, make {} wait for {}, with `{}` or an event", waiter(),
-                        first_.stream, host ? "synchronize" : "wait_stream")};
+    const Call& earlier = program_.calls[finding_.ops[0].call];
+    const Call& later = program_.calls[finding_.ops[1].call];
+    Diagnostic diagnostic{
+        fmt::format(fmt::runtime(message), second_.name, memory_, first_.name),
+        {missing_order()},
+        fmt::format("between the two, make {} wait for {}, with `{}` or an event", waiter(),
+                    first_.stream, program_.is_host(later.stream) ? "synchronize" : "wait_stream")};
+    if (program_.host_of(earlier) == program_.host_of(later)) return diagnostic;
+    diagnostic.notes.emplace_back(
+        "two threads issue these, and a wait counts only for work that was handed over before it; "
+        "a plain variable or a `sleep` hands over nothing");
+    if (program_.is_host(earlier.stream) ||
+        program_.original_of(earlier.stream) == program_.original_of(later.stream)) {
+      diagnostic.help =
+          "between the two, hand over with a queue, an event, a future, a lock or `join`";
+    }
+    return diagnostic;
   }
 
   Diagnostic use_after_free() const {
@@ -65,9 +77,10 @@ class Explainer {
               "free it after its last use has been issued"};
     }
     const CallId allocation = program_.buffers[finding_.reused_by].allocation;
-    const StreamId owner = program_.calls[allocation].stream;
+    const StreamId owner = program_.owner_of(finding_.reused_by);
     const std::string later = buffer_name(run_, finding_.rank, finding_.reused_by);
-    const bool on_owner = program_.calls[finding_.ops[0].call].stream == owner;
+    const bool on_owner =
+        program_.original_of(program_.calls[finding_.ops[0].call].stream) == owner;
     const std::string wait = fmt::format("make {} wait for {}", waiter(), first_.stream);
     // A recording's name for a stream is no expression.
     const std::string mark = run_.has_python_stacks()

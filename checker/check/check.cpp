@@ -7,6 +7,7 @@
 #include "checker/check/choices/runs.hpp"
 #include "checker/check/incidental_syncs.hpp"
 #include "checker/check/occurrences/finder.hpp"
+#include "model/order/issue_orders.hpp"
 
 namespace streamproof {
 namespace {
@@ -79,8 +80,17 @@ CheckResult check(const std::shared_ptr<const Schedule>& schedule, const Limits&
     caveats.push_back({"a query in this run has an answer that its own waits rule out", true});
   ResultBuilder builder;
   builder.add(*schedule, report);
-  CheckResult result = builder.finish(static_cast<RankId>(schedule->ranks.size()), report.decided,
-                                      std::move(caveats));
+  bool decided = report.decided;
+  for_each_other_issue_order(*schedule, [&](const std::shared_ptr<const Schedule>& run) {
+    RunReport other = RunChecker(limits, poll, occurrences ? &finder : nullptr).check(run);
+    // All else is the same in every order, and a race would only be named the other way round.
+    std::erase_if(other.findings,
+                  [](const Finding& finding) { return finding.kind != FindingKind::UseAfterFree; });
+    decided = decided && other.decided;
+    builder.add(*run, other);
+  });
+  CheckResult result =
+      builder.finish(static_cast<RankId>(schedule->ranks.size()), decided, std::move(caveats));
   if (occurrences) finder.finish(result);
   const auto find_faults = [&](const auto& bare) { return check(bare, limits, poll).findings; };
   judge_incidental_syncs(schedule, result.findings, find_faults);

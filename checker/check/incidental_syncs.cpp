@@ -85,8 +85,10 @@ void judge_incidental_syncs(const std::shared_ptr<const Schedule>& schedule,
   if (std::none_of(schedule->programs.begin(), schedule->programs.end(), has_incidental_wait)) {
     return;
   }
-  std::vector<Finding> bare_findings =
-      find_faults(std::make_shared<const Schedule>(rewrite(*schedule, remove_incidental_waits)));
+  const auto bare = std::make_shared<const Schedule>(rewrite(*schedule, remove_incidental_waits));
+  std::vector<Finding> bare_findings = find_faults(bare);
+  // The calls of another order of issue have other ids.
+  std::erase_if(bare_findings, [&](const Finding& finding) { return finding.run != bare; });
   keep_redundant_in_both(findings, bare_findings);
 
   std::set<std::tuple<bool, StatementId, StatementId>> reported;

@@ -15,9 +15,10 @@ RankAnalysis::RankAnalysis(const Program& program, const Limits& limits, const R
 void RankAnalysis::advance() {
   const std::size_t end = program_->calls.size();
   for (CallId id = clocks_.next(); id < end; ++id) {
-    if (context_ != nullptr && !context_->issued(id)) return;
+    const bool issued = context_ == nullptr || context_->issued(id);
+    if (!issued && !program_->has_threads()) return;
     clocks_.step();
-    visit(id);
+    if (issued) visit(id);
   }
 }
 

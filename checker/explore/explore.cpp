@@ -9,6 +9,7 @@
 #include "checker/explore/interleavings.hpp"
 #include "checker/explore/run_explorer.hpp"
 #include "model/language/resolve.hpp"
+#include "model/order/issue_orders.hpp"
 
 namespace streamproof {
 namespace {
@@ -49,6 +50,8 @@ class InputExplorer {
     keep(one.findings());
   }
 
+  bool has_findings() const { return has_findings_; }
+
   void poll() const {
     constexpr std::uint64_t kDefaultSteps = 400'000'000;
     const explorer::SearchLimits& limits = shared_.options.budget;
@@ -87,6 +90,7 @@ class InputExplorer {
 
  private:
   void keep(std::vector<Finding> findings) {
+    has_findings_ = has_findings_ || !findings.empty();
     for (Finding& finding : findings) examples_.offer(*last_, std::move(finding));
   }
 
@@ -103,6 +107,7 @@ class InputExplorer {
   ExploreResult result_;
   std::shared_ptr<const Schedule> last_;
   BestExamples examples_;
+  bool has_findings_ = false;
   std::chrono::steady_clock::time_point began_ = std::chrono::steady_clock::now();
 };
 
@@ -140,6 +145,9 @@ ExploreResult explore(const std::shared_ptr<const Schedule>& schedule, const Lim
   InputExplorer explorer(options, limits, false);
   try {
     explorer.add(schedule);
+    for_each_other_issue_order(*schedule, [&](const std::shared_ptr<const Schedule>& run) {
+      if (!explorer.has_findings()) explorer.add(run);
+    });
     return explorer.finish(StopReason::Finished);
   } catch (const Stopped& stopped) {
     return explorer.finish(stopped.ending);

@@ -22,29 +22,35 @@ class ProgramEditor {
         edits_(edits) {}
 
   void apply() {
-    Trail previous;
-    for (CallId id = 0; id <= old_.calls.size(); ++id) {
-      if (id < old_.calls.size() && !has_place_in_source(old_.calls[id])) {
-        copy(id);
-        continue;
-      }
-      Trail current = id < old_.calls.size() ? stacks_.trail(old_, id) : Trail();
-      for (const bool before : {false, true}) {
-        for (const Edit& edit : edits_) {
-          if ((edit.place.placement == Placement::Before) != before) continue;
-          const SiteId site = stacks_.statement_of(edit.place.site);
-          if (before ? parts_with(site, id, current, previous)
-                     : parts_with(site, latest_, previous, current)) {
-            add_effect(edit.effect, before ? id : latest_);
-          }
-        }
-      }
-      if (id < old_.calls.size()) copy(id);
-      previous = std::move(current);
+    for (CallId id = 0; id < old_.calls.size(); ++id) {
+      const Call& call = old_.calls[id];
+      if (has_place_in_source(call))
+        move_to(threads_[old_.host_of(call)], id, stacks_.trail(old_, id));
+      copy(id);
     }
+    for (auto& [host, thread] : threads_) move_to(thread, kNone, {});
   }
 
  private:
+  struct Thread {
+    CallId latest = 0;
+    Trail trail;
+  };
+
+  void move_to(Thread& thread, CallId id, Trail current) {
+    for (const bool before : {false, true}) {
+      for (const Edit& edit : edits_) {
+        if ((edit.place.placement == Placement::Before) != before) continue;
+        const SiteId site = stacks_.statement_of(edit.place.site);
+        if (before ? parts_with(site, id, current, thread.trail)
+                   : parts_with(site, thread.latest, thread.trail, current)) {
+          add_effect(edit.effect, before ? id : thread.latest);
+        }
+      }
+    }
+    thread = {id, std::move(current)};
+  }
+
   // A wait that is written out calls nothing else, so it is over whatever the other stack hides.
   bool parts_with(SiteId site, CallId call, const Trail& trail, const Trail& other) const {
     const bool is_wait = !trail.empty() && trail.front().site == site &&
@@ -53,22 +59,20 @@ class ProgramEditor {
                    : stacks_.parts_with(site, trail, other);
   }
 
-  // `torch.cuda.synchronize()` does not wait for what the host does in the background.
+  // `torch.cuda.synchronize()` does not wait for what the host does in the background. It is
+  // offered only to a rank with one GPU.
   void sync_device(CallId anchor) {
-    if (std::ranges::count(old_.streams, Stream::kNoDevice, &Stream::owner) == 0) {
-      rewriter_.insert(anchor).sync_device();
-      return;
-    }
-    for (std::size_t s = 0; s < old_.streams.size(); ++s) {
-      if (!old_.is_host(s) && old_.streams[s].owner != Stream::kNoDevice)
-        rewriter_.insert(anchor).sync_stream(s);
-    }
+    const bool has_background =
+        std::ranges::count(old_.streams, Stream::kNoDevice, &Stream::owner) > 0;
+    rewriter_.insert(anchor).sync_device(has_background ? std::optional<std::uint16_t>(0)
+                                                        : std::nullopt);
   }
 
   void add_effect(const Effect& effect, CallId anchor) {
-    const StreamId stream = stream_named(effect.stream);
-    const StreamId source = stream_named(effect.source);
-    std::vector<EventId>& records = records_[effect.event];
+    const StreamId host = old_.host_of(old_.calls[anchor]);
+    const StreamId stream = stream_named(effect.stream, host);
+    const StreamId source = stream_named(effect.source, host);
+    std::vector<EventId>& records = records_[{host, effect.event}];
     const EventId event =
         records.size() < effect.lag ? kNone : records[records.size() - effect.lag];
     if (effect.kind == CallKind::DeviceSync) sync_device(anchor);
@@ -88,7 +92,6 @@ class ProgramEditor {
 
   void copy(CallId id) {
     const Call& call = old_.calls[id];
-    if (has_place_in_source(call)) latest_ = id;
     is_removed(call) ? rewriter_.remove(id) : rewriter_.copy(id);
     if (call.is_work()) add_marks(id);
     if (call.kind == CallKind::Allocate) add_marks_by_variable(id);
@@ -123,7 +126,7 @@ class ProgramEditor {
     const auto& holders = symbols_.python->blocks[old_.buffers[block].names].holders;
     for (const Edit& edit : edits_) {
       if (edit.effect.kind != CallKind::RecordStream) continue;
-      const StreamId stream = stream_named(edit.effect.stream);
+      const StreamId stream = stream_named(edit.effect.stream, old_.host);
       if (stream != kNoStream &&
           std::ranges::count(holders, std::pair(edit.place.site, edit.effect.variable)) != 0) {
         rewriter_.insert(allocation).record_stream(block, stream);
@@ -131,9 +134,10 @@ class ProgramEditor {
     }
   }
 
-  StreamId stream_named(NameId name) const {
+  StreamId stream_named(NameId name, StreamId host) const {
     for (std::size_t s = 0; s < old_.streams.size(); ++s) {
-      if (!old_.is_host(s) && old_.streams[s].name == name) return s;
+      if (!old_.is_host(s) && old_.streams[s].name == name && old_.streams[s].host == host)
+        return s;
     }
     return kNoStream;
   }
@@ -143,8 +147,8 @@ class ProgramEditor {
   const Symbols& symbols_;
   const PythonStacks& stacks_;
   const std::vector<Edit>& edits_;
-  CallId latest_ = 0;
-  std::map<std::string, std::vector<EventId>> records_;
+  std::map<StreamId, Thread> threads_;
+  std::map<std::pair<StreamId, std::string>, std::vector<EventId>> records_;
 };
 
 class EditedSchedule final : public EditedInput {

@@ -33,7 +33,8 @@ std::uint64_t wait_signature(const Schedule& schedule, const Program& program, c
 // The stream on which most kernels run.
 StreamId main_stream(const Program& program) {
   std::vector<std::int64_t> kernels(program.streams.size());
-  for (const Call& call : program.calls) kernels[call.stream] += call.kind == CallKind::Kernel;
+  for (const Call& call : program.calls)
+    kernels[program.original_of(call.stream)] += call.kind == CallKind::Kernel;
   if (!kernels.empty()) kernels[program.host] = -1;
   return std::max_element(kernels.begin(), kernels.end()) - kernels.begin();
 }
@@ -54,7 +55,7 @@ std::vector<CandidateWait> candidates_of(const Schedule& schedule) {
       CandidateWait& candidate =
           found.try_emplace(call.statement, CandidateWait{call.statement, {rank, c}}).first->second;
       candidate.signatures.insert(wait_signature(schedule, program, call, previous_work));
-      if (call.kind >= CallKind::StreamSync || call.stream == main) {
+      if (call.kind >= CallKind::StreamSync || program.original_of(call.stream) == main) {
         candidate.holds_side_stream = false;
       }
     }

@@ -22,6 +22,7 @@ class Allocator {
     CallId release = kNone;
     // What the streams of `record_stream` had been given at the release. It is held until then.
     std::vector<TaskId> tails;
+    std::vector<StreamId> marks;  // in their place, where there are threads
   };
 
   explicit Allocator(const Queues& queues);
@@ -37,6 +38,9 @@ class Allocator {
   std::optional<Reuse> reuse(const Machine& machine, TaskId earlier, TaskId later) const;
 
  private:
+  bool is_kept_apart(TaskId earlier, const BlockLifetime& freed, TaskId later,
+                     CallId allocation) const;
+
   const Queues* queues_;
   std::vector<std::vector<BlockLifetime>> blocks_;  // for each symmetry class and buffer
 };

@@ -1,6 +1,7 @@
 #include "checker/machine/queues.hpp"
 
 #include <algorithm>
+#include <map>
 
 namespace streamproof::explorer {
 namespace {
@@ -11,7 +12,7 @@ struct QueuePrefix {
   std::uint32_t length = 0;
 };
 
-// Takes one host's calls in order.
+// Takes one rank's calls in order.
 class QueueFiller {
  public:
   explicit QueueFiller(const Program& program)
@@ -34,16 +35,21 @@ class QueueFiller {
   void take(const Call& call) {
     if (call.kind == CallKind::Communication) return communicate(call);
     if (call.is_work()) return push(call.stream, Task::Kind::Work);
+    const StreamId host = program_.streams[call.stream].host;
     switch (call.kind) {
       case CallKind::Record: events_[call.event()] = record(call.stream); return;
       case CallKind::WaitStream: return wait(call.stream, record(call.source()));
-      case CallKind::StreamSync: return wait(program_.host, record(call.stream));
+      case CallKind::StreamSync: return wait(host, record(call.stream));
       case CallKind::WaitEvent: return wait_for_event(call.stream, call.event());
-      case CallKind::EventSync: return wait_for_event(program_.host, call.event());
-      case CallKind::Query: return wait_for_event(program_.host, call.ready ? call.event() : kNone);
+      case CallKind::EventSync: return wait_for_event(host, call.event());
+      case CallKind::Query: return wait_for_event(host, call.ready ? call.event() : kNone);
       case CallKind::DeviceSync:
-        push(program_.host, Task::Kind::Marker);
-        for (std::size_t s = 0; s < queues_.size(); ++s) await(program_.host, tail(s));
+        push(host, Task::Kind::Marker);
+        for (std::size_t s = 0; s < queues_.size(); ++s) {
+          const Stream& stream = program_.streams[s];
+          if (stream.host == host && (!call.device() || call.device() == stream.owner))
+            await(host, tail(s));
+        }
         return;
       default: return;
     }
@@ -75,7 +81,7 @@ class QueueFiller {
   void push(StreamId stream, Task::Kind kind) {
     queues_[stream].push_back(
         {.kind = kind, .call = call_, .first_wait = static_cast<std::uint32_t>(waits_.size())});
-    const QueuePrefix host = tail(program_.host);
+    const QueuePrefix host = tail(program_.streams[stream].host);
     if (host.length > host_seen_[stream]) await(stream, host);
     host_seen_[stream] = host.length;
     if (!std::binary_search(legacy_.begin(), legacy_.end(), stream)) return;
@@ -145,6 +151,22 @@ void Queues::add_rank(RankId rank) {
 
 TaskId Queues::task_of(RankId rank, CallId work) const {
   return tail_before(rank, schedule_->program_of(rank).calls[work].stream, work + 1);
+}
+
+bool Queues::depends_on(TaskId task, TaskId other) const {
+  std::map<LaneId, TaskId> ends;  // of what has been looked at in each lane
+  for (std::vector<TaskId> open{task}; !open.empty();) {
+    const TaskId last = open.back();
+    open.pop_back();
+    const LaneId lane = tasks_[last].lane;
+    if (lane == tasks_[other].lane && last >= other) return true;
+    TaskId& end = ends.try_emplace(lane, lanes_[lane].begin).first->second;
+    for (TaskId t = last + 1; t > end && tasks_[t - 1].call >= tasks_[other].call; --t) {
+      open.insert(open.end(), waits(t - 1).begin(), waits(t - 1).end());
+    }
+    end = std::max(end, last + 1);
+  }
+  return false;
 }
 
 TaskId Queues::tail_before(RankId rank, StreamId stream, CallId call) const {

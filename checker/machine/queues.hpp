@@ -41,7 +41,7 @@ class Queues {
   const std::vector<Task>& tasks() const { return tasks_; }
   const std::vector<StreamQueue>& lanes() const { return lanes_; }
 
-  // A rank's lanes are in the order of its streams, so the first is its host.
+  // A rank's lanes are in the order of its streams, so the first is its first host.
   LaneId first_lane(RankId rank) const { return first_lane_[symmetry_.class_of(rank)]; }
   LaneId end_lane(RankId rank) const { return first_lane_[symmetry_.class_of(rank) + 1]; }
 
@@ -54,6 +54,8 @@ class Queues {
   }
 
   TaskId task_of(RankId rank, CallId work) const;
+  // Whether it is `other`, or cannot start until that has ended, by the waits of its own rank.
+  bool depends_on(TaskId task, TaskId other) const;
   // The last task that the stream was given before the call, or kNone.
   TaskId tail_before(RankId rank, StreamId stream, CallId call) const;
 

@@ -52,9 +52,13 @@ std::vector<RankBehaviour> stuck_hosts(const Machine& machine) {
     const std::vector<Call>& calls = queues.schedule().program_of(rank).calls;
     if (queues.schedule().ranks[rank].absent) continue;
     CallId call = kNone;
-    if (!calls.empty() && !machine.drained(queues.first_lane(rank))) {
-      call = queues.tasks()[machine.head(queues.first_lane(rank))].call;
-    } else if (!calls.empty() && calls.back().kind == CallKind::Abort) {
+    for (LaneId lane = queues.first_lane(rank); lane < queues.end_lane(rank); ++lane) {
+      if (queues.schedule().program_of(rank).is_host(lane - queues.first_lane(rank)) &&
+          !machine.drained(lane)) {
+        call = std::min(call, queues.tasks()[machine.head(lane)].call);
+      }
+    }
+    if (call == kNone && !calls.empty() && calls.back().kind == CallKind::Abort) {
       call = static_cast<CallId>(calls.size() - 1);
     }
     groups.add({call == kNone ? kNone : calls[call].statement}, {rank, call},

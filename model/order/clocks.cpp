@@ -33,7 +33,7 @@ struct Clocks::Sink {
     if (phase != Phase::End || !(call.is_work() || call.kind == CallKind::Record)) return;
     clocks.row(stream)[stream] = clocks.next_ + 1;
     if (call.is_work()) clocks.latest_work_[stream] = clocks.next_ + 1;
-    if (stream == clocks.program_->host) ++clocks.host_version_;
+    if (clocks.program_->is_host(stream)) ++clocks.host_version_;
   }
 
   void record_event(EventId event, StreamId stream) const {
@@ -60,7 +60,7 @@ struct Clocks::Sink {
       }
     }
     join(ticks, source.ticks());
-    if (waiter == clocks.program_->host) ++clocks.host_version_;
+    if (clocks.program_->is_host(waiter)) ++clocks.host_version_;
   }
 };
 
@@ -124,6 +124,7 @@ CallId Clocks::latest_work(CallId tick) const {
   }
   ticks_ = std::move(ticks);
   width_ = width;
+  has_threads_ = program_->has_threads();
   latest_work_.resize(width);
   host_version_seen_.resize(width);
 }

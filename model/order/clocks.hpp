@@ -39,7 +39,8 @@ class Clocks {
   void extend(std::span<const CallId> ticks);
 
   Clock of_stream(StreamId stream) const;
-  Clock of_host() const { return of_stream(program_->host); }
+  // What all later calls follow. Of that nothing is known where there are several threads.
+  Clock of_host() const { return has_threads_ ? Clock() : of_stream(program_->host); }
   Clock of_event(EventId event) const;
   Clock of_group(GroupId group) const;
 
@@ -66,11 +67,12 @@ class Clocks {
   Ordering ordering_;
   CallId next_ = 0;
   bool ordered_work_ = false;
+  bool has_threads_ = false;
 
   std::size_t width_ = 0;
   std::vector<CallId> ticks_;        // a row for each stream
   std::vector<CallId> latest_work_;  // for each stream
-  // The host's clock seldom changes, so a stream joins it only when it has.
+  // The hosts' clocks seldom change, so a stream joins its own only when one has.
   std::uint32_t host_version_ = 0;
   std::vector<std::uint32_t> host_version_seen_;
   std::vector<Snapshot> events_;

@@ -32,10 +32,11 @@ enum class Reason : std::uint8_t {
 //   record_event(event, stream)              the event holds the stream's latest point
 //   record_group(group, stream)              so does the group
 //
-// Every call reaches each of its three phases once, in order.
+// Every call reaches each of its three phases once, in order. A hand-off between threads is made of
+// records and waits, so its rule is theirs.
 class Ordering {
  public:
-  explicit Ordering(const Program& program) : program_(&program), host_(program.host) {
+  explicit Ordering(const Program& program) : program_(&program) {
     for (std::size_t s = 0; s < program.streams.size(); ++s) {
       if (program.streams[s].kind != Stream::Kind::Blocking) continue;
       ties_.emplace_back(s, program.default_stream(program.streams[s].owner));
@@ -46,7 +47,8 @@ class Ordering {
 
   template <class Sink>
   void apply(const Call& call, Sink& sink) const {
-    sink.reach(host_, Phase::Issue);
+    const StreamId host = program_->host_of(call);
+    sink.reach(host, Phase::Issue);
     if (call.is_work()) return run(call, sink);
     switch (call.kind) {
       case CallKind::Record:
@@ -56,20 +58,20 @@ class Ordering {
         sink.record_event(call.event(), call.stream);
         return;
       case CallKind::WaitStream: return wait_for_stream(call.stream, call.source(), sink);
-      case CallKind::StreamSync: return wait_for_stream(host_, call.stream, sink);
+      case CallKind::StreamSync: return wait_for_stream(host, call.stream, sink);
       case CallKind::WaitEvent:
         return wait_for_event(call.stream, call.event(), Reason::Wait, sink);
-      case CallKind::EventSync: return wait_for_event(host_, call.event(), Reason::Wait, sink);
+      case CallKind::EventSync: return wait_for_event(host, call.event(), Reason::Wait, sink);
       case CallKind::Query:
-        return wait_for_event(host_, call.ready ? call.event() : kNone, Reason::Query, sink);
+        return wait_for_event(host, call.ready ? call.event() : kNone, Reason::Query, sink);
       case CallKind::DeviceSync:
-        sink.reach(host_, Phase::Start);
+        sink.reach(host, Phase::Start);
         for (std::size_t s = 0; s < program_->streams.size(); ++s) {
-          if (!program_->is_host(s)) sink.wait_for_stream(host_, s, Reason::Wait);
+          if (program_->syncs(call, s)) sink.wait_for_stream(host, s, Reason::Wait);
         }
-        sink.reach(host_, Phase::End);
+        sink.reach(host, Phase::End);
         return;
-      default: return pass(sink);
+      default: return pass(host, sink);
     }
   }
 
@@ -77,8 +79,9 @@ class Ordering {
   // What anything that is issued to `stream` waits for first.
   template <class Sink>
   void enter(StreamId stream, Sink& sink) const {
-    if (stream == host_) return;
-    sink.wait_for_stream(stream, host_, Reason::Issue);
+    const StreamId host = program_->streams[stream].host;
+    if (stream == host) return;
+    sink.wait_for_stream(stream, host, Reason::Issue);
     for (const auto& [blocking, legacy] : ties_) {
       if (stream == legacy) sink.wait_for_stream(legacy, blocking, Reason::DefaultStream);
       if (stream == blocking) sink.wait_for_stream(blocking, legacy, Reason::DefaultStream);
@@ -109,7 +112,7 @@ class Ordering {
 
   template <class Sink>
   void wait_for_event(StreamId waiter, EventId event, Reason reason, Sink& sink) const {
-    if (event == kNone) return pass(sink);
+    if (event == kNone) return pass(program_->streams[waiter].host, sink);
     enter(waiter, sink);
     sink.reach(waiter, Phase::Start);
     sink.wait_for_event(waiter, event, reason);
@@ -118,13 +121,12 @@ class Ordering {
 
   // A call that orders nothing.
   template <class Sink>
-  void pass(Sink& sink) const {
-    sink.reach(host_, Phase::Start);
-    sink.reach(host_, Phase::End);
+  static void pass(StreamId host, Sink& sink) {
+    sink.reach(host, Phase::Start);
+    sink.reach(host, Phase::End);
   }
 
   const Program* program_;
-  StreamId host_;
   std::vector<std::pair<StreamId, StreamId>> ties_;  // a blocking stream, and its default stream
 };
 

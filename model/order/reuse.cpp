@@ -18,7 +18,9 @@ std::map<BufferId, std::vector<CallId>> reuse_guards(const Program& program) {
       const auto marked = marks.extract(call.block());
       if (marked.empty()) continue;
       for (const StreamId stream : marked.mapped()) {
-        if (stream == program.owner_of(call.block()) || latest[stream] == kNone) continue;
+        if (program.original_of(stream) == program.owner_of(call.block()) ||
+            latest[stream] == kNone)
+          continue;
         guards[call.block()].push_back(latest[stream]);
       }
     }

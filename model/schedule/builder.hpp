@@ -13,6 +13,7 @@ struct CallContext {
   StatementId statement = 0;
   FrameId frame = kNone;
   NameId name = 0;
+  StreamId host = 0;
 };
 
 // Appends to a program, and keeps the links between its tables right. It holds no state but the
@@ -22,10 +23,7 @@ class ProgramBuilder {
   explicit ProgramBuilder(Program& program, CallContext site = {})
       : program_(program), site_(site) {}
 
-  StreamId add_stream(const Stream& stream) {
-    if (stream.is_host()) program_.host = program_.streams.size();
-    return append(program_.streams, stream);
-  }
+  StreamId add_stream(const Stream& stream) { return append(program_.streams, stream); }
   BufferId declare_buffer(const Buffer& buffer) { return append(program_.buffers, buffer); }
   GroupId add_group(const Group& group) { return append(program_.groups, group); }
   FrameId add_frame(const Frame& frame) { return append(program_.frames, frame); }
@@ -53,11 +51,11 @@ class ProgramBuilder {
   Call& wait_stream(StreamId waiter, StreamId on) { return add(CallKind::WaitStream, waiter, on); }
   Call& wait_event(StreamId waiter, EventId on) { return add(CallKind::WaitEvent, waiter, on); }
   Call& sync_stream(StreamId stream) { return add(CallKind::StreamSync, stream); }
-  Call& sync_event(EventId event) { return add(CallKind::EventSync, program_.host, event); }
-  Call& sync_device() { return add(CallKind::DeviceSync, program_.host); }
-  void query(EventId event, bool ready) {
-    add(CallKind::Query, program_.host, event).ready = ready;
+  Call& sync_event(EventId event) { return add(CallKind::EventSync, site_.host, event); }
+  Call& sync_device(std::optional<std::uint16_t> device = {}) {
+    return add(CallKind::DeviceSync, site_.host, device ? *device + 1 : 0);
   }
+  void query(EventId event, bool ready) { add(CallKind::Query, site_.host, event).ready = ready; }
 
   BufferId allocate(StreamId owner, Buffer block) {
     block.allocation = program_.calls.size();
@@ -66,14 +64,14 @@ class ProgramBuilder {
   Call& record_stream(BufferId block, StreamId user) {
     return add(CallKind::RecordStream, user, block);
   }
-  Call& free(BufferId block) { return add(CallKind::Free, program_.host, block); }
-  void release(BufferId block) { add(CallKind::Release, program_.host, block); }
+  Call& free(BufferId block) { return add(CallKind::Free, site_.host, block); }
+  void release(BufferId block) { add(CallKind::Release, site_.host, block); }
 
   void assert_sum(GroupId group) {
     const SumAssertion sum{group, static_cast<std::uint32_t>(program_.sum_names.size())};
-    add(CallKind::AssertSum, program_.host, append(program_.sums, sum));
+    add(CallKind::AssertSum, site_.host, append(program_.sums, sum));
   }
-  Call& abort() { return add(CallKind::Abort, program_.host); }
+  Call& abort() { return add(CallKind::Abort, site_.host); }
 
  private:
   friend class ProgramRewriter;

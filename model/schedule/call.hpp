@@ -1,4 +1,4 @@
-// One call of a rank's host thread, with the memory and the communication that it names.
+// One call of a host thread, with the memory and the communication that it names.
 #pragma once
 
 #include <cassert>
@@ -85,12 +85,12 @@ enum class CallKind : std::uint8_t {
   Item,           // a Read, or nothing
   Communication,  // one transfer or more, all on one group
 
-  Record,      // `stream` records `event()`
+  Record,      // `stream` records `event()`; on a host it is a hand-off to other threads
   WaitStream,  // `stream` waits for `source()`
   WaitEvent,   // `stream` waits for `event()`, which is kNone if never recorded
   StreamSync,  // the host waits for `stream`
   EventSync,   // the host waits for `event()`, which is kNone if never recorded
-  DeviceSync,  // the host waits for every stream
+  DeviceSync,  // the host waits for the streams of `device()`, or with none for all
   Query,       // the host asks about `event()`, and never blocks; see `ready`
 
   Allocate,      // `stream` allocates and owns `block()`
@@ -115,7 +115,7 @@ struct Call {
   bool held : 1 = false;    // Free: an unwaited handle keeps the block until a Release
   bool opaque : 1 = false;  // work that may touch memory beyond its accesses
   bool batch : 1 = false;   // Communication: written as a batch, even if of one
-  StreamId stream = 0;      // the host's where the kind names no stream
+  StreamId stream = 0;      // the host's where the kind names no stream; it tells the thread
   StatementId statement = 0;
   Nanoseconds duration = 0;  // of work
   FrameId frame = kNone;
@@ -135,6 +135,10 @@ struct Call {
   // The operand. To ask for one that the kind does not have is a bug.
   EventId event() const { return operand_if(kind == CallKind::Record || reads_event()); }
   StreamId source() const { return operand_if(kind == CallKind::WaitStream); }
+  std::optional<std::uint16_t> device() const {
+    if (operand_if(kind == CallKind::DeviceSync) == 0) return std::nullopt;
+    return static_cast<std::uint16_t>(operand_ - 1);
+  }
   BufferId block() const { return operand_if(manages_block()); }
   std::uint32_t sum() const { return operand_if(kind == CallKind::AssertSum); }
   TransferId first_transfer() const { return operand_if(kind == CallKind::Communication); }

@@ -1,4 +1,4 @@
-// What one rank's host thread does, in order. Like ranks share one Program.
+// What one rank's host threads do, in the order of issue. Like ranks share one Program.
 #pragma once
 
 #include <array>
@@ -10,7 +10,8 @@
 
 namespace streamproof {
 
-// A host thread is a stream too, so that its own work needs no special case.
+// A host thread is a stream too, so that its own work needs no special case. Each thread
+// has its own share of a stream that several use, and only hand-offs order two shares.
 struct Stream {
   enum class Kind : std::uint8_t {
     Host,
@@ -23,7 +24,10 @@ struct Stream {
 
   NameId name = 0;
   Kind kind = Kind::NonBlocking;
-  std::uint16_t owner = 0;  // which of the rank's host threads, or of its devices
+  std::uint16_t owner = 0;        // which of the rank's devices
+  StreamId host = 0;              // the thread that issues to it, which for a host is itself
+  StreamId original = kNoStream;  // the first thread's share of it, if this is another's
+  NameId thread = 0;              // of a host but the first
 
   bool is_host() const { return kind == Kind::Host; }
   bool operator==(const Stream&) const = default;
@@ -97,9 +101,9 @@ struct Choice {
 struct Program {
   using Extent = std::array<std::size_t, 12>;
 
-  StreamId host = 0;   // the thread that issues the calls
-  EventId events = 0;  // how many there are
-  std::vector<Stream> streams;
+  StreamId host = 0;            // the first thread
+  EventId events = 0;           // how many there are
+  std::vector<Stream> streams;  // thread by thread, each host before its streams
   std::vector<Buffer> buffers;
   std::vector<Group> groups;
   std::vector<Call> calls;
@@ -123,11 +127,24 @@ struct Program {
     return {transfers.data() + calls[call].first_transfer(), calls[call].transfer_count};
   }
   GroupId group_of(const Call& call) const { return transfers[call.first_transfer()].group; }
-  StreamId owner_of(BufferId block) const { return calls[buffers[block].allocation].stream; }
+  // The stream whose pool it comes from. All threads have the same pools.
+  StreamId owner_of(BufferId block) const {
+    return original_of(calls[buffers[block].allocation].stream);
+  }
   std::int64_t elements_of(const Access& access) const {
     return (access.end - access.begin) / element_bytes(buffers[access.buffer].dtype);
   }
   bool is_host(StreamId stream) const { return streams[stream].is_host(); }
+  bool has_threads() const { return !streams.empty() && streams.back().host != host; }
+  StreamId host_of(const Call& call) const { return streams[call.stream].host; }
+  StreamId original_of(StreamId stream) const {
+    return streams[stream].original == kNoStream ? stream : streams[stream].original;
+  }
+  // Whether the DeviceSync `sync` waits for this stream.
+  bool syncs(const Call& sync, StreamId stream) const {
+    return !is_host(stream) && streams[stream].host == host_of(sync) &&
+           sync.device().value_or(streams[stream].owner) == streams[stream].owner;
+  }
   StreamId default_stream(std::uint16_t device) const;  // or kNoStream
 
   Extent extent() const;

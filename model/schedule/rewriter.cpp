@@ -4,10 +4,12 @@
 
 namespace streamproof {
 
-ProgramRewriter::ProgramRewriter(const Program& old) : old_(old), new_(old) {
+ProgramRewriter::ProgramRewriter(const Program& old)
+    : old_(old), new_(old), events_(old.events, kNone) {
   new_.events = 0;
   new_.calls.clear();
   new_.accesses.clear();
+  new_.transfers.clear();
   new_.delays.clear();
 }
 
@@ -20,15 +22,16 @@ void ProgramRewriter::copy(CallId id, bool with_accesses) {
     for (const Access& access : old_.accesses_of(id)) new_.accesses.push_back(access);
   }
   if (call.kind == CallKind::Record) {
-    call.operand_ = events_.emplace_back(new_.events++);
+    call.operand_ = events_[call.event()] = new_.events++;
   } else if (call.reads_event() && call.event() != kNone) {
     call.operand_ = events_[call.event()];
   } else if (call.kind == CallKind::Allocate) {
     new_.buffers[call.block()].allocation = new_id;
   }
   if (call.kind != CallKind::Communication) return;
-  for (Transfer& transfer :
-       std::span(&new_.transfers[call.first_transfer()], call.transfer_count)) {
+  call.operand_ = new_.transfers.size();
+  for (const Transfer& old : old_.transfers_of(id)) {
+    Transfer& transfer = new_.transfers.emplace_back(old);
     transfer.call = new_id;
     for (std::uint32_t* access : {&transfer.input, &transfer.output}) {
       if (*access != kNone) *access += call.first_access - old_.calls[id].first_access;
@@ -36,14 +39,23 @@ void ProgramRewriter::copy(CallId id, bool with_accesses) {
   }
 }
 
+void ProgramRewriter::copy_onto(CallId id, std::span<const StreamId> streams, bool with_event) {
+  copy(id);
+  Call& call = new_.calls.back();
+  call.stream = streams[call.stream];
+  if (call.kind == CallKind::WaitStream) call.operand_ = streams[call.source()];
+  if (call.reads_event() && !with_event) call.operand_ = kNone;
+}
+
 void ProgramRewriter::remove(CallId id) {
-  insert(id).add(CallKind::Nop, old_.host);
+  insert(id).add(CallKind::Nop, old_.host_of(old_.calls[id]));
   if (!old_.delays.empty()) new_.delays.back() = old_.delays[id];
 }
 
 ProgramBuilder ProgramRewriter::insert(CallId anchor) {
   if (!old_.delays.empty()) new_.delays.push_back(0);
-  return ProgramBuilder(new_, {old_.calls[anchor].statement, old_.calls[anchor].frame});
+  const Call& call = old_.calls[anchor];
+  return ProgramBuilder(new_, {call.statement, call.frame, 0, old_.host_of(call)});
 }
 
 Schedule rewrite(Schedule schedule, const std::function<void(ProgramRewriter&)>& edit) {

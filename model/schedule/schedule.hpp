@@ -75,6 +75,14 @@ struct Schedule {
   const Call& call(const auto& at) const { return program_of(at.rank).calls[at.call]; }
   std::string_view text(NameId id) const { return symbols->name(id); }
 
+  // `side`, or for another thread than the first `side of thread loader` and `thread loader`.
+  std::string label(const Program& program, StreamId stream) const {
+    const Stream& own = program.streams[stream];
+    if (own.host == program.host) return std::string(text(own.name));
+    const std::string thread = "thread " + std::string(text(program.streams[own.host].thread));
+    return own.is_host() ? thread : std::string(text(own.name)) + " of " + thread;
+  }
+
   // Whether its work says which memory it touches.
   bool has_accesses() const { return origin == Origin::Spec || origin == Origin::Recording; }
   bool has_python_stacks() const { return origin == Origin::Recording || origin == Origin::Dump; }

@@ -33,11 +33,20 @@ class ProgramVerifier : Verifier {
  private:
   void check_tables() {
     const Program& p = program_;
-    // No input has more of either yet, and a counterexample file tells them by their places.
+    require(!p.has_threads() || (p.sums.empty() && p.choices.empty()),
+            "has threads, and is no recording");
     each("stream", p.streams, [&](const Stream& stream, std::uint32_t id) {
-      require(stream.is_host() == (id == 0) && p.host == 0, "is not the one host, which is first");
-      require(stream.kind != Stream::Kind::Default || id == 1,
-              "is a default stream, and not second");
+      const std::uint32_t host = stream.is_host() || id == 0 ? id : p.streams[id - 1].host;
+      require(stream.host == host && p.is_host(host) && p.host == 0, "is not of the latest host");
+      require(host == 0 ? stream.original == kNoStream : is_share(stream),
+              "is no share of a stream of the first thread");
+      // A counterexample file tells that of the first device by its place.
+      require(
+          stream.kind != Stream::Kind::Default ||
+              (host == 0 && p.default_stream(stream.owner) == id && (stream.owner != 0 || id == 1)),
+          "is a default stream, and not its device's one");
+      require(stream.kind != Stream::Kind::Blocking || !p.has_threads(),
+              "is blocking, beside threads");
       require(stream.kind != Stream::Kind::Blocking || p.default_stream(stream.owner) != kNoStream,
               "is blocking, and its device has no default stream");
     });
@@ -75,6 +84,13 @@ class ProgramVerifier : Verifier {
     each("delay", p.delays, [&](Nanoseconds delay, CallId) { require(delay >= 0, "is negative"); });
   }
 
+  bool is_share(const Stream& stream) const {
+    if (stream.original >= program_.streams.size()) return false;
+    const Stream& original = program_.streams[stream.original];
+    return original.host == 0 && original.is_host() == stream.is_host() &&
+           original.owner == stream.owner;
+  }
+
   void check_access_order() {
     require(
         program_.calls.empty() ? program_.accesses.empty() : program_.calls[0].first_access == 0,
@@ -110,7 +126,11 @@ class ProgramVerifier : Verifier {
                !program_.is_host(call.stream) &&
                transfers_ + call.transfer_count <= program_.transfers.size();
       case CallKind::Record: return call.event() == events_;
-      case CallKind::WaitStream: return Call::raw_operand(call) < program_.streams.size();
+      case CallKind::WaitStream:
+        return call.source() < program_.streams.size() &&
+               Call::raw_operand(call) == call.source() &&
+               program_.streams[call.source()].host == program_.host_of(call);
+      case CallKind::DeviceSync: return Call::raw_operand(call) <= Stream::kNoDevice;
       case CallKind::WaitEvent:
       case CallKind::EventSync:
       case CallKind::Query: return none_or_below(call.event(), events_);

@@ -11,6 +11,7 @@ from streamproof import made_up
 from streamproof.dispatch import Options
 from streamproof.groups import Group
 from streamproof.handles import Handle, finished_future
+from streamproof.hosts import Moment
 from streamproof.job import Wait
 from streamproof.recording import Recording
 from streamproof.tasks import Task
@@ -68,6 +69,7 @@ class Gloo:
         self._timeline = recording.timeline
         self._memory = memory
         self._streams: dict[int, Group] = {}  # each with the group of its latest call
+        self._latest: dict[Group, Moment] = {}  # collective of each group
 
     def issue(self, parent: Group, moved: list[Transfer], arguments: Options) -> HostHandle:
         if any(tensor.is_sparse for tensor in moved[0].tensors):
@@ -121,6 +123,17 @@ class Gloo:
         if transfer.point_to_point:
             ends = (rank, transfer.peer) if transfer.kind == "send" else (transfer.peer, rank)
             return groups.declare(groups.twin(group, "{}-to-{}".format(*ends)))
+        hosts = self._timeline.hosts
+        if (
+            group in self._latest
+            and len(group.members) > 1
+            and not hosts.follows(self._latest[group])
+        ):
+            self._recording.forbid_safe(
+                "uses a Gloo group after another thread, with no hand-off between; ranks that "
+                "issue the two in different orders may hang or mix their data"
+            )
+        self._latest[group] = hosts.now()
         group.turns["call"] += 1
         return groups.declare(
             Group(group.name, f"{group.key}.{group.turns['call']}", group.members)

@@ -16,10 +16,11 @@ from collections.abc import Callable, Iterable
 from typing import NoReturn
 
 from streamproof import native
+from streamproof.hosts import TURN
 
 _POLL_SECONDS = 0.005
 _IDLE_SECONDS = 0.1
-_THREAD_WAITS = ("threading", "concurrent.futures.thread")
+_THREAD_WAITS = ("threading", "concurrent.futures.thread", "streamproof.hand_offs")
 
 
 class Wait(enum.Enum):
@@ -119,7 +120,8 @@ class Job:
                     return False
                 self._report(seen)
                 polls = kind is Wait.STORE or len(self._threads) > 1
-                select.select([self._connection()], [], [], _POLL_SECONDS if polls else 1)
+                with TURN.given_up():
+                    select.select([self._connection()], [], [], _POLL_SECONDS if polls else 1)
         finally:
             del self._waits[thread]
             self._released = False
@@ -147,7 +149,8 @@ class Job:
             self._reported = None
 
     def _another_thread_runs(self) -> bool:
-        """One that has communicated may do so again, unless it waits for another thread."""
+        """Another may yet communicate, unless it waits for a thread. A daemon may never end."""
+        self._threads.update(thread for thread in threading.enumerate() if not thread.daemon)
         self._threads = {thread for thread in self._threads if thread.is_alive()}
         others = [thread.ident or 0 for thread in self._threads if thread not in self._waits]
         if not others:

@@ -14,6 +14,7 @@ from ctypes import c_bool, c_char_p, c_int, c_int64, c_void_p
 from pathlib import Path
 from typing import Any, NoReturn
 
+from streamproof.hosts import TURN
 from streamproof.patches import AnyFunction, Patches
 
 GPUS = 16  # as many as PyTorch allows
@@ -137,7 +138,8 @@ def listen(methods: Mapping[str, tuple[int, AnyFunction]] | None) -> None:
     def call(name: bytes, arguments: Any) -> int:
         try:
             count, method = by_name.get(name, (0, int))  # the CPU recorder hears few of them
-            return int(method(*arguments[:count]) or 0)
+            with TURN:
+                return int(method(*arguments[:count]) or 0)
         except BaseException as error:
             _fail(error)
 

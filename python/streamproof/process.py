@@ -10,7 +10,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, NoReturn
 
-from streamproof import base_tree, launchers, native, shared_imports
+from streamproof import base_tree, hand_offs, launchers, native, shared_imports
 from streamproof.imports import Action, ImportWatch
 from streamproof.job import Job
 from streamproof.log import Log, encode, rank_file
@@ -151,6 +151,7 @@ def record_this_process() -> Callable[[], None]:
     """Gives what is to be called last before the script."""
     started: list[RecordedProcess] = []
     base_tree.import_from_base()
+    hand_offs.install()
     watch = ImportWatch()
 
     def import_torch(torch: ModuleType, run: Action) -> None:

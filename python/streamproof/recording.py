@@ -8,6 +8,7 @@ from streamproof.apart import ExchangeApart
 from streamproof.exchange import Exchange
 from streamproof.groups import Group, Groups
 from streamproof.handles import Callers
+from streamproof.hosts import TURN
 from streamproof.imports import ImportWatch
 from streamproof.job import Job, Wait
 from streamproof.log import Log, readable
@@ -100,7 +101,7 @@ class Recording:
         key = None if self.awaited_key is None else readable(self.awaited_key)
         stack = self.sites.here()
         self.scopes.write()
-        self.log.write("stopped", stack.id, key)
+        self.timeline.hosts.write("stopped", stack, key)
         self._close(None)
 
     def _await_keys(self, wait: int, key: int) -> None:
@@ -115,8 +116,9 @@ class Recording:
         self.forbid_safe(f"calls {native.text_at(name)}, which the virtual GPU does not model")
 
     def _close(self, exit_code: int | None) -> None:
-        self.write_caveats()
-        self.log.write("end")
-        if exit_code is not None:
-            self.log.write("exit", exit_code)
-        self.log.close()
+        with TURN:  # a daemon thread may still be at work
+            self.write_caveats()
+            self.log.write("end")
+            if exit_code is not None:
+                self.log.write("exit", exit_code)
+            self.log.close()

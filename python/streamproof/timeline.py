@@ -1,18 +1,18 @@
 """The streams of one rank, the calls that order them, and what the host has waited for."""
 
 import itertools
-import threading
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from streamproof import polling
+from streamproof.hosts import Clock, Host, Hosts, Moment, join
 from streamproof.log import Log
 from streamproof.patches import returning
 from streamproof.sites import Sites, Stack
 
-HOST = 0
+HOST = 0  # the thread that calls
 DEFAULT = 1
 
 # explicit: the code asks for it. implicit: it is part of another call. timer: the code asks for it
@@ -25,9 +25,6 @@ Access = tuple[str | int, ...]
 # A stream, and how many calls it had been given.
 Point = tuple[int, int]
 
-# For each stream, how many of its calls come before.
-Clock = dict[int, int]
-
 _MAX_POLLS = 16
 
 
@@ -38,6 +35,8 @@ class Event:
     id: int
     point: Point
     clock: Clock
+    moment: Moment = (0, 0)
+    replaces: "Event | None" = None  # the event's record before this one, on the same stream
     polls: int = 0
     polled_at: tuple[int, int] | None = None
 
@@ -64,15 +63,15 @@ class Timeline:
         self._names = Names("host", "default")
         self._events = itertools.count()
         self._stream_ids = itertools.count(DEFAULT + 1)
-        self._clocks: dict[int, Clock] = {HOST: {}, DEFAULT: {DEFAULT: 0}}
+        self._clocks: dict[int, Clock] = {DEFAULT: {DEFAULT: 0}}
         # GPUs are numbered in the order of their first use, so that like ranks get equal logs.
         self._gpu_numbers: dict[int, int] = {}
         self._gpu_of: dict[int, int | None] = {DEFAULT: 0}
         self._defaults = {0: DEFAULT}
-        self._tails: dict[int, Event] = {}
-        self._blocked_until: Point | None = None  # a copy may say so twice
-        self._thread = threading.current_thread()
-        self._thread_ids = {self._thread: 0}
+        self._tails: dict[tuple[Host, int], Event] = {}
+        self._blocked_until: tuple[Host, Point] | None = None  # a copy may say so twice
+        self.hosts = Hosts(log, sites)
+        self.hosts.before_call = lambda: self.before_call()
         self.work_count = 0
         self.orderings = 0  # how many waits and records there have been
         self.explicit_orderings = 0
@@ -96,13 +95,13 @@ class Timeline:
     def default_stream(self, index: int) -> int:
         gpu = self.gpu_number(index)
         if gpu not in self._defaults:
-            self._defaults[gpu] = self.new_stream(f"default(cuda:{index})", gpu)
+            self._defaults[gpu] = self.new_stream(f"default(cuda:{index})", gpu, is_default=True)
         return self._defaults[gpu]
 
-    def new_stream(self, name: str, gpu: int | None) -> int:
+    def new_stream(self, name: str, gpu: int | None, *, is_default: bool = False) -> int:
         """With no GPU it stands for what the host does in the background, as Gloo does."""
         stream = next(self._stream_ids)
-        self._log.write("stream", stream, self._names.unique(name), gpu)
+        self._log.write("stream", stream, self._names.unique(name), gpu, *[True] * is_default)
         self._clocks[stream] = {stream: 0}
         self._gpu_of[stream] = gpu
         return stream
@@ -117,7 +116,7 @@ class Timeline:
         return stream, self._clocks[stream][stream]
 
     def has_waited(self, waiter: int, point: Point) -> bool:
-        return self._clocks[waiter].get(point[0], 0) >= point[1]
+        return self._clock(waiter).get(point[0], 0) >= point[1]
 
     def work(
         self, name: str, stream: int, accesses: Sequence[Access], stack: Stack | None = None
@@ -135,16 +134,25 @@ class Timeline:
     def record_stream(self, block: int, stream: int, role: Role) -> None:
         self._call("record_stream", None, stream, block, role)
 
-    def record(self, stream: int, role: Role = "explicit") -> Event:
+    def record(self, stream: int, role: Role = "explicit", replaces: Event | None = None) -> Event:
         event = Event(next(self._events), self.end_of(stream), self._clocks[stream].copy())
         self._order("record", role, stream, event.id)
+        event.moment = self.hosts.now()
+        if (
+            self.hosts.has_threads
+            and role == "explicit"
+            and replaces
+            and replaces.point[0] == stream
+        ):
+            event.replaces = replaces
         return event
 
     def tail(self, stream: int) -> Event:
         """A record of all that the stream has been given, the same one while it is polled."""
-        event = self._tails.get(stream)
+        key = (self.hosts.current, stream)
+        event = self._tails.get(key)
         if event is None or event.point != self.end_of(stream):
-            event = self._tails[stream] = self.record(stream, "implicit")
+            event = self._tails[key] = self.record(stream, "implicit")
         return event
 
     def wait_stream(self, stream: int, other: int, role: Role = "explicit") -> None:
@@ -152,32 +160,31 @@ class Timeline:
         self._follow(stream, self._clocks[other])
 
     def wait_event(self, stream: int, event: Event | None, role: Role = "explicit") -> None:
-        self._order("wait_event", role, stream, None if event is None else event.id)
+        self._order("wait_event", role, stream, self._sure_id(event))
         self._follow(stream, {} if event is None else event.clock)
 
     def sync_stream(self, stream: int, role: Role = "explicit") -> None:
         if role == "blocking":
-            if self._blocked_until == self.end_of(stream):
+            if self._blocked_until == (self.hosts.current, self.end_of(stream)):
                 return
-            self._blocked_until = self.end_of(stream)
+            self._blocked_until = (self.hosts.current, self.end_of(stream))
         self._order("sync_stream", role, stream)
         self._follow(HOST, self._clocks[stream])
 
     def sync_event(self, event: Event | None, role: Role = "explicit") -> None:
-        self._order("sync_event", role, None if event is None else event.id)
+        self._order("sync_event", role, self._sure_id(event))
         self._follow(HOST, {} if event is None else event.clock)
 
     def sync_device(self, index: int, role: Role = "explicit") -> None:
         gpu = self._gpu_numbers.get(index, -1) if self._gpu_numbers else 0
-        own = [stream for stream, owner in self._gpu_of.items() if owner == gpu]
-        busy = [stream for stream in self._gpu_of if not self.has_waited(HOST, self.end_of(stream))]
-        if own and set(busy) <= set(own):
-            self._order("sync_device", role)
-            self._follow(HOST, dict(map(self.end_of, own)))
+        if gpu < 0:
             return
-        for stream in own:  # the record for a whole device would wait for the others too
-            if stream in busy:
-                self.sync_stream(stream, role)
+        self._order("sync_device", role, gpu)
+        clock: Clock = {}
+        for stream, owner in self._gpu_of.items():
+            if owner == gpu:
+                join(clock, self._clocks[stream])
+        self._follow(HOST, clock)
 
     def query(self, event: Event) -> bool:
         """False, which orders nothing, unless that cannot be, the caller polls, or True is due."""
@@ -189,18 +196,25 @@ class Timeline:
         ready = is_polling or self.has_waited(HOST, event.point)
         ready = ready or (polling.answers_true() and self.can_end(event.clock))
         self.orderings += 1
-        self._call("query", stack, event.id, ready)
+        self._call("query", stack, self._sure_id(event), ready)
         if ready:
             self._follow(HOST, event.clock)
         else:
             polling.note_false(self._log, stack.place)
         return ready
 
+    def _clock(self, stream: int) -> Clock:
+        return self.hosts.current.clock if stream == HOST else self._clocks[stream]
+
+    def _sure_id(self, event: Event | None) -> int | None:
+        """Another thread may have recorded the event again. In another run it has not yet."""
+        while event and event.replaces and not self.hosts.follows(event.moment):
+            event = event.replaces
+        return None if event is None else event.id
+
     def _follow(self, waiter: int, earlier: Clock) -> None:
-        clock = self._clocks[waiter]
-        for stream, count in list(earlier.items()):
-            if clock.get(stream, 0) < count:
-                clock[stream] = count
+        clock = self._clock(waiter)
+        join(clock, earlier)
         if waiter != HOST:
             clock[waiter] += 1
             return
@@ -225,9 +239,8 @@ class Timeline:
     def _call(self, kind: str, stack: Stack | None, *fields: object) -> None:
         self.before_call()
         stack = stack or self._sites.here()
-        thread = threading.current_thread()
         # PyTorch lets go of tensors on threads of its own, while the script waits.
-        if thread is not self._thread and (kind, fields[-1]) != ("record_stream", "implicit"):
-            self._thread = thread
-            self._log.write("thread", self._thread_ids.setdefault(thread, len(self._thread_ids)))
-        self._log.write(kind, stack.id, *fields)
+        if kind == "record_stream" and fields[-1] == "implicit":
+            self.hosts.write_for(self.hosts.current, kind, stack, *fields)
+        else:
+            self.hosts.write(kind, stack, *fields)

@@ -34,7 +34,9 @@ ScriptRun::ScriptRun(const Gpu& gpu, Communicators& communicators, const Script&
     if (kind == Stream::Kind::Host && step.kind == ScriptStep::Kind::Exchange) {
       throw BackendError("this schedule communicates on the host, which NCCL cannot do");
     }
-    if (kind <= Stream::Kind::Default || streams_[step.stream]) continue;
+    // All of a rank's devices are replayed on one, which has one default stream.
+    const bool exists = kind <= Stream::Kind::Default && script.streams[step.stream].owner == 0;
+    if (exists || streams_[step.stream]) continue;
     const bool blocking = kind == Stream::Kind::Blocking;
     api_.cuStreamCreate(&streams_[step.stream],
                         blocking ? CU_STREAM_DEFAULT : CU_STREAM_NON_BLOCKING);

@@ -31,7 +31,7 @@ bool may_reuse(const Program& program, BufferId freed, BufferId later) {
   const CallId first = program.buffers[freed].allocation;
   const CallId second = program.buffers[later].allocation;
   if (first == kNone || second == kNone || first >= second) return false;
-  if (program.calls[first].stream != program.calls[second].stream) return false;
+  if (program.owner_of(freed) != program.owner_of(later)) return false;
   return release_of(program, freed) < second;
 }
 

@@ -42,7 +42,7 @@ void order_conflicts(const Program& program, const CellLayout& layout,
     const StreamId stream = program.calls[c].stream;
     const auto follow = [&](CallId other) {
       const StreamId source = other == kNone ? stream : program.calls[other].stream;
-      if (source == stream || program.is_host(source)) return;
+      if (source == stream || source == program.streams[stream].host) return;
       const auto [entry, fresh] = awaited.try_emplace({stream, source}, other);
       if (!fresh && entry->second >= other) return;
       entry->second = other;
@@ -82,23 +82,60 @@ class ScriptWriter {
     chain_communicators(program_, prerequisites_);
     if (options_.reference) order_conflicts(program_, layout_, prerequisites_);
     for (const auto& entry : prerequisites_) end_events_.emplace(entry.second, kNone);
+    if (program_.has_threads()) make_streams_of_threads();
 
-    add(ScriptStep::Kind::Launch, program_.host, kernels_.poison());
+    add(ScriptStep::Kind::Launch, script_.host, kernels_.poison());
     for (call_ = 0; call_ < program_.calls.size(); ++call_) issue(program_.calls[call_]);
     call_ = kNone;
-    add(ScriptStep::Kind::DeviceSync, program_.host);
+    add(ScriptStep::Kind::DeviceSync, script_.host);
     const auto device = std::find_if_not(program_.streams.begin(), program_.streams.end(),
                                          std::mem_fn(&Stream::is_host));
     add(ScriptStep::Kind::Launch, device - program_.streams.begin(), kernels_.survey());
-    add(ScriptStep::Kind::DeviceSync, program_.host);
+    add(ScriptStep::Kind::DeviceSync, script_.host);
     kernels_.mark_contended();
     return std::move(script_);
   }
 
  private:
+  // One host issues a script, and must not block for one thread where another would go on.
+  void make_streams_of_threads() {
+    for (Stream& stream : script_.streams) stream.kind = Stream::Kind::NonBlocking;
+    script_.host = script_.streams.size();
+    script_.streams.push_back({.kind = Stream::Kind::Host});
+    latest_steps_.resize(script_.host);
+  }
+
   void add(ScriptStep::Kind kind, StreamId stream, std::uint32_t operand = 0,
            std::uint32_t count = 0) {
+    if (stream < latest_steps_.size()) follow_thread(stream);
     script_.steps.push_back({kind, stream, call_, operand, count});
+  }
+
+  // What a thread gives a stream starts after all that the thread has done.
+  void follow_thread(StreamId stream) {
+    const StreamId host = program_.streams[stream].host;
+    if (latest_steps_[host] > latest_steps_[stream]) {
+      script_.steps.push_back({ScriptStep::Kind::Record, host, call_, script_.events});
+      script_.steps.push_back({ScriptStep::Kind::Wait, stream, call_, script_.events++});
+    }
+    latest_steps_[stream] = script_.steps.size();
+  }
+
+  void sync_stream(StreamId stream) {
+    if (!program_.has_threads()) return add(ScriptStep::Kind::StreamSync, stream);
+    add(ScriptStep::Kind::Wait, program_.streams[stream].host, record(stream));
+  }
+
+  void sync_device(const Call& call) {
+    const auto is_awaited = [&](const Stream& stream) {
+      return stream.host == call.stream && (!call.device() || call.device() == stream.owner);
+    };
+    if (std::ranges::all_of(program_.streams, is_awaited)) {
+      return add(ScriptStep::Kind::DeviceSync, script_.host);
+    }
+    for (std::size_t s = 0; s < program_.streams.size(); ++s) {
+      if (!program_.is_host(s) && is_awaited(program_.streams[s])) sync_stream(s);
+    }
   }
 
   std::uint32_t record(StreamId stream, ScriptStep::Kind kind = ScriptStep::Kind::Record) {
@@ -119,11 +156,11 @@ class ScriptWriter {
       case CallKind::WaitStream:
         return add(ScriptStep::Kind::Wait, call.stream, record(call.source()));
       case CallKind::WaitEvent: return wait(call.stream, call.event());
-      case CallKind::EventSync: return wait(program_.host, call.event());
+      case CallKind::EventSync: return wait(program_.host_of(call), call.event());
       // The run took the branch for True, so the host is one that asked late enough.
-      case CallKind::Query: return wait(program_.host, call.ready ? call.event() : kNone);
-      case CallKind::StreamSync: return add(ScriptStep::Kind::StreamSync, call.stream);
-      case CallKind::DeviceSync: return add(ScriptStep::Kind::DeviceSync, program_.host);
+      case CallKind::Query: return wait(program_.host_of(call), call.ready ? call.event() : kNone);
+      case CallKind::StreamSync: return sync_stream(call.stream);
+      case CallKind::DeviceSync: return sync_device(call);
       default: return manage_memory(call);
     }
   }
@@ -170,12 +207,14 @@ class ScriptWriter {
     }
     if (!placement_) return;
     if (call.kind == CallKind::RecordStream && call.block() == placement_->freed) {
-      if (call.stream != program_.owner_of(call.block())) marked_.insert(call.stream);
+      if (program_.original_of(call.stream) != program_.owner_of(call.block()))
+        marked_.insert(call.stream);
     } else if (call.releases() && call.block() == placement_->freed) {
       for (const StreamId stream : marked_)
         marks_.push_back(record(stream, ScriptStep::Kind::Mark));
     } else if (call.kind == CallKind::Allocate && call.block() == placement_->later) {
-      for (const std::uint32_t mark : marks_) add(ScriptStep::Kind::Wait, program_.host, mark);
+      for (const std::uint32_t mark : marks_)
+        add(ScriptStep::Kind::Wait, program_.host_of(call), mark);
     }
   }
 
@@ -192,6 +231,7 @@ class ScriptWriter {
   Prerequisites prerequisites_;
   std::map<CallId, std::uint32_t> end_events_;
   std::map<EventId, std::uint32_t> own_events_;
+  std::vector<std::size_t> latest_steps_;  // for each stream, where there are threads
   std::set<StreamId> marked_;
   std::vector<std::uint32_t> marks_;
 };

@@ -80,7 +80,7 @@ class Paragraph {
       const Call& call = run_.program_of(op.rank).calls[op.call];
       std::vector<std::string> context = view.loops;
       if (call.is_work())
-        context.insert(context.begin(), run_.program_of(op.rank).is_host(call.stream)
+        context.insert(context.begin(), call.stream == run_.program_of(op.rank).host
                                             ? "on the host"
                                             : "on " + view.stream);
       if (across_ranks) context.insert(context.begin(), fmt::format("rank {}", op.rank));

@@ -75,7 +75,7 @@ void add_key(Figure& figure, char letter, const Schedule& run, const Operation& 
   text += op.transfer != kNone && !prefix.empty()
               ? describe_transfer(run, program.transfers[op.transfer])
               : name_of(run, {op.rank, op.call});
-  if (call.is_work()) text += program.is_host(call.stream) ? " on the host" : " on " + view.stream;
+  if (call.is_work()) text += call.stream == program.host ? " on the host" : " on " + view.stream;
   if (!view.loops.empty()) text += fmt::format(" ({})", join(view.loops, ", "));
   figure.key.push_back({letter, legible(text), strings.source(view.site)});
 }

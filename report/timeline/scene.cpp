@@ -119,8 +119,7 @@ class SceneDrawer {
       RankRows& rank_rows = draft_.rows_by_rank.at(rank);
       rank_rows.rows[stream] = static_cast<RowId>(scene_.rows.size());
       scene_.rows.push_back({describe_ranks(symmetry_.members(symmetry_.class_of(rank))),
-                             legible(draft_.run.text(rank_rows.program->streams[stream].name)),
-                             false, rank});
+                             legible(draft_.run.label(*rank_rows.program, stream)), false, rank});
     }
     std::erase_if(candidates_, [](const BarCandidate& candidate) {
       return candidate.rank_rows->rows[candidate.stream()] == kNone;

@@ -128,7 +128,7 @@ class Judge {
     const Program& program = schedule_.program_of(free.rank);
     const std::vector<Call>& calls = program.calls;
     const BufferId block = calls[free.call].block();
-    const StreamId owner = calls[program.buffers[block].allocation].stream;
+    const StreamId owner = program.owner_of(block);
     CallId release = free.call;  // past the end if a handle holds the block for ever
     while (release < calls.size() &&
            !(calls[release].releases() && calls[release].block() == block)) {
@@ -141,12 +141,30 @@ class Judge {
     };
     const auto is_later_block = [&](BufferId buffer) {
       const CallId allocation = program.buffers[buffer].allocation;
-      return allocation != kNone && allocation > release && calls[allocation].stream == owner;
+      return allocation != kNone && allocation > release && program.owner_of(buffer) == owner;
+    };
+    // In the share of the thread that used the block, or of the one that releases it.
+    const auto has_waited = [&](StreamId stream, const Work& use) {
+      for (StreamId s = 0; s < program.streams.size() && release < calls.size(); ++s) {
+        const StreamId host = program.streams[s].host;
+        if (program.original_of(s) != program.original_of(stream)) continue;
+        if (host != program.host_of(calls[release]) &&
+            host != program.host_of(calls[use.call.call]))
+          continue;
+        if (run_.ends_before_tail(use.call, s, release)) return true;
+      }
+      return false;
+    };
+    const auto follows_owner = [&](const Work& reuse, BufferId buffer) {
+      const CallId allocation = program.buffers[buffer].allocation;
+      return program.original_of(calls[reuse.call.call].stream) == owner ||
+             run_.starts_after_tail(reuse.call, calls[allocation].stream, allocation);
     };
     const auto is_covered = [&](const Work& use) {
+      if (program.has_threads() && has_waited(program.host, use)) return true;
       return std::any_of(calls.begin(), calls.begin() + release, [&](const Call& mark) {
         return mark.kind == CallKind::RecordStream && mark.block() == block &&
-               mark.stream != owner && run_.ends_before_tail(use.call, mark.stream, release);
+               program.original_of(mark.stream) != owner && has_waited(mark.stream, use);
       });
     };
 
@@ -154,8 +172,15 @@ class Judge {
       if (!touches(use, [&](BufferId buffer) { return buffer == block; })) continue;
       if (use.call.call > free.call) found(FindingKind::UseAfterFree, use.call, use.call);
       if (use.call.call > free.call || is_covered(use)) continue;
+      const bool owner_waited = program.has_threads() && has_waited(owner, use);
       for (const Work& reuse : work) {
-        if (touches(reuse, is_later_block) && !run_.happens_before(use.call, reuse.call)) {
+        if (program.original_of(calls[use.call.call].stream) ==
+            program.original_of(calls[reuse.call.call].stream))
+          continue;
+        const auto may_meet = [&](BufferId buffer) {
+          return is_later_block(buffer) && !(owner_waited && follows_owner(reuse, buffer));
+        };
+        if (touches(reuse, may_meet) && !run_.happens_before(use.call, reuse.call)) {
           found(FindingKind::UseAfterFree, use.call, reuse.call);
           found_pair(use.call, reuse.call, block);
         }
@@ -254,6 +279,13 @@ void judge_product(const spec::Instance& instance, const std::vector<Programs>& 
 }
 
 }  // namespace
+
+OracleAnswer oracle(const Schedule& schedule) {
+  OracleAnswer answer;
+  const OracleRun run(schedule);
+  Judge(run, answer).judge();
+  return answer;
+}
 
 OracleAnswer oracle(const spec::Instance& instance) {
   std::vector<Programs> paths(instance.ranks());

@@ -54,5 +54,7 @@ struct OracleAnswer {
 
 // Judges every combination of every rank's choices.
 OracleAnswer oracle(const spec::Instance& instance);
+// Judges it in its own order of issue.
+OracleAnswer oracle(const Schedule& schedule);
 
 }  // namespace streamproof::testing

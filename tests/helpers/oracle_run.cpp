@@ -162,6 +162,7 @@ void OracleRun::enqueue(CallRef call, StreamId stream, Moment first, Moment last
 void OracleRun::order_rank(RankId rank) {
   const Program& program = schedule_.program_of(rank);
   std::map<EventId, Node> records;
+  std::map<StreamId, Node> last_of_thread;
   std::map<CommunicatorId, Node> last_on_communicator;
   for (CallId id = 0; id < program.calls.size(); ++id) {
     const Call& call = program.calls[id];
@@ -169,7 +170,9 @@ void OracleRun::order_rank(RankId rank) {
     const Node start = node(here, Start);
     const Node end = node(here, End);
     const Node returned = node(here, Return);
-    if (id > 0) waits_.add(node({rank, id - 1}, Return), node(here, Issue));
+    const StreamId host = program.streams[call.stream].host;
+    waits_.add(std::exchange(last_of_thread.try_emplace(host, kNone).first->second, returned),
+               node(here, Issue));
     waits_.add(node(here, Issue), returned);
 
     if (call.is_work()) {
@@ -192,7 +195,10 @@ void OracleRun::order_rank(RankId rank) {
       waits_.add(records.at(call.event()), returned);
     } else if (call.kind == CallKind::DeviceSync) {
       for (std::size_t stream = 0; stream < program.streams.size(); ++stream) {
-        if (!program.is_host(stream)) waits_.add(tail(rank, stream, id), returned);
+        const Stream& one = program.streams[stream];
+        if (one.is_host() || one.host != host || (call.device() && *call.device() != one.owner))
+          continue;
+        waits_.add(tail(rank, stream, id), returned);
       }
     } else if (call.kind == CallKind::Query && call.event() != kNone) {
       if (call.implicit) waits_.add(records.at(call.event()), returned);
@@ -215,9 +221,18 @@ bool OracleRun::happens_before(CallRef earlier, CallRef later) const {
 }
 
 bool OracleRun::ends_before_tail(CallRef work, StreamId stream, CallId until) const {
-  const Node last = tail(work.rank, stream, until);
+  const Program& program = schedule_.program_of(work.rank);
+  Node last = tail(work.rank, stream, until);
+  for (CallId id = 0; id < until && program.is_host(stream); ++id) {
+    if (program.host_of(program.calls[id]) == stream) last = node({work.rank, id}, Return);
+  }
   return last != kNone &&
          (last == node(work, End) || order_.is_representative(node(work, End), last));
+}
+
+bool OracleRun::starts_after_tail(CallRef work, StreamId stream, CallId until) const {
+  const Node last = tail(work.rank, stream, until);
+  return last == kNone || order_.is_representative(last, node(work, Start));
 }
 
 bool OracleRun::has_impossible_answer() const {

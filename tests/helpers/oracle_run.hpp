@@ -56,6 +56,7 @@ class OracleRun {
   bool happens_before(CallRef earlier, CallRef later) const;
   // Whether `work` has ended once all that `stream` was given before the call `until` has.
   bool ends_before_tail(CallRef work, StreamId stream, CallId until) const;
+  bool starts_after_tail(CallRef work, StreamId stream, CallId until) const;
   bool has_impossible_answer() const;
   // The started calls on cycles of waits. With `buffering`, a call waits only for its data.
   std::vector<CallRef> on_cycles(bool buffering) const;

@@ -20,7 +20,17 @@
 namespace streamproof::traces {
 
 inline constexpr std::string_view kCounterexampleFormat = "streamproof-counterexample";
-inline constexpr std::uint64_t kCounterexampleVersion = 1;
+inline constexpr std::uint64_t kCounterexampleVersion = 2;
+
+// The oldest that can hold the schedule. Version 1 has neither threads nor devices.
+inline std::uint64_t counterexample_version(const Schedule& schedule) {
+  for (const auto& program : schedule.programs) {
+    for (const Stream& stream : program->streams) {
+      if (stream.host != 0 || stream.owner != 0) return 2;
+    }
+  }
+  return 1;
+}
 
 template <class Io>
 class CounterexampleSchema {
@@ -175,10 +185,11 @@ class CounterexampleSchema {
     io.names("sum_names", x.sum_names);
     io.list("delays_ns", x.delays);
     if constexpr (Io::kReads) {
-      // The file tells the host and the default stream by their places, and names no devices.
-      for (std::size_t s = 0; s < std::min<std::size_t>(x.streams.size(), 2); ++s) {
+      // The file tells the hosts and the first default stream by their places.
+      for (std::size_t s = 0; s < x.streams.size(); ++s) {
+        if (s > 1 && x.streams[s].host != s) continue;
         if (x.streams[s].kind == Stream::Kind::Blocking) break;  // which the verifier refuses
-        x.streams[s].kind = s == 0 ? Stream::Kind::Host : Stream::Kind::Default;
+        x.streams[s].kind = s == 1 ? Stream::Kind::Default : Stream::Kind::Host;
       }
       for (const Call& call : x.calls) x.events += call.kind == CallKind::Record ? 1 : 0;
     }
@@ -198,7 +209,17 @@ class CounterexampleSchema {
     io.name("name", x.name);
     bool blocking = x.kind == Stream::Kind::Blocking;
     io.flag("blocking", blocking);
-    if constexpr (Io::kReads) x.kind = blocking ? Stream::Kind::Blocking : x.kind;
+    bool is_default = x.kind == Stream::Kind::Default && x.owner != 0;
+    io.flag("default", is_default);
+    io.number("device", x.owner);
+    io.number("host", x.host);
+    io.name("thread", x.thread);
+    StreamId original = x.host == 0 ? 0 : x.original;
+    io.number("original", original);
+    if constexpr (Io::kReads) {
+      x.kind = blocking ? Stream::Kind::Blocking : is_default ? Stream::Kind::Default : x.kind;
+      x.original = x.host == 0 ? kNoStream : original;
+    }
   }
 
   static void map(Io& io, Ref<Buffer> x) {

@@ -28,7 +28,7 @@ class CounterexampleWriter {
   std::string document(const Counterexample& counterexample, std::string_view checksum) {
     open('{', true);
     text("format", kCounterexampleFormat);
-    number("version", kCounterexampleVersion);
+    number("version", counterexample_version(*counterexample.finding.run));
     text("checksum", checksum);
     Schema::map(*this, counterexample);
     object("schedule", *counterexample.finding.run);

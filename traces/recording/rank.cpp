@@ -9,6 +9,7 @@
 #include "model/schedule/transfer_rules.hpp"
 #include "traces/recording/declared.hpp"
 #include "traces/recording/ranges.hpp"
+#include "traces/recording/threads.hpp"
 
 namespace streamproof::traces {
 namespace {
@@ -53,6 +54,7 @@ class RankReader {
     }
     settle_kinds(program_, symbols_);
     tables_.source.end_rank(program_);
+    threads_.finish(program_, tables_.limits, result_.caveats);
     return std::move(result_);
   }
 
@@ -62,7 +64,11 @@ class RankReader {
       lines_.fail("a record follows the end of the recording");
     }
     if (kind == "stopped" && tables_.version >= 2) return read_stopped(fields);
-    if (kind == "thread" && tables_.version >= 2) return read_thread(fields);
+    if (kind == "thread" && tables_.version >= 2) return threads_.read_thread(fields, program_);
+    if (kind == "hand_off" && tables_.version >= 2)
+      return threads_.read_hand_off(at(fields, kind), fields);
+    if (kind == "take_over" && tables_.version >= 2)
+      return threads_.read_take_over(at(fields, kind), fields);
     if (kind == "statement" && tables_.version >= 2) return read_statement(fields);
     if (kind == "names" && tables_.version >= 2)
       return tables_.source.read_names(blocks_.take(fields).buffer, fields, sites_);
@@ -179,6 +185,11 @@ class RankReader {
     if (tables_.version >= 2) {
       declared.owner =
           fields.skip_null() ? Stream::kNoDevice : fields.integer("the GPU", 0, UINT8_MAX);
+      if (!fields.empty() && fields.flag("whether it is its GPU's default stream")) {
+        if (program_.default_stream(declared.owner) != kNoStream)
+          lines_.fail("its GPU has a default stream already");
+        declared.kind = Stream::Kind::Default;
+      }
     }
     stream = builder_.add_stream(declared);
   }
@@ -253,15 +264,6 @@ class RankReader {
     const StreamId stream = device_stream(fields);
     Call& call = builder.record_stream(live_block(fields).buffer, stream);
     call.implicit = tables_.version >= 2 && role(fields) != "explicit";
-  }
-
-  void read_thread(RecordFields& fields) {
-    if (fields.integer("the thread", 0, INT32_MAX) == 0 || std::exchange(has_threads_, true))
-      return;
-    result_.caveats.push_back(
-        {"a second host thread uses the GPU or communicates; its calls are judged as the first "
-         "one's, which may hide a race",
-         true});
   }
 
   // A wait for a store's key becomes a call that no rank matches, and so a deadlock like any other.
@@ -430,7 +432,10 @@ class RankReader {
   }
 
   Call& add_ordering(ProgramBuilder builder, std::string_view kind, RecordFields& fields) {
-    if (kind == "sync_device") return builder.sync_device();
+    if (kind == "sync_device") {
+      if (tables_.version < 2 || fields.empty()) return builder.sync_device();
+      return builder.sync_device(fields.integer("the GPU", 0, UINT8_MAX));
+    }
     if (kind == "sync_event") return builder.sync_event(event_or_none(fields));
     const StreamId stream = device_stream(fields);
     if (kind == "sync_stream") return builder.sync_stream(stream);
@@ -459,7 +464,7 @@ class RankReader {
   std::unordered_set<CommunicatorId> communicators_;
   std::vector<StridedAccess> strided_;
   std::map<CommunicatorId, std::uint32_t> all_to_alls_;
-  bool has_threads_ = false;
+  ThreadReader threads_{lines_, symbols_};
 };
 
 }  // namespace

@@ -136,7 +136,8 @@ CallId RaceDetector::find_instance(const Candidate& candidate, CallId later, Cal
 
 void RaceDetector::log(CallId call, const Access& access, Clock host) {
   const StreamId stream = program_->calls[call].stream;
-  if (stream == program_->host) return;  // all that is issued later follows it
+  if (stream == program_->host && !program_->has_threads())
+    return;  // all that is issued later follows it
   std::vector<Shadow>& shadows = shadows_[access.buffer];
   auto shadow = std::find_if(shadows.begin(), shadows.end(), [&](const Shadow& s) {
     return s.stream == stream && s.reads == access.reads() && s.writes == access.writes();

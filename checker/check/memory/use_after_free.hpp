@@ -37,9 +37,13 @@ class UseAfterFreeDetector {
   struct LiveBlock {
     std::vector<BlockUse> uses;
     std::vector<StreamId> marks;
+    CallId owner_tick = 0;  // of the allocating share, at the allocation
   };
   struct Pool {
     std::map<StreamId, PendingUses> streams;
+    // With threads: the uses that the owner had waited for. Whichever thread gets the block, what
+    // it then gives the owner comes after them.
+    std::map<StreamId, PendingUses> awaited;
     std::vector<PendingUse> unjudged;  // since the last allocation
   };
 
@@ -47,6 +51,8 @@ class UseAfterFreeDetector {
     return buffer < freed_by_.size() && freed_by_[buffer] != kNone;
   }
   Pool& pool_of(BufferId block);
+  bool follows_allocation(CallId call, Clock clock, BufferId block) const;
+  bool has_waited(StreamId original, const Call& release, CallId use, const Clocks& clocks) const;
   void release(CallId call, const Clocks& clocks);
   MemoryRange range_of(std::uint32_t access) const;
 

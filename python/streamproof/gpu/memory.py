@@ -4,7 +4,6 @@ import bisect
 import ctypes
 import functools
 import itertools
-import threading
 import weakref
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -14,6 +13,7 @@ import torch
 
 from streamproof import native, values
 from streamproof.gpu.streams import Streams
+from streamproof.hosts import TURN, Host
 from streamproof.patches import returning
 from streamproof.recording import Recording
 from streamproof.sites import Stack
@@ -36,6 +36,7 @@ class Block:
     watcher: "weakref.ref[torch.UntypedStorage] | None" = None
     has_alias: bool = False  # a storage inside it, as from NumPy, which no allocator protects
     freed_at: Stack | None = None
+    freed_by: Host | None = None  # a thread, which for C++'s own blocks is the one that made it
     elements: dict[torch.dtype, torch.Tensor] = field(default_factory=dict)  # as CPU tensors
 
 
@@ -64,14 +65,13 @@ class Use(NamedTuple):
 class Memory:
     def __init__(self, recording: Recording, streams: Streams) -> None:
         self._recording = recording
-        self._log = recording.log
+        self._hosts = recording.timeline.hosts
         self._sites = recording.sites
         self._scopes = recording.scopes
         self._streams = streams
         self._blocks: dict[int, Block] = {}
         self._addresses: list[int] = []  # sorted
         self._ids = itertools.count()
-        self._lock = threading.RLock()
         self._queued = ctypes.c_int64.in_dll(native.library(), "streamproof_allocator_events")
         self._take = native.library().streamproof_take_allocator_event
         self._event = (ctypes.c_int64 * 3)()
@@ -85,7 +85,7 @@ class Memory:
         if not self._queued.value:
             return
         known = {tensor.untyped_storage().data_ptr(): tensor for tensor in tensors}
-        with self._lock:
+        with TURN:
             while self._take(self._event):
                 address, size, stream = self._event
                 if size > 0:
@@ -117,7 +117,7 @@ class Memory:
     def declare(self, block: Block, stack: Stack, owner: int) -> int:
         """Logs an allocation like this block, and gives its id."""
         number, dtype = next(self._ids), dtype_name(block.dtype)
-        self._log.write("allocate", stack.id, owner, number, block.size, dtype, block.name)
+        self._hosts.write("allocate", stack, owner, number, block.size, dtype, block.name)
         return number
 
     def use(self, mode: str, tensor: torch.Tensor) -> Use | None:
@@ -157,7 +157,7 @@ class Memory:
         """From now on the host's own accesses to this tensor are logged."""
         storage = tensor.untyped_storage()
         if tensor.numel() > 0 and self.find(storage.data_ptr()) is None:
-            with self._lock:
+            with TURN:
                 self._allocate(storage.data_ptr(), storage.nbytes(), HOST, "host", tensor)
         return self.use(mode, tensor)
 
@@ -175,6 +175,7 @@ class Memory:
             block.size, block.dtype = tensor.untyped_storage().nbytes(), tensor.dtype
             if stream == HOST:
                 block.contents = values.contents_of(tensor.untyped_storage())
+        block.freed_by = self._hosts.current
         block.id = self.declare(block, stack, stream)
         if tensor is not None:
             block.watcher = weakref.ref(
@@ -192,7 +193,7 @@ class Memory:
         if block is None or block.id != number:
             return
         if block.stream != HOST:
-            block.freed_at = self._sites.here()
+            block.freed_at, block.freed_by = self._sites.here(), self._hosts.current
             return
         # No `free`: PyTorch keeps host memory from reuse for as long as a copy or Gloo has it.
         self._remove(block)
@@ -200,19 +201,19 @@ class Memory:
         self.on_host_free(block)
 
     def _release(self, block: Block, used_on: int | None) -> None:
-        stack = block.freed_at or self._sites.here()
+        stack, host = block.freed_at or self._sites.here(), block.freed_by or self._hosts.current
         if used_on is not None:
-            self._log.write("record_stream", stack.id, used_on, block.id, "implicit")
+            self._hosts.write_for(host, "record_stream", stack, used_on, block.id, "implicit")
             return
         if block.is_kept:
             self._kept.append(block)
         else:
-            self._log.write("free", stack.id, block.id)
+            self._hosts.write_for(host, "free", stack, block.id)
             self.on_change(block, stack, True)
         self._remove(block)
 
     def _remove(self, block: Block) -> None:
-        with self._lock:
+        with TURN:
             del self._blocks[block.address]
             del self._addresses[bisect.bisect_left(self._addresses, block.address)]
         self._scopes.note_free(block.id)

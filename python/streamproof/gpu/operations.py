@@ -16,6 +16,7 @@ from streamproof.gpu.host_work import HostWork
 from streamproof.gpu.kernels import Kernels
 from streamproof.gpu.memory import Memory
 from streamproof.gpu.streams import Streams
+from streamproof.hosts import TURN
 from streamproof.tensors import tensors_in
 from streamproof.timeline import Timeline
 
@@ -73,6 +74,10 @@ class Operations(OperatorMode):
             return self.run(op, args, kwargs)
 
     def run(self, op: OpOverload, args: Arguments, kwargs: Options) -> Any:
+        with TURN:
+            return self._run(op, args, kwargs)
+
+    def _run(self, op: OpOverload, args: Arguments, kwargs: Options) -> Any:
         effects = effects_of_call(op, args, kwargs)
         kind = effects.kind
         if kind is Kind.VIEW:
@@ -82,7 +87,8 @@ class Operations(OperatorMode):
         if kind is Kind.COLLECTIVE:
             return self._communicate(self, op, args, kwargs)
         if kind is Kind.CUSTOM:
-            return self.reenter(op, args, kwargs)
+            with TURN.given_up():  # its body may wait for another thread
+                return self.reenter(op, args, kwargs)
         if kind is Kind.COMPOSITE and not self._has_cuda_kernel(op):
             with pushed(self):
                 return op._op_dk(DispatchKey.CompositeImplicitAutograd, *args, **kwargs)

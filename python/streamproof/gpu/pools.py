@@ -111,7 +111,7 @@ class GraphMemory:
     def _log_changes(self, index: int) -> None:
         for block, stack, is_free, _ in self._changes.get(index, ()):
             if is_free:
-                self._recording.log.write("free", stack.id, block.id)
+                self._recording.timeline.hosts.write("free", stack, block.id)
             elif block.is_kept:
                 self._stand_ins[block] = self._memory.declare(block, stack, self._owners[block])
             else:

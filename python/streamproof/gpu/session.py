@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from streamproof import current, launchers, native, stores, values
+from streamproof import current, hand_offs, launchers, native, stores, values
 from streamproof.adapters import ADAPTERS
 from streamproof.dispatch import enter_in_new_threads, pushed
 from streamproof.gpu import checkpoints, settings
@@ -83,6 +83,7 @@ class Session(Recording):
         for install in ADAPTERS:
             install(self)
         enter_in_new_threads(self.patches, self._recorded)
+        hand_offs.record_threads(self.patches, self.timeline.hosts, torch.futures.Future)
         torch._C._set_multithreading_enabled(False)
         torch._C._push_on_torch_dispatch_stack(self._operations)
 

@@ -141,7 +141,8 @@ class Streams:
         if self._context.in_wait_stream or (self._context.operator and not is_end):
             self._context.held_back = (event, stream)
             return False
-        record = self._events[event] = self._timeline.record(stream, self._role(caller, "implicit"))
+        role, before = self._role(caller, "implicit"), self._events.get(event)
+        record = self._events[event] = self._timeline.record(stream, role, before)
         if is_end:
             self.hold(record, event)
         return is_end

@@ -66,7 +66,7 @@ TEST_CASE("the verifier names what is broken", "[schedule]") {
         "transfer 0 has operands that do not fit its kind and count");
   CHECK(complaint_after_change([](Program& p) { ++p.events; }) == "program 0 miscounts its events");
   CHECK(complaint_after_change([](Program& p) { p.streams[2].kind = Stream::Kind::Host; }) ==
-        "stream 2 is not the one host, which is first");
+        "stream 2 is not of the latest host");
   CHECK(complaint_after_change([](Program& p) {
           p.streams[2] = {0, Stream::Kind::Blocking, 1};
         }) == "stream 2 is blocking, and its device has no default stream");

@@ -116,8 +116,8 @@ TEST_CASE("layout does not matter to a counterexample, and content does", "[coun
   edited = document;
   edited["note"] = "mine";
   CHECK(contains(refusal_of(edited.dump()), "checksum does not match"));
-  edited["version"] = 2;
-  CHECK(contains(refusal_of(edited.dump()), "format version 2"));
+  edited["version"] = 3;
+  CHECK(contains(refusal_of(edited.dump()), "format version 3"));
   CHECK(contains(refusal_of(R"({"version": 1, "results": []})"), "not a counterexample"));
   for (std::size_t size = 50; size + 2 < text.size(); size += 97) {
     CHECK(contains(refusal_of(text.substr(0, size)), "cut off"));
