@@ -42,6 +42,8 @@ void declare_job(Arguments& arguments, recorder::Job& job) {
   const std::uint64_t most_ranks = Limits().ranks.value;
   arguments.add("--ranks", job.ranks, "Start the command once for each of this many ranks", 1,
                 most_ranks);
+  arguments.add("--gpus", job.gpus, "How many GPUs a process counts, for one that uses several", 1,
+                16);
   arguments.add("--only-ranks", job.only_ranks,
                 "Record only these of the ranks, such as 0-1,512, at the true world size");
   arguments.add("--large-bytes", job.large_bytes,

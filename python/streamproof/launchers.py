@@ -86,10 +86,11 @@ def _spawn(
 
 
 def gpu_count() -> int:
-    """One for each rank on this machine. A launcher may start a rank on each that it finds."""
+    """At least one for each rank on this machine. A launcher may start a rank on each."""
+    asked = int(os.environ.get("STREAMPROOF_GPUS", 0))
     if is_launcher():
-        return int(os.environ.get("STREAMPROOF_GPUS", 0)) or GPUS_IN_A_NODE
-    return min(current.session().world.ranks, native.GPUS)
+        return asked or GPUS_IN_A_NODE
+    return min(max(asked, current.session().world.ranks), native.GPUS)
 
 
 def install(patches: Patches) -> None:

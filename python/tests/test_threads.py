@@ -151,6 +151,16 @@ def test_a_checkpoint_in_the_background(run, waits, kinds):
     require(run(script), kinds)
 
 
+def test_pinned_memory_is_watched_before_its_first_copy(run):
+    script = """
+        staged, flag = torch.empty(8, pin_memory=True), []
+        start(lambda: flag.append(staged.zero_()))
+        while not flag: time.sleep(0.001)
+        x.copy_(staged)
+    """
+    require(run(script), RACE)
+
+
 def test_an_event_that_is_recorded_again_orders_what_was_handed_over(run):
     script = """
         event, items, flag, y = torch.cuda.Event(), queue.Queue(), [], x.clone()

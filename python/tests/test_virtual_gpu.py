@@ -56,7 +56,7 @@ def test_roles_tell_the_scripts_calls_from_pytorchs(run_script, recorder, tmp_pa
         ["wait_stream", 5, "implicit"],
         ["wait_event", 6, "explicit"],
         ["sync_stream", 7, "blocking"],
-        ["sync_device", 8, "explicit"],
+        ["sync_device", 8, "explicit", 0],
     ]
     assert [call[-1] for call in calls(tmp_path, "query")] == [False, True]
 

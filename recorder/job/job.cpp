@@ -120,7 +120,7 @@ class RunningJob {
         {"STREAMPROOF_RECORDER", recorder_},
         {"STREAMPROOF_TORCH_VERSION", job_.torch_version},
         {"STREAMPROOF_STARTED", std::to_string(ended_.started)},
-        {"STREAMPROOF_GPUS", std::to_string(job_.ranks)},
+        {"STREAMPROOF_GPUS", std::to_string(job_.gpus == 0 ? job_.ranks : job_.gpus)},
         {"STREAMPROOF_RUN", job_.once            ? "once"
                             : job_.is_second_run ? "second"
                                                  : "first"},

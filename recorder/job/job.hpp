@@ -17,6 +17,7 @@ struct Job {
   std::string folder;
   std::vector<std::string> command;
   std::uint64_t ranks = 0;     // 0 leaves it to the command
+  std::uint64_t gpus = 0;      // that each process counts; 0 for one a rank
   std::uint64_t at_once = 0;   // 0 for all together, if they fit
   std::uint64_t memory = 0;    // for all of its processes, in bytes
   std::string recorder;        // auto, virtual-gpu or cpu

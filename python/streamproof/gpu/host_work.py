@@ -10,9 +10,11 @@ from streamproof import made_up, values
 from streamproof.dispatch import Arguments, Options, unrecorded
 from streamproof.effects import Effects
 from streamproof.gpu import routing
+from streamproof.gpu.copies import kind_at
 from streamproof.gpu.guards import Guards
 from streamproof.gpu.memory import Memory
 from streamproof.gpu.skipping import Evaluation
+from streamproof.native import MemoryKind
 from streamproof.patches import AnyFunction
 from streamproof.recording import Recording
 from streamproof.tensors import has_memory
@@ -113,6 +115,11 @@ class HostWork:
     def run(
         self, name: str, operands: Iterable[tuple[str, torch.Tensor]], work: Callable[[], Result]
     ) -> Result:
+        if self._recording.timeline.hosts.has_threads:  # another may be about to copy it
+            operands = list(operands)
+            for mode, tensor in operands:
+                if mode and has_memory(tensor) and kind_at(tensor.data_ptr()) is MemoryKind.PINNED:
+                    self._memory.use_on_host(mode, tensor)
         if not self._memory.host_blocks:
             return work()
         found = (self._memory.use(mode, t) for mode, t in operands if mode and has_memory(t))

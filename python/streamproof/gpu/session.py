@@ -154,7 +154,17 @@ class Session(Recording):
             if torch.cuda.memory_reserved() < before:
                 self.tasks.finish_gpu_work()
 
+        def spread(make: AnyFunction, model: Any, *args: Any, **kwargs: Any) -> None:
+            """DataParallel keeps a stream for each GPU that is counted."""
+            make(model, *args, **kwargs)
+            count = max(model.device_ids, default=0) + 1
+            if count > torch.cuda.device_count():
+                patches.set(torch.cuda, "device_count", returning(count))
+            elif torch.cuda.device_count() == 1:
+                self.log.caveat("DataParallel finds one GPU; `record --gpus N` gives it more")
+
         patches = self.patches
+        patches.wrap(torch.nn.DataParallel, "__init__", spread)
         for name in ("_cuda_emptyCache", "_accelerator_emptyCache"):
             patches.wrap(torch._C, name, empty_cache)
         patches.wrap(torch._C, "_cuda_init", initialise)
