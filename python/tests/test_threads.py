@@ -252,6 +252,18 @@ def test_a_copy_between_gpus_follows_only_their_current_streams(run, between, ki
     require(run(script), kinds)
 
 
+@pytest.mark.parametrize(("root", "kinds"), [(1, set()), (0, RACE)])
+def test_nccl_between_the_gpus_of_one_process_orders_by_data(run, root, kinds):
+    script = f"""
+        staged, there = torch.empty(8, pin_memory=True), torch.zeros(8, device=1)
+        staged.copy_(x, non_blocking=True)
+        torch.cuda.nccl.reduce([x, there], root={root})
+        torch.cuda.synchronize(1)
+        staged.tolist()
+    """
+    require(run(script), kinds)
+
+
 def test_a_model_on_two_gpus(run):
     script = """
         first, second = torch.nn.Linear(8, 8).to(0), torch.nn.Linear(8, 8).to(1)

@@ -58,6 +58,12 @@ EXPORTED int ncclCommInitRankScalable(Communicator* out, int size, int index, in
   return ncclCommInitRank(out, size, ids[0], index);
 }
 
+// For the GPUs of one process. Each handle is negative, and holds the size and its own place.
+EXPORTED int ncclCommInitAll(Communicator* out, int size, const int* /*devices*/) {
+  for (int index = 0; index < size; ++index) out[index] = -(Word{size} << 8 | index);
+  return kSuccess;
+}
+
 EXPORTED int ncclCommSplit(Communicator parent, int color, int key, Communicator* out) {
   const Communicator made = report("split", parent, color, key);
   if (out != nullptr) *out = made;

@@ -9,6 +9,7 @@ import torch
 
 from streamproof import native, values
 from streamproof.dispatch import unrecorded
+from streamproof.gpu import local_nccl
 from streamproof.gpu.communicators import Call, Communicators
 from streamproof.gpu.memory import Block, Memory, Use
 from streamproof.gpu.streams import Streams
@@ -60,6 +61,7 @@ class _Unwaited:
 class _Batch(threading.local):
     depth: int = 0
     issued: list[_Issued] = field(default_factory=list)
+    local: list[local_nccl.Member] = field(default_factory=list)
 
 
 def _as_one_call(parts: list[_Issued], rank: int) -> list[object] | None:
@@ -135,7 +137,11 @@ class Nccl:
 
     def _issue(self, kind: str, source: int, to: int, count: int, *rest: int) -> None:
         dtype, reduction, index, communicator, handle = rest
-        group, rank = self._communicators[communicator], self._recording.world.rank
+        if communicator < 0:
+            rank, count_of_gpus = local_nccl.place_and_size(communicator)
+            group = Group("local", "local", list(range(count_of_gpus)))
+        else:
+            group, rank = self._communicators[communicator], self._recording.world.rank
         transfer = Transfer(kind, peer=None if index < 0 else group.members[index])
         sizes = [count * (len(group.members) if each else 1) for each in _FOR_EACH_MEMBER[kind]]
         transfer.count = max(sizes)
@@ -170,12 +176,22 @@ class Nccl:
             elif size > 0:
                 self._recording.forbid_safe("gives NCCL memory that is no block of PyTorch's")
         stream = self._streams.of(handle)
-        self._batch.issued.append(_Issued(transfer, uses, group, stream, self._communicators.call))
+        if communicator < 0:
+            member = local_nccl.Member(rank, len(group.members), transfer, uses, stream)
+            self._batch.local.append(member)
+        else:
+            call = self._communicators.call
+            self._batch.issued.append(_Issued(transfer, uses, group, stream, call))
         self._launch()
 
     def _launch(self) -> None:
         if self.in_batch:
             return
+        local, self._batch.local = self._batch.local, []
+        if any(self._streams.is_capturing(member.stream) for member in local):
+            self._recording.forbid_safe("captures NCCL between the GPUs of one process")
+        elif local:
+            local_nccl.run_collective(self._recording, local)
         issued, self._batch.issued = self._batch.issued, []
         for (group, stream), together in itertools.groupby(issued, lambda i: (i.group, i.stream)):
             parts = list(together)
@@ -237,7 +253,8 @@ class Nccl:
             native.library().streamproof_complete_event(call.handle)
 
     def _disconnect(self, communicator: int, blocks_host: int) -> None:
-        self.shut_down(self._communicators[communicator].key, blocks_host=bool(blocks_host))
+        if communicator > 0:
+            self.shut_down(self._communicators[communicator].key, blocks_host=bool(blocks_host))
 
     def shut_down(self, key: str, *, blocks_host: bool) -> None:
         """For the communicators of the group with this key."""
