@@ -17,6 +17,8 @@ ExploreReport explore(const Input& input, ExploreOptions search, const Options& 
     report.result = streamproof::explore(input.spec->instantiate(input.heading.settings), search);
   } else {
     report.result = streamproof::explore(input.schedule, input.limits, search);
+    if (input.query_true && report.result.verdict == Verdict::Safe)
+      report.result = streamproof::explore(input.query_true, input.limits, search);
   }
   return report;
 }

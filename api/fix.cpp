@@ -97,7 +97,12 @@ std::unique_ptr<fix::Editor> editor_for(std::span<const Input> sweep) {
 }
 
 FixReport fix(const std::string& path, const FixRequest& request, const Options& options) {
-  const std::vector<Input> sweep = load({path}, options);
+  std::vector<Input> sweep = load({path}, options);
+  for (Input& polled : sweep) {  // the merged result leads with a run that has an error
+    if (!polled.query_true) continue;
+    const CheckResult both = check_input(polled, options);
+    if (both.verdict == Verdict::Unsafe) polled.schedule = both.findings.front().run;
+  }
   if (sweeps_of(sweep).size() != 1) {
     throw InputError({path}, "this folder holds several specs", "name one of them");
   }
@@ -132,6 +137,10 @@ void audit(const std::vector<std::string>& paths, std::optional<std::uint64_t> s
   for (std::size_t i = 0; i < sweeps.size(); ++i) {
     poll(options);
     AuditReport report{headings_of(sweeps[i]), {}, notes_on_step_times(sweeps[i].front())};
+    if (sweeps[i].front().query_true) {
+      report.notes.emplace_back(
+          "this is the run in which `query()` says False; audit its `query-true` folder too");
+    }
     report.result = audit::audit_waits(*editors[i], {check_options(options), search_budget});
     sink(report);
   }

@@ -30,6 +30,7 @@ from streamproof.pytest_rank import OUTCOMES, TEST, Rank, outcomes_in
 class _Marker:
     ranks: int = 1
     recorder: str | None = None
+    once: bool = False
     strict: bool = False
     baseline: str | None = None
 
@@ -89,6 +90,7 @@ class RecordedTest(pytest.Item):
         started = self.config.invocation_params
         recorder = marker.recorder or self.config.getoption("streamproof_recorder")
         flags = ["-o", str(recording), f"--ranks={marker.ranks}", f"--recorder={recorder}"]
+        flags += ["--once"] * marker.once
         rank = [sys.executable, "-m", "pytest", "-o", f"cache_dir={scratch / 'cache'}"]
         if self.config.pluginmanager.has_plugin("_cov"):
             rank.append("--no-cov")
@@ -153,7 +155,8 @@ def pytest_cmdline_main(config: pytest.Config) -> Iterator[None]:
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers",
-        "streamproof(ranks=1, recorder=None, strict=False, baseline=None): record the test on "
+        "streamproof(ranks=1, recorder=None, once=False, strict=False, baseline=None): "
+        "record the test on "
         "this many ranks with no GPU, and fail unless its schedule is safe",
     )
 

@@ -36,6 +36,8 @@ def test_the_second_run_is_announced_and_can_be_declined(record, tmp_path):
     assert "runs again" in said
     assert report.kinds == {"read-after-write"}
     assert (tmp_path / "runs").read_text() == "xx"
+    assert support.run("explore", tmp_path / "run").returncode == 1
+    assert "wait_stream" in support.run("fix", tmp_path / "run").stdout
 
     said, report = record(IF_TRUE, "--once")
     assert (tmp_path / "runs").read_text() == "xxx"
