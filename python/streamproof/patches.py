@@ -9,6 +9,9 @@ _MISSING = object()
 
 AnyFunction = Callable[..., Any]
 
+# As `id`, which runs every audit hook; packages such as filelock have one in Python.
+identity: Callable[[object], int] = object.__hash__
+
 
 class Patches:
     def __init__(self) -> None:

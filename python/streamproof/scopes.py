@@ -59,6 +59,7 @@ class Scopes:
         self._models: weakref.WeakValueDictionary[str, torch.nn.Module] = (
             weakref.WeakValueDictionary()
         )
+        self._modules: dict[str, list[tuple[str, weakref.ref[torch.nn.Module]]]] = {}
         self._moving_model = False
 
     def install(self, patches: Patches, objects: Objects) -> None:
@@ -162,9 +163,14 @@ class Scopes:
 
     def _gradient_name(self, number: int) -> str | None:
         for prefix, model in list(self._models.items()):
-            for name, parameter in model.named_parameters(prefix):
-                if parameter.is_leaf and self._block_under(parameter.grad) == number:
-                    return readable(f"{name}.grad")
+            if prefix not in self._modules:  # a walk through a large model takes long
+                modules = model.named_modules(prefix=prefix)
+                self._modules[prefix] = [(name, weakref.ref(module)) for name, module in modules]
+            for path, module in self._modules[prefix]:
+                for name, parameter in getattr(module(), "_parameters", {}).items():
+                    is_leaf = parameter is not None and parameter.is_leaf
+                    if is_leaf and self._block_under(parameter.grad) == number:
+                        return readable(f"{path}.{name}.grad".lstrip("."))
         return None
 
     def _move_model(self, apply: AnyFunction, model: Any, *args: Any, **kwargs: Any) -> Any:
@@ -178,6 +184,7 @@ class Scopes:
             self._moving_model = False
         prefix = self._sites.here().variable or ""
         self._models[prefix] = model
+        self._modules.pop(prefix, None)
         with torch._C.DisableTorchFunction():
             for name, tensor in (*model.named_parameters(prefix), *model.named_buffers(prefix)):
                 number = self._block_under(tensor)

@@ -14,10 +14,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from types import CodeType, FrameType
+from typing import Any, TypeVar
 
 from streamproof.base_tree import in_work_tree
 from streamproof.log import Log, readable
-from streamproof.patches import returning
+from streamproof.patches import identity, returning
 
 _DEPTH = 4
 _MAX_TEXT = 400
@@ -27,6 +28,8 @@ _TARGET = re.compile(r"\s*(?:\w+\.)*(\w+)\s*(?:\[.*\])?\s*(?::[^=]+)?=(?!=)")
 _APPEND = re.compile(r"\s*(?:\w+\.)*(\w+)(?:\[.*\])?\.append\(")
 _ORDERING = re.compile(r"wait|record|sync|query|block_current")
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
+
+Result = TypeVar("Result")
 
 
 class _Code(enum.Enum):
@@ -55,6 +58,7 @@ class Stack:
 
 class _Standing(threading.local):
     stack: Stack | None = None
+    in_one_call = False
 
 
 def _variable_at(filename: str, line: int) -> str | None:
@@ -119,6 +123,7 @@ class Sites:
         # Hashing a code object is slow, so these go by its id; `_codes` keeps the ids in use.
         self._codes: list[CodeType] = []
         self._kinds: dict[int, _Code] = {}
+        self._hidden: set[str] = set()  # modules that are all plumbing
         self._sites: dict[tuple[int, int], Site] = {}
         self._stacks: dict[tuple[int, ...], Stack] = {}
         self._joined: dict[tuple[int, int], Stack] = {}
@@ -135,6 +140,7 @@ class Sites:
     def show(self, *modules: str) -> None:
         self._plumbing.update(dict.fromkeys(modules, False))
         self._kinds.clear()
+        self._hidden.clear()
 
     @contextlib.contextmanager
     def standing_at(self, inner: Stack, outer: Stack) -> Iterator[None]:
@@ -147,6 +153,17 @@ class Sites:
         finally:
             self._standing.stack = before
 
+    def during(self, call: Callable[..., Result], *args: Any) -> Result:
+        """For a call that runs none of the script's code, so that one walk serves all of it."""
+        standing = self._standing
+        if standing.stack is not None or standing.in_one_call:
+            return call(*args)
+        standing.in_one_call = True
+        try:
+            return call(*args)
+        finally:
+            standing.in_one_call, standing.stack = False, None
+
     def here(self) -> Stack:
         if self._standing.stack is not None:
             return self._standing.stack
@@ -154,6 +171,8 @@ class Sites:
         for site, frame in zip(stack.sites, frames, strict=True):
             if site.editable:
                 self.on_visit(site, frame)
+        if self._standing.in_one_call:
+            self._standing.stack = stack
         return stack
 
     def shown_frames(self) -> list[tuple[Site, FrameType]]:
@@ -165,10 +184,11 @@ class Sites:
         key: list[int] = []
         frame: FrameType | None = sys._getframe(2)
         while frame is not None:
-            code = id(frame.f_code)
-            if (self._kinds.get(code) or self._classify(frame)) is not _Code.PLUMBING:
-                frames.append(frame)
-                key += (code, frame.f_lineno)
+            if frame.f_globals.get("__name__") not in self._hidden:
+                code = identity(frame.f_code)
+                if (self._kinds.get(code) or self._classify(frame)) is not _Code.PLUMBING:
+                    frames.append(frame)
+                    key += (code, frame.f_lineno)
             frame = frame.f_back
         stack = self._stacks.get(tuple(key))
         if stack is None:
@@ -187,14 +207,18 @@ class Sites:
             kind = _Code.PYTORCH
         else:
             kind = _Code.LIBRARY if _is_installed(module, filename) else _Code.USER
+        if self._plumbing.get(package, False):
+            self._hidden.add(module)
         self._codes.append(frame.f_code)
-        self._kinds[id(frame.f_code)] = kind
+        self._kinds[identity(frame.f_code)] = kind
         return kind
 
     def _declare_stack(self, frames: list[FrameType]) -> Stack:
         """It shows the innermost frames, and the user's own innermost one if that is not there."""
         sites = tuple(map(self._site, frames))
-        own = [i for i, frame in enumerate(frames) if self._kinds[id(frame.f_code)] is _Code.USER]
+        own = [
+            i for i, frame in enumerate(frames) if self._kinds[identity(frame.f_code)] is _Code.USER
+        ]
         shown = tuple(sorted({*range(min(len(frames), _DEPTH)), *own[:1]}))
         number = self._write_stack(sites, shown)
         if not frames:
@@ -228,12 +252,12 @@ class Sites:
 
     def _site(self, frame: FrameType) -> Site:
         filename, line = frame.f_code.co_filename, frame.f_lineno or 0
-        key = (id(frame.f_code), line)
+        key = (identity(frame.f_code), line)
         if key not in self._sites:
             text = linecache.getline(filename, line, frame.f_globals).strip()[:_MAX_TEXT]
             place = (self._shorten(filename), line, max(line, _last_line(frame) or 0))
             number = next(self._site_ids)
-            kind, function = self._kinds[id(frame.f_code)], _function_name(frame)
+            kind, function = self._kinds[identity(frame.f_code)], _function_name(frame)
             root = None if kind is _Code.USER else _import_root(_module_name(frame), filename)
             in_package = [readable(str(Path(filename).relative_to(root)))] if root else []
             self._log.write("site", number, *place, function, readable(text), *in_package)

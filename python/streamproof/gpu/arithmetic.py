@@ -14,7 +14,7 @@ from streamproof.effects import Effects
 from streamproof.gpu import routing
 from streamproof.gpu.cuda_only import FORMULAS
 from streamproof.gpu.shapes import operands_of, result_with, shapes_of
-from streamproof.gpu.skipping import Evaluation
+from streamproof.gpu.skipping import Evaluation, Skipped
 from streamproof.sites import Stack
 from streamproof.tensors import CPU, map_tensors, tensors_in
 
@@ -52,6 +52,7 @@ class Computation:
     generator: torch.Generator | None = None
     seed: int | None = None
     stack: Stack | None = None  # of a call that may choose among made-up scores
+    skipped: Skipped | None = None
     told_host: str | None = None  # why the value or the shape that it gives the host is made up
 
     def take_generator(self, generator: torch.Generator) -> None:
@@ -77,7 +78,7 @@ class Computation:
             self.op, self.effects, tuple(self.args), self.kwargs, self._compute, values.large_bytes
         )
         result = evaluation.run()
-        self.told_host = evaluation.told_host()
+        self.skipped, self.told_host = evaluation.skipped, evaluation.told_host()
         if evaluation.was_routed and self.stack is not None:
             routing.note_rule(self.stack, self.effects.name)
         return result

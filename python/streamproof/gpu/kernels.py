@@ -15,7 +15,10 @@ from streamproof.gpu.arithmetic import Computation
 from streamproof.gpu.captures import SYNC_IN_CAPTURE
 from streamproof.gpu.host_work import HostWork
 from streamproof.gpu.memory import Memory, Use
+from streamproof.gpu.repeats import Repeats
+from streamproof.gpu.skipping import Skipped
 from streamproof.gpu.streams import Streams
+from streamproof.patches import identity
 from streamproof.recording import Recording
 from streamproof.tasks import Task
 from streamproof.tensors import CPU, byte_runs, map_tensors, parts_of_sparse, tensors_in
@@ -43,6 +46,17 @@ def _store(results: list[torch.Tensor], targets: Targets) -> None:
 
 def _compute_and_store(computation: Computation, targets: Targets) -> None:
     _store(list(tensors_in(computation.run())), targets)
+
+
+def _fill(uses: list[Use], outcome: Skipped) -> None:
+    for use, (fill, why) in zip(uses, outcome.fills, strict=True):
+        use.values.fill(fill, why)
+
+
+def _allocate_like(value: torch.Tensor, gpu: int) -> torch.Tensor:
+    if not value.is_contiguous() and byte_runs(value) != (value.nbytes,):
+        return torch.empty(value.shape, dtype=value.dtype, device=gpu)
+    return torch.empty_strided(value.shape, value.stride(), dtype=value.dtype, device=gpu)
 
 
 class _Launch:
@@ -96,25 +110,20 @@ class _Launch:
                 tensor.shape, tensor.stride(), dtype=tensor.dtype, device=CPU
             )
         if self._mode in ("w", "u"):
-            self._written[id(view)] = (view, tensor)
+            self._written[identity(view)] = (view, tensor)
         return view
 
     def _result(self, value: torch.Tensor) -> Any:
-        if id(value) in self._written:
+        if identity(value) in self._written:
             self.values.append(value)
             self.targets.append(None)
-            return self._written[id(value)][1]
+            return self._written[identity(value)][1]
         if value.is_nested or value.is_quantized:
             self.is_opaque = True
             return value.to(self._gpu)
         if value.layout is not torch.strided:
             return _map_sparse(self._result, value)
-        if not value.is_contiguous() and byte_runs(value) != (value.nbytes,):
-            tensor = torch.empty(value.shape, dtype=value.dtype, device=self._gpu)
-        else:
-            tensor = torch.empty_strided(
-                value.shape, value.stride(), dtype=value.dtype, device=self._gpu
-            )
+        tensor = _allocate_like(value, self._gpu)
         self._take_values(tensor, value)
         return tensor
 
@@ -137,18 +146,30 @@ class Kernels:
         self._streams = streams
         self._memory = memory
         self._host = host
+        self._repeats = Repeats(memory, recording.tasks)
 
     def run(
         self, op: OpOverload, effects: Effects, args: Arguments, kwargs: Options, gpu: int
     ) -> Any:
+        return self._recording.sites.during(self._run, op, effects, args, kwargs, gpu)
+
+    def _run(
+        self, op: OpOverload, effects: Effects, args: Arguments, kwargs: Options, gpu: int
+    ) -> Any:
         self._memory.catch_up()
+        stream = self._streams.current(gpu)
+        is_capturing = self._streams.is_capturing(stream)
+        is_plain = not (is_capturing or effects.returns_value)
+        call = self._repeats.describe(op, effects, args, kwargs) if is_plain else None
+        if call is not None and (outcome := self._repeats.outcome(call)) is not None:
+            return self._repeat(effects, call.uses, outcome, gpu, stream)
+
         launch = _Launch(self._memory, self._host, effects, gpu)
         computation, uses = launch.on_cpu(op, args, kwargs), launch.uses
         if routing.chooses(op):
             computation.stack = self._recording.sites.here()
-        stream = self._streams.current(gpu)
         blocks_host = effects.blocks_host(args, kwargs)
-        if self._streams.is_capturing(stream):
+        if is_capturing:
             if not blocks_host:
                 return self._capture(effects, launch, computation, stream)
             self._streams.captures.refuse(SYNC_IN_CAPTURE)
@@ -159,6 +180,12 @@ class Kernels:
 
         shapes = self._shapes_if_late(computation, uses) if self._tasks else None
         result = launch.on_gpu(computation.run() if shapes is None else shapes[0])
+        if (
+            call is not None
+            and computation.skipped is not None
+            and all(v.numel() for v in launch.values)
+        ):
+            self._repeats.remember(call, computation.skipped)
         if launch.is_opaque:
             self._recording.forbid_safe("makes a nested or quantized tensor, which is not modelled")
         if blocks_host:
@@ -171,13 +198,34 @@ class Kernels:
             finish = functools.partial(_compute_and_store, computation, launch.targets)
         else:
             finish = functools.partial(_store, launch.values, launch.targets)
+        self._finish_in_turn(finish, uses, stream)
+        return result
+
+    def _repeat(
+        self, effects: Effects, read: list[Use], outcome: Skipped, gpu: int, stream: int
+    ) -> Any:
+        written: list[Use] = []
+
+        def allocate(meta: torch.Tensor) -> torch.Tensor:
+            tensor = _allocate_like(meta, gpu)
+            self._memory.catch_up(effects.name, (tensor,))
+            use = self._memory.use("w", tensor)
+            assert use is not None
+            written.append(use)
+            return tensor
+
+        result = map_tensors(allocate, outcome.result)
+        self._log(effects, stream, read + written)
+        self._finish_in_turn(functools.partial(_fill, written, outcome), read + written, stream)
+        return result
+
+    def _finish_in_turn(self, finish: Callable[[], None], uses: list[Use], stream: int) -> None:
         if self._tasks:  # a new block may lie where a task has yet to touch an old one
             self._tasks.add(
                 Task(finish, [use.range for use in uses], self._timeline.end_of(stream))
             )
         else:
             finish()
-        return result
 
     def _capture(
         self, effects: Effects, launch: _Launch, computation: Computation, stream: int

@@ -8,6 +8,7 @@ import torch
 from torch._ops import OpOverload
 
 from streamproof.dispatch import Arguments, Options
+from streamproof.patches import identity
 from streamproof.tensors import map_tensors, tensors_in
 
 _META = torch.device("meta")
@@ -38,12 +39,12 @@ def is_elementwise(op: OpOverload) -> bool:
     return torch.Tag.pointwise in op.tags or name in others.split()
 
 
-def _signature(value: Any, with_floats: bool) -> Hashable:
+def signature(value: Any, with_floats: bool) -> Hashable:
     if isinstance(value, torch.Tensor):
         return value.shape, value.stride(), value.dtype
     kind = type(value)
     if kind is list or kind is tuple:
-        return tuple([_signature(item, with_floats) for item in value])
+        return tuple([signature(item, with_floats) for item in value])
     if kind is torch.Generator or (kind is float and not with_floats):
         return kind
     return kind, value
@@ -70,7 +71,7 @@ def shapes_of(op: OpOverload, args: Arguments, kwargs: Options) -> Shapes | Exce
     """An exception if the arguments are wrong, or the shapes depend on values."""
     if any(tensor.layout is not torch.strided for tensor in operands_of(args, kwargs)):
         return NotImplementedError("it has a sparse tensor")
-    key = (op, *kwargs, _signature((*args, *kwargs.values()), not is_elementwise(op)))
+    key = (op, *kwargs, signature((*args, *kwargs.values()), not is_elementwise(op)))
     shapes = _known.get(key)
     if shapes is None:
         if len(_known) >= _MOST_KNOWN:
@@ -84,8 +85,8 @@ def shapes_of(op: OpOverload, args: Arguments, kwargs: Options) -> Shapes | Exce
 
 def result_with(shapes: Shapes, operands: list[torch.Tensor], make: Any) -> Any:
     """The result, with the call's own operands in it and `make(meta)` for each new tensor."""
-    own = dict(zip(map(id, shapes.operands), operands, strict=True))
-    return map_tensors(lambda t: own[id(t)] if id(t) in own else make(t), shapes.result)
+    own = dict(zip(map(identity, shapes.operands), operands, strict=True))
+    return map_tensors(lambda t: own[identity(t)] if identity(t) in own else make(t), shapes.result)
 
 
 def may_reach(op: OpOverload, args: Arguments, kwargs: Options, size: float) -> bool:

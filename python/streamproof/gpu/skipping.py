@@ -3,7 +3,7 @@
 import functools
 import sys
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import torch
 from torch._ops import OpOverload
@@ -14,8 +14,9 @@ from streamproof.effects import Effects
 from streamproof.gpu import routing, shapes, uniform
 from streamproof.gpu.uniform import Rule
 from streamproof.made_up import ROUTED, SKIPPED
+from streamproof.patches import identity
 from streamproof.tensors import CPU, has_memory, parts_of_sparse, tensors_in
-from streamproof.values import Region, Scalar
+from streamproof.values import Fill, Region, Scalar
 
 # Gives the result, and why it is made up if it is.
 Compute = Callable[[OpOverload, Arguments, Options], tuple[Any, str | None]]
@@ -24,6 +25,13 @@ _GATHERING = frozenset("index _unsafe_index index_select gather take embedding".
 _COMPARING = frozenset({"equal", "allclose"})
 _CHECKING = frozenset({"_assert_async", "_linalg_check_errors"})
 _SHAPED_BY_SECOND = frozenset({"index", "_unsafe_index", "masked_select"})
+
+
+class Skipped(NamedTuple):
+    """The outcome of a call that was not computed."""
+
+    result: Any  # with meta tensors
+    fills: list[tuple[Fill, str | None]]  # of each tensor in it, with why that is made up
 
 
 class NotComputedError(RuntimeError):
@@ -73,9 +81,13 @@ class Evaluation:
             for tensor in parts_of_sparse(whole) if mode and not whole.is_nested else ():
                 self._take(mode, tensor)
         self.made_up = made_up.reason_in(  # why what it reads is
-            self._unreal[id(tensor)] for tensor in self._read if id(tensor) in self._unreal
+            self._unreal[identity(tensor)]
+            for tensor in self._read
+            if identity(tensor) in self._unreal
         )
         self._shaping = self._find_shaping()
+        self.skipped: Skipped | None = None  # if it has only made new tensors
+        self._fills: list[tuple[Fill, str | None]] = []
         self.was_routed = False
         self.large_bytes_computed = 0
 
@@ -85,7 +97,7 @@ class Evaluation:
         if mode != "r":
             self._written.append((mode, tensor))
         if (region := values.if_unreal(tensor)) is not None:
-            self._unreal[id(tensor)] = region
+            self._unreal[identity(tensor)] = region
         size = values.size_of(tensor)
         self._largest = max(self._largest, size)
         if size >= values.limit_for(tensor.dtype, self._limit):
@@ -98,7 +110,7 @@ class Evaluation:
         if self.made_up and routing.chooses(self._op) and self._args[0].is_floating_point():
             arguments = named_arguments(self._op, self._args, self._kwargs)
             routing.deal(arguments, list(tensors_in(result))[-1])
-            self.was_routed = True
+            self.was_routed, self.skipped = True, None
         return result
 
     def told_host(self) -> str | None:
@@ -107,7 +119,7 @@ class Evaluation:
             return None
         if self._effects.name in _COMPARING:
             return self.made_up
-        regions = (self._unreal.get(id(tensor)) for tensor in self._shaping)
+        regions = (self._unreal.get(identity(tensor)) for tensor in self._shaping)
         return made_up.reason_in(region for region in regions if region is not None)
 
     def _find_shaping(self) -> list[torch.Tensor]:
@@ -160,13 +172,13 @@ class Evaluation:
         return values.size_of(tensor) >= values.limit_for(tensor.dtype, self._limit)
 
     def _is_uniform(self, tensor: torch.Tensor) -> bool:
-        region = self._unreal.get(id(tensor))
+        region = self._unreal.get(identity(tensor))
         return tensor.numel() <= 1 or (
             region is not None and region.uniform_value(tensor.dtype) is not None
         )
 
     def _value(self, tensor: torch.Tensor) -> Scalar:
-        region = self._unreal.get(id(tensor))
+        region = self._unreal.get(identity(tensor))
         value = None if region is None else region.uniform_value(tensor.dtype)
         if value is not None:
             return value
@@ -206,7 +218,7 @@ class Evaluation:
         if torch.Tag.dynamic_output_shape not in self._op.tags:
             return NotImplemented
         for tensor in shaping:
-            region = self._unreal.get(id(tensor))
+            region = self._unreal.get(identity(tensor))
             is_skipped = region is not None and region.made_up == SKIPPED
             if (is_skipped or any(tensor is large for large in self._large)) and not _is_printing():
                 self._refuse("gives a shape that depends on values that were not computed")
@@ -247,7 +259,7 @@ class Evaluation:
         if self._unreal:
             with_gaps = (tensor for _, tensor in self._written if not tensor.is_contiguous())
             for tensor in (*self._read, *with_gaps):
-                if (region := self._unreal.get(id(tensor))) is not None:
+                if (region := self._unreal.get(identity(tensor))) is not None:
                     region.materialise(tensor.dtype)
         result, why = self._compute(self._op, self._args, self._kwargs)
         why = made_up.strongest((why, self.made_up))
@@ -268,7 +280,7 @@ class Evaluation:
 
     def _follows_routing(self) -> bool:
         """Gates are scattered among zeros, and then tell by themselves which expert was chosen."""
-        base, index = (self._unreal.get(id(self._args[at])) for at in (0, 2))
+        base, index = (self._unreal.get(identity(self._args[at])) for at in (0, 2))
         return index is not None and index.made_up == ROUTED and not (base and base.made_up)
 
     def _skipped(self, found: shapes.Shapes | None) -> Any:
@@ -279,7 +291,7 @@ class Evaluation:
         if not all(map(self._is_uniform, self._sources())):
             self.made_up = SKIPPED
 
-        result, targets = None, {id(tensor): (mode, tensor) for mode, tensor in self._written}
+        result, targets = None, {identity(tensor): (mode, tensor) for mode, tensor in self._written}
         if found is not None:
             for meta, tensor in zip(found.operands, operands, strict=True):
                 if meta.shape != tensor.shape:
@@ -288,9 +300,11 @@ class Evaluation:
         results = list(tensors_in(result))
         known: dict[int, Scalar | None] = {}
         for tensor in results:
-            targets.setdefault(id(tensor), ("w", tensor))
+            targets.setdefault(identity(tensor), ("w", tensor))
         if outcome is not None:
-            known.update(zip(map(id, operands + results), outcome[0] + outcome[1], strict=True))
+            known.update(
+                zip(map(identity, operands + results), outcome[0] + outcome[1], strict=True)
+            )
         elif uniform.rule_of(self._op) not in (None, Rule.ELEMENTWISE):
             for key, (_, tensor) in targets.items():
                 known[key] = uniform.common_value(
@@ -302,6 +316,9 @@ class Evaluation:
             else:
                 self._filled(tensor, known.get(key))
         self.made_up = self.made_up or (None if known else SKIPPED)
+        is_new = len(self._fills) == len(results) and not self._written and not self._shaping
+        if found is not None and is_new:
+            self.skipped = Skipped(found.result, self._fills)
         return result
 
     def _allocate(self, meta: torch.Tensor) -> torch.Tensor:
@@ -316,5 +333,7 @@ class Evaluation:
         adds_floats = uniform.rule_of(self._op) is Rule.ADDING and tensor.is_floating_point()
         if value is None or (why and adds_floats and value != 0):
             value = values.stand_in(tensor.dtype)
-        values.fill(tensor, uniform.finite(value, tensor.dtype) if why else value, why)
+        value = uniform.finite(value, tensor.dtype) if why else value
+        values.fill(tensor, value, why)
+        self._fills.append((Fill(value, tensor.dtype), why))
         return tensor
