@@ -42,6 +42,19 @@ def lines_that_read(report):
     return sorted(set(map(int, re.findall(r"train.py:(\d+) reads a value", report.caveats))))
 
 
+def steady_calls(records):
+    """Each with its line. NCCL's watchdog lets go of a collective's blocks at any time."""
+    places = {record[1]: record[2:4] for record in records if record[0] == "site"}
+    stacks = {r[1]: [places[site] for site in r[2]] for r in records if r[0] == "stack"}
+    sent = {a[1] for r in records if r[0] == "communicate" for each in r[4] for a in each[4]}
+    others = ("site", "stack", "stream", "group", "caveat", "names", "statement", "end", "exit")
+    return [
+        [r[0], stacks[r[1]], *r[2:]]
+        for r in records
+        if r[0] not in others and not (r[0] == "free" and r[2] in sent)
+    ]
+
+
 TINY_MODEL = """
     from torch.distributed.fsdp import fully_shard
     dist.init_process_group("nccl"); torch.cuda.set_device(dist.get_rank()); torch.manual_seed(0)
@@ -73,8 +86,7 @@ def test_a_tiny_model_gives_the_same_recording_computed_and_skipped(record, tmp_
         outcome = record(TINY_MODEL.format(wrap=wrap, kind=kind), *flags, ranks=2)
         assert outcome.returncode == 0, outcome.stderr
         records = support.records(tmp_path / "run", 1)
-        calls = [record for record in records if record[0] != "caveat"]
-        runs.append((calls, "not computed" in json.dumps(records)))
+        runs.append((steady_calls(records), "not computed" in json.dumps(records)))
     assert runs[0][0] == runs[1][0]
     assert (runs[0][1], runs[1][1]) == (False, True)
 
