@@ -20,7 +20,15 @@ from streamproof.hosts import TURN, HandOff, Hosts, join
 from streamproof.patches import AnyFunction, Patches
 
 # Their locks guard their own state. Two threads that print a line have handed nothing over.
-_KEEP_TO_THEMSELVES = {*sys.stdlib_module_names, "streamproof", "torch", "tqdm", "rich", "loguru"}
+_KEEP_TO_THEMSELVES = {
+    *sys.stdlib_module_names,
+    "streamproof",
+    "torch",
+    "triton",
+    "tqdm",
+    "rich",
+    "loguru",
+}
 
 _new_lock, _new_reentrant_lock = threading.Lock, threading.RLock
 

@@ -222,6 +222,7 @@ class TritonKernels:
         except Exception as error:  # the kernel is the script's, and the interpreter has gaps
             if isinstance(error, TooLongError):
                 self._too_long.add((launch.kernel.fn, *launch.grid))
+                reasons = made_up.SKIPPED
             if isinstance(error, _OutsideError) and reasons is None:
                 self._recording.forbid_safe(
                     f"launches the Triton kernel {launch.name}, which goes beyond its tensors"
