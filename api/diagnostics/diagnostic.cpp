@@ -1,6 +1,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include <fmt/core.h>
 
@@ -8,6 +9,20 @@
 
 namespace streamproof {
 namespace {
+
+// Whether the host of `later` makes it after `earlier` in every run.
+bool is_handed_over(const Program& program, CallId earlier, CallId later) {
+  if (!program.has_threads()) return true;
+  std::set<StreamId> hosts{program.host_of(program.calls[earlier])};
+  std::set<EventId> events;
+  for (CallId id = earlier; id < later; ++id) {
+    const Call& call = program.calls[id];
+    if (call.kind == CallKind::Record && hosts.contains(call.stream)) events.insert(call.event());
+    if (call.kind == CallKind::EventSync && events.contains(call.event()))
+      hosts.insert(call.stream);
+  }
+  return hosts.contains(program.host_of(program.calls[later]));
+}
 
 // The words for one finding's parts.
 class Explainer {
@@ -57,15 +72,16 @@ class Explainer {
         {missing_order()},
         fmt::format("between the two, make {} wait for {}, with `{}` or an event", waiter(),
                     first_.stream, program_.is_host(later.stream) ? "synchronize" : "wait_stream")};
-    if (program_.host_of(earlier) == program_.host_of(later)) return diagnostic;
+    if (is_handed_over(program_, finding_.ops[0].call, finding_.ops[1].call)) return diagnostic;
     diagnostic.notes.emplace_back(
-        "two threads issue these, and a wait counts only for work that was handed over before it; "
-        "a plain variable or a `sleep` hands over nothing");
-    if (program_.is_host(earlier.stream) ||
-        program_.original_of(earlier.stream) == program_.original_of(later.stream)) {
-      diagnostic.help =
-          "between the two, hand over with a queue, an event, a future, a lock or `join`";
-    }
+        "no hand-off orders the two threads, so they may issue these in either order; a plain "
+        "variable or a `sleep` is none");
+    const bool is_enough =
+        program_.is_host(earlier.stream) ||
+        program_.original_of(earlier.stream) == program_.original_of(later.stream);
+    diagnostic.help =
+        "between the two, hand over with a queue, an `Event`, a future, a lock or `join`" +
+        (is_enough ? "" : fmt::format(", and then make {} wait for {}", waiter(), first_.stream));
     return diagnostic;
   }
 

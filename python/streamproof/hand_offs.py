@@ -315,7 +315,7 @@ def record_threads(patches: Patches, hosts: Hosts, torch_future: type) -> None:
 
         def run_as_host() -> None:
             vars(thread).pop("run", None)  # a cycle would keep the thread's tensors alive
-            with hosts.new_thread(thread.name):
+            with hosts.new_thread(thread):
                 hosts.take_over(given)
                 try:
                     run()

@@ -123,9 +123,10 @@ class Hosts:
             self._log.write(kind, stack.id, *fields)
 
     @contextlib.contextmanager
-    def new_thread(self, name: str) -> Iterator[None]:
+    def new_thread(self, thread: threading.Thread) -> Iterator[None]:
         """Python numbers its threads as they come, and the names here are the same in every run."""
-        name = re.sub(r"^Thread-\d+ \((.*)\)$", r"\1", name)
+        name = re.sub(r"^Thread-\d+ \((.*)\)$", r"\1", thread.name)
+        name = re.sub(r"^Thread-\d+$", type(thread).__name__, name)
         host = self._current.host = Host(readable(re.sub(r"-[\d_]+$", "", name)))
         try:
             yield

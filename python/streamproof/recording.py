@@ -118,6 +118,7 @@ class Recording:
     def _close(self, exit_code: int | None) -> None:
         with TURN:  # a daemon thread may still be at work
             self.write_caveats()
+            self.timeline.hosts.has_threads = False  # Python hands over as it shuts down
             self.log.write("end")
             if exit_code is not None:
                 self.log.write("exit", exit_code)

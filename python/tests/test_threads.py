@@ -107,7 +107,9 @@ def test_what_hands_nothing_over_hides_no_race(run, in_thread, in_main):
         torch.cuda.synchronize()
         x.sum()
     """
-    require(run(script), RACE)
+    report = run(script)
+    require(report, RACE)
+    assert "no hand-off orders the two threads" in str(report.findings)
 
 
 @pytest.mark.parametrize(

@@ -105,6 +105,17 @@ TEST_CASE("a file of format version 1 still opens, and its witness holds", "[cou
   CHECK(check(read.finding.run).verdict == Verdict::Unsafe);
 }
 
+TEST_CASE("a file of format version 2 opens with its threads and devices", "[counterexample]") {
+  const Counterexample read =
+      read_counterexample(testing::source_path("tests/fixtures/counterexample-v2.json"));
+  const Program& program = read.finding.run->program_of(0);
+  CHECK(read.finding.run->label(program, read.finding.run->call(read.finding.ops[0]).stream) ==
+        "default(cuda:1) of thread load");
+  CHECK(program.default_stream(1) != kNoStream);
+  CHECK_FALSE(flaw_in_witness(read));
+  CHECK(check(read.finding.run).verdict == Verdict::Unsafe);
+}
+
 TEST_CASE("layout does not matter to a counterexample, and content does", "[counterexample]") {
   const std::string text = counterexample_text(first_counterexample(kReusedBlock));
   const nlohmann::json document = nlohmann::json::parse(text);
