@@ -6,6 +6,7 @@ whichever thread last held the queue's own lock.
 
 import concurrent.futures
 import functools
+import operator
 import queue
 import sys
 import threading
@@ -93,6 +94,10 @@ class Lock:
 
     def __getattr__(self, name: str) -> Any:
         return getattr(object.__getattribute__(self, "_lock"), name)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """As the lock itself, which pickle refuses and dill copies."""
+        return operator.itemgetter(0), ((self._lock,),)
 
     def acquire(self, blocking: bool = True, timeout: float = -1) -> bool:
         is_taken: bool = self._lock.acquire(blocking, timeout)

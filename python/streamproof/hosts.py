@@ -91,6 +91,7 @@ class Hosts:
         self._next_id = 0
         self.has_threads = False
         self.before_call: Callable[[], None] = returning(None)
+        self.after_take_over: Callable[[], None] = returning(None)
 
     @property
     def current(self) -> Host:
@@ -158,6 +159,7 @@ class Hosts:
             host.handed.update(new)
             host.unlogged.update({number: (id, stack) for number, id in new.items()})
             join(host.clock, given.clock)
+            self.after_take_over()
         return True
 
     def _switch_to(self, host: Host, stack: Stack) -> None:

@@ -163,6 +163,23 @@ def test_pinned_memory_is_watched_before_its_first_copy(run):
     require(run(script), RACE)
 
 
+@pytest.mark.parametrize(("joins", "kinds"), [(True, set()), (False, RACE)])
+@pytest.mark.parametrize("early", [True, False])
+def test_numpy_is_watched_after_another_thread_has_waited(run, early, joins, kinds):
+    script = f"""
+        import numpy
+        staged, flag = torch.empty(8, pin_memory=True), []
+        if {early}: array = staged.numpy()
+        staged.copy_(x, non_blocking=True)
+        thread = start(lambda: flag.append(torch.cuda.synchronize()))
+        while not flag: time.sleep(0.001)
+        if {joins}: thread.join()
+        if not {early}: array = staged.numpy()
+        numpy.asarray(array).sum()
+    """
+    require(run(script), kinds)
+
+
 def test_an_event_that_is_recorded_again_orders_what_was_handed_over(run):
     script = """
         event, items, flag, y = torch.cuda.Event(), queue.Queue(), [], x.clone()

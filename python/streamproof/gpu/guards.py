@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from streamproof import native
 from streamproof.gpu.memory import Block, Use
+from streamproof.hosts import Host
 from streamproof.recording import Recording
 from streamproof.tasks import Range
 from streamproof.timeline import HOST, Point
@@ -30,13 +31,26 @@ class Guards:
         self._timeline = recording.timeline
         # The copies that the host has not waited for: the latest for each range and stream.
         self._copies: dict[tuple[Range, int], tuple[Block, Point]] = {}
+        # Those that one thread has waited for. Another may still take an array without waiting.
+        self._awaited: dict[tuple[Range, int], tuple[Block, Point]] = {}
+        self._array_takers: set[Host] = set()
         self._timeline.after_host_wait.append(self._drop_awaited)
+        self._timeline.hosts.after_take_over = self._drop_awaited
 
     def add(self, use: Use, end: Point) -> None:
         self._copies[use.range, end[0]] = (use.block, end)
         self._restore(_pages(use.range))
 
+    def note_array(self) -> None:
+        """This thread has given pinned memory to NumPy, so no other's wait ends the watch."""
+        self._array_takers.add(self._timeline.hosts.current)
+        for key, (block, end) in list(self._awaited.items()):
+            if block.contents.is_shared and not self._timeline.has_waited(HOST, end):
+                self._copies.setdefault(key, self._awaited.pop(key))
+                self._restore(_pages(key[0]))
+
     def drop_block(self, block: Block) -> None:
+        self._awaited = {key: copy for key, copy in self._awaited.items() if copy[0] is not block}
         keys = [key for key, (owner, _) in list(self._copies.items()) if owner is block]
         if keys and block.has_alias:
             self._recording.forbid_safe(
@@ -81,8 +95,18 @@ class Guards:
             )
 
     def _drop_awaited(self) -> None:
+        self._array_takers = {host for host in self._array_takers if not host.has_ended}
         copies = list(self._copies.items())
-        self._drop([key for key, (_, end) in copies if self._timeline.has_waited(HOST, end)])
+        awaited = {key: copy for key, copy in copies if self._is_awaited(*copy)}
+        if self._timeline.hosts.has_threads:
+            self._awaited |= awaited
+        self._drop(list(awaited))
+
+    def _is_awaited(self, block: Block, end: Point) -> bool:
+        takers = self._array_takers if block.contents.is_shared else ()
+        return self._timeline.has_waited(HOST, end) and all(
+            host.clock.get(end[0], 0) >= end[1] for host in takers
+        )
 
     def _drop(self, keys: list[tuple[Range, int]]) -> None:
         for key in keys:

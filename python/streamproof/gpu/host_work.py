@@ -14,6 +14,7 @@ from streamproof.gpu.copies import kind_at
 from streamproof.gpu.guards import Guards
 from streamproof.gpu.memory import Memory
 from streamproof.gpu.skipping import Evaluation
+from streamproof.hosts import TURN
 from streamproof.native import MemoryKind
 from streamproof.patches import AnyFunction
 from streamproof.recording import Recording
@@ -91,6 +92,9 @@ class HostWork:
             storage = tensor.untyped_storage()
             contents = values.contents_of(storage)
             contents.is_shared = True
+            if kind_at(storage.data_ptr()) is MemoryKind.PINNED:
+                with TURN:
+                    self._guards.note_array()
             for span in contents.spans.copy():
                 contents.put(span.begin, span.end, None, span.made_up)
                 if span.fill is not None:
