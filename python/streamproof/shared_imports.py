@@ -12,6 +12,7 @@ import importlib
 import importlib.util
 import json
 import os
+import re
 import select
 import signal
 import socket
@@ -29,6 +30,7 @@ from streamproof.script_imports import Import, framework_imports, main_script
 _LEAST_RANKS = 4
 _POLL_SECONDS = 0.02
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
+_OF_ONE_RANK = re.compile(r"(LOCAL_|GROUP_|ROLE_|CROSS_|NODE_)?RANK|TORCHELASTIC_ERROR_FILE")
 _NAME = "streamproof-aid"  # recorder/job/descendants.cpp knows by this that it is no rank
 _FORKED = "STREAMPROOF_FORKED"  # what a rank starts is no rank
 # These frameworks import them later, when a model or an optimizer is made.
@@ -38,7 +40,7 @@ _is_template = False  # or a fork of it
 
 
 def _is_of_one_rank(variable: str) -> bool:
-    return "RANK" in variable.split("_") or variable == "TORCHELASTIC_ERROR_FILE"
+    return _OF_ONE_RANK.fullmatch(variable) is not None
 
 
 def _address() -> str:
@@ -80,7 +82,6 @@ def _can_share(imports: list[Import], folder: Path) -> bool:
         return get(environment, name)
 
     patches = Patches()
-    patches.wrap(type(os.environ), "__getitem__", note_variable)
     if not getattr(sys.flags, "safe_path", False):
         sys.path.insert(0, str(folder))
         patches.on_undo(lambda: sys.path.remove(str(folder)))
@@ -90,6 +91,7 @@ def _can_share(imports: list[Import], folder: Path) -> bool:
 
         # Once it has asked CUDA for its GPUs, PyTorch refuses them to a fork.
         patches.set(torch._C, "_cuda_getDeviceCount", torch.cuda.device_count)
+        patches.wrap(type(os.environ), "__getitem__", note_variable)
         _import(imports)
     except (Exception, SystemExit):  # each rank will meet it again, at the script's own line
         return False
@@ -97,11 +99,17 @@ def _can_share(imports: list[Import], folder: Path) -> bool:
         patches.undo()
         gc.freeze()  # a collection would write to every object, and so copy its page
         gc.enable()
-    if threading.active_count() > 1 or any(map(_is_of_one_rank, asked)):
-        return False
     if (probe := os.fork()) == 0:
         os._exit(torch._C._cuda_isInBadFork())
-    return os.waitpid(probe, 0)[1] == 0
+    for has_done, what in (
+        (os.waitpid(probe, 0)[1] != 0, "uses CUDA"),
+        (threading.active_count() > 1, "starts a thread"),
+        (any(map(_is_of_one_rank, asked)), "asks for the rank"),
+    ):
+        if has_done:
+            print(f"note: each rank makes its own imports, since one {what}", file=sys.stderr)
+            return False
+    return True
 
 
 def _become_rank(proxy: socket.socket) -> None:

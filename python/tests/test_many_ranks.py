@@ -105,7 +105,8 @@ def test_ranks_that_share_their_imports_are_processes_of_their_own(tmp_path):
         import json
         dist.init_process_group("nccl")
         facts = [None] * 4
-        own = os.getppid(), torch.initial_seed(), os.environ["RANK"], sys.argv[1:], sys.path[0]
+        parent = open(f"/proc/{os.getppid()}/comm").read(), os.getppid()
+        own = parent, torch.initial_seed(), os.environ["RANK"], sys.argv[1:], sys.path[0]
         dist.all_gather_object(facts, own)
         if dist.get_rank() == 0: print(json.dumps(facts))
         dist.barrier()
@@ -116,7 +117,8 @@ def test_ranks_that_share_their_imports_are_processes_of_their_own(tmp_path):
     outcome = recorders.record("virtual-gpu", tmp_path, "--", *command, "train.py", "word")
     assert (outcome.returncode, "rank 2 failed with exit code 7" in outcome.stderr) == (2, True)
     parents, seeds, ranks, words, folders = zip(*json.loads(outcome.stdout), strict=True)
-    assert (len(set(parents)), len(set(seeds)), ranks) == (1, 4, ("0", "1", "2", "3"))
+    assert parents == (["streamproof-aid\n", parents[0][1]],) * 4
+    assert (len(set(seeds)), ranks) == (4, ("0", "1", "2", "3"))
     assert (words, folders) == ((["word"],) * 4, (str(tmp_path),) * 4)
 
 
