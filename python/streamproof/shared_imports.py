@@ -20,6 +20,7 @@ import struct
 import sys
 import threading
 import time
+import traceback
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
@@ -77,8 +78,8 @@ def _can_share(imports: list[Import], folder: Path) -> bool:
     """Makes the imports. False if one of them fails, or has done what a fork would not repeat."""
     asked: list[str] = []
 
-    def note_variable(get: AnyFunction, environment: Any, name: str) -> Any:
-        asked.append(name)
+    def note_variable(get: AnyFunction, environment: Any, name: str | bytes) -> Any:
+        asked.append(os.fsdecode(name))
         return get(environment, name)
 
     patches = Patches()
@@ -224,7 +225,11 @@ def share(has_virtual_gpu: Callable[[], bool]) -> bool:
             name, _is_template = _rename(_NAME), True
             for variable in filter(_is_of_one_rank, list(os.environ)):
                 del os.environ[variable]
-            _serve(listener, _can_share(imports, script[1]))
+            try:
+                _serve(listener, _can_share(imports, script[1]))
+            except BaseException:  # Python would go on to run the script, as one rank too many
+                traceback.print_exc()
+                os._exit(1)
             _rename(name)
             os.environ[_FORKED] = "1"
             return True

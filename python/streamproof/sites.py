@@ -232,7 +232,7 @@ class Sites:
             number,
             sites,
             shown,
-            f"{self._shorten(filename)}:{line}",
+            f"{self._in_package(frames[0]) or self._shorten(filename)}:{line}",
             _variable_at(filename, line),
             in_timer="timer" in owner or "timing" in owner,
             names_ordering=not text or bool(_ORDERING.search(text.replace("async", ""))),
@@ -258,12 +258,20 @@ class Sites:
             place = (self._shorten(filename), line, max(line, _last_line(frame) or 0))
             number = next(self._site_ids)
             kind, function = self._kinds[identity(frame.f_code)], _function_name(frame)
-            root = None if kind is _Code.USER else _import_root(_module_name(frame), filename)
-            in_package = [readable(str(Path(filename).relative_to(root)))] if root else []
+            in_package = filter(None, [self._in_package(frame)])
             self._log.write("site", number, *place, function, readable(text), *in_package)
             editable = kind is not _Code.PYTORCH and not function.startswith("<")
             self._sites[key] = Site(number, editable)
         return self._sites[key]
+
+    def _in_package(self, frame: FrameType) -> str | None:
+        """The path of a library's file from its package on."""
+        filename, is_own = (
+            frame.f_code.co_filename,
+            self._kinds[identity(frame.f_code)] is _Code.USER,
+        )
+        root = None if is_own else _import_root(_module_name(frame), filename)
+        return None if root is None else readable(str(Path(filename).relative_to(root)))
 
     def _shorten(self, filename: str) -> str:
         filename = in_work_tree(filename)

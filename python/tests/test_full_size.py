@@ -162,6 +162,19 @@ def test_a_model_is_built_on_the_host_and_goes_through_collectives_and_files(jud
     assert (report.kinds, lines_that_read(report)) == (set(), [17])
 
 
+def test_layers_with_no_meta_kernel_or_with_sparse_gradients(judge_untouched):
+    script = """
+        dist.init_process_group("nccl"); torch.cuda.set_device(dist.get_rank())
+        x = torch.randn(64, 32, N >> 11, device="cuda", requires_grad=True)
+        nn.SyncBatchNorm(32).cuda()(x).sum().backward()
+        table = nn.Embedding(N >> 8, 256, sparse=True).cuda()
+        table(torch.arange(4096, device="cuda")).sum().backward()
+        torch.optim.SGD(table.parameters()).step()
+        assert x.grad.shape == x.shape and table.weight.isfinite().all()
+    """
+    assert judge_untouched(script, ranks=2).kinds == set()
+
+
 def test_a_race_between_large_tensors_is_found(judge_untouched):
     report = judge_untouched("""
         host = torch.randn(N).pin_memory()

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import torch
 from torch._ops import OpOverload
 
-from streamproof.dispatch import Arguments, Options
+from streamproof.dispatch import Arguments, Options, named_arguments
+from streamproof.gpu.cuda_only import FORMULAS
 from streamproof.patches import identity
 from streamproof.tensors import map_tensors, tensors_in
 
@@ -62,7 +63,13 @@ def _infer(op: OpOverload, args: Arguments, kwargs: Options) -> Shapes | Excepti
         names = [argument.name for argument in op._schema.arguments if argument.kwarg_only]
         placed = {"device": _META, "pin_memory": False, "generator": None}
         kwargs |= {name: value for name, value in placed.items() if name in names}
-        return Shapes(op(*args, **kwargs), operands)
+        try:
+            return Shapes(op(*args, **kwargs), operands)
+        except NotImplementedError:
+            formula = FORMULAS.get(op._schema.name)
+            if formula is None:
+                raise
+            return Shapes(formula(None, **named_arguments(op, args, kwargs)), operands)
     except Exception as error:  # meta kernels are Python, and raise anything
         return error.with_traceback(None)  # its frames would keep the script's tensors alive
 
@@ -70,7 +77,11 @@ def _infer(op: OpOverload, args: Arguments, kwargs: Options) -> Shapes | Excepti
 def shapes_of(op: OpOverload, args: Arguments, kwargs: Options) -> Shapes | Exception:
     """An exception if the arguments are wrong, or the shapes depend on values."""
     if any(tensor.layout is not torch.strided for tensor in operands_of(args, kwargs)):
-        return NotImplementedError("it has a sparse tensor")
+        is_update = op._schema.is_mutable and is_elementwise(op) and "out" not in kwargs
+        if not (is_update and getattr(args[0], "layout", None) is torch.strided):
+            return NotImplementedError("it has a sparse tensor")
+        own = [torch.empty(t.shape, dtype=t.dtype, device=_META) for t in operands_of(args, kwargs)]
+        return Shapes(own[0], own)
     key = (op, *kwargs, signature((*args, *kwargs.values()), not is_elementwise(op)))
     shapes = _known.get(key)
     if shapes is None:

@@ -25,6 +25,9 @@ _GATHERING = frozenset("index _unsafe_index index_select gather take embedding".
 _COMPARING = frozenset({"equal", "allclose"})
 _CHECKING = frozenset({"_assert_async", "_linalg_check_errors"})
 _SHAPED_BY_SECOND = frozenset({"index", "_unsafe_index", "masked_select"})
+# `print` picks out finite values only to choose a format. SyncBatchNorm picks out ranks by their
+# batch sizes, which are real, though they travel in one tensor with its statistics.
+_HARMLESS_SHAPES = ("torch._tensor_str", "torch.nn.modules._functions")
 
 
 class Skipped(NamedTuple):
@@ -46,10 +49,9 @@ def _takes_lists(op: OpOverload) -> bool:
     )
 
 
-def _is_printing() -> bool:
-    """`print` picks out a tensor's finite values, only to choose their format."""
+def _is_shape_harmless() -> bool:
     frame: Any = sys._getframe()
-    while frame is not None and frame.f_globals.get("__name__") != "torch._tensor_str":
+    while frame is not None and frame.f_globals.get("__name__") not in _HARMLESS_SHAPES:
         frame = frame.f_back
     return frame is not None
 
@@ -159,7 +161,9 @@ class Evaluation:
         found = shapes.shapes_of(self._op, self._args, self._kwargs)
         if isinstance(found, Exception):
             if self._largest > values.MOST_COMPUTED and self._large:
-                self._refuse(f"has no rule for its result's shape ({str(found)[:200]})")
+                if not isinstance(found, NotImplementedError):  # the script's own mistake
+                    raise RuntimeError(f"{self._op._schema.name}: {found}")
+                self._refuse("has no rule for the shape of its result")
             return self._computed()
         results = list(tensors_in(found.result))
         if uniform.rule_of(self._op) is Rule.CONSTANT:
@@ -220,7 +224,9 @@ class Evaluation:
         for tensor in shaping:
             region = self._unreal.get(identity(tensor))
             is_skipped = region is not None and region.made_up == SKIPPED
-            if (is_skipped or any(tensor is large for large in self._large)) and not _is_printing():
+            if (
+                is_skipped or any(tensor is large for large in self._large)
+            ) and not _is_shape_harmless():
                 self._refuse("gives a shape that depends on values that were not computed")
         if name not in _SHAPED_BY_SECOND or not self._is_large(args[0]):
             return self._computed()
@@ -286,7 +292,8 @@ class Evaluation:
     def _skipped(self, found: shapes.Shapes | None) -> Any:
         operands = shapes.operands_of(self._args, self._kwargs)
         outcome = None
-        if uniform.rule_of(self._op) is Rule.ELEMENTWISE:
+        is_dense = all(tensor.layout is torch.strided for tensor in operands)
+        if uniform.rule_of(self._op) is Rule.ELEMENTWISE and is_dense:
             outcome = uniform.on_one_element(self._op, self._args, self._kwargs, self._value)
         if not all(map(self._is_uniform, self._sources())):
             self.made_up = SKIPPED
