@@ -287,10 +287,9 @@ def install() -> None:
     patches.set(queue, "SimpleQueue", SimpleQueue)
     future = concurrent.futures.Future
     kinds: list[tuple[object, dict[str, AnyFunction]]] = [
-        *(
-            (kind, {"_put": _put, "_get": _get})
-            for kind in (queue.Queue, queue.LifoQueue, queue.PriorityQueue)
-        ),
+        (queue.Queue, {"_put": _put, "_get": _get}),
+        (queue.LifoQueue, {"_put": _put, "_get": _get}),
+        (queue.PriorityQueue, {"_put": _put, "_get": _get}),
         (queue.Queue, {"task_done": _gather, "join": _join_queue}),
         (threading.Thread, {"join": _await, "is_alive": _is_alive}),
         (threading.Event, {"set": _set_event, "wait": _ask, "is_set": _ask}),

@@ -6,7 +6,7 @@ import re
 import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from streamproof.log import Log, readable
 from streamproof.patches import returning
@@ -32,7 +32,7 @@ class _Turn:
     that another holds, so none waits for ever."""
 
     def __init__(self) -> None:
-        self._lock: Any = threading.RLock()
+        self._lock = cast(Any, threading.RLock())
         os.register_at_fork(after_in_child=self._lock._at_fork_reinit)
 
     def __enter__(self) -> None:

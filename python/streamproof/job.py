@@ -57,6 +57,7 @@ class Job:
         self._released = False
         self._threads = {threading.current_thread()}  # those that have communicated
         self._waits: dict[threading.Thread, Wait] = {}
+        self._idle: tuple[list[int], float] = ([], 0)  # where the others wait, and since when
 
     @property
     def is_connected(self) -> bool:
@@ -124,7 +125,7 @@ class Job:
                     select.select([self._connection()], [], [], _POLL_SECONDS if polls else 1)
         finally:
             del self._waits[thread]
-            self._released = False
+            self._released, self._idle = False, ([], 0)
             self._report_running()
 
     def _report(self, seen: int) -> None:
@@ -155,19 +156,18 @@ class Job:
         others = [thread.ident or 0 for thread in self._threads if thread not in self._waits]
         if not others:
             return False
-        places = []
-        for pause in (0, _IDLE_SECONDS):  # one that was just woken needs the GIL to move on
-            time.sleep(pause)
-            frames = [sys._current_frames().get(other) for other in others]
-            if any(
-                frame is None
-                or frame.f_globals.get("__name__") not in _THREAD_WAITS
-                or frame.f_locals.get("timeout") not in (None, -1)
-                for frame in frames
-            ):
-                return True
-            places.append(frames)
-        return places[0] != places[1]
+        frames = [sys._current_frames().get(other) for other in others]
+        places = [
+            id(frame)
+            for frame in frames
+            if frame is not None
+            and frame.f_globals.get("__name__") in _THREAD_WAITS
+            and frame.f_locals.get("timeout") in (None, -1)
+        ]
+        if len(places) < len(others) or places != self._idle[0]:
+            self._idle = (places, time.monotonic())
+        # One that was just woken needs the GIL to move on.
+        return time.monotonic() - self._idle[1] < _IDLE_SECONDS
 
     def _connect(self) -> socket.socket:
         connection = socket.socket(socket.AF_UNIX)

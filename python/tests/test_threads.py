@@ -1,8 +1,12 @@
 """Several host threads and several GPUs in one rank, on the virtual GPU."""
 
+import sys
 import textwrap
 
 import pytest
+
+import recorders
+import support
 
 RACE, WAR, UAF = {"read-after-write"}, {"write-after-read"}, {"use-after-free"}
 
@@ -241,6 +245,34 @@ def test_a_data_loader_with_its_pinning_thread(run):
         for batch in loader: x.add_(batch.cuda(non_blocking=True).sum(0))
     """
     require(run(script), set())
+
+
+def test_a_lock_from_before_pytorch_and_the_gpus_that_are_asked_for(tmp_path):
+    script = """
+        from threading import Lock, Thread
+        lock = Lock()
+        import torch
+        assert torch.cuda.device_count() == 3
+        x = torch.ones(8, device=2)
+        lock.acquire()
+        Thread(target=lambda: (x.zero_(), lock.release())).start()
+        with lock: x.sum()
+    """
+    (tmp_path / "train.py").write_text(textwrap.dedent(script))
+    words = ("--gpus", 3, "--", sys.executable, "train.py")
+    outcome = recorders.record("virtual-gpu", tmp_path, *words)
+    assert outcome.returncode == 0, outcome.stderr
+    require(support.check(tmp_path / "run"), set())
+
+
+def test_a_hang_in_a_worker_is_found(run):
+    script = """
+        dist.init_process_group("nccl")
+        dist.all_reduce(x)
+        if dist.get_rank() == 0:
+            futures.ThreadPoolExecutor(1).submit(lambda: (dist.all_reduce(x), x.tolist())).result()
+    """
+    require(run(script, ranks=2), {"deadlock"})
 
 
 def test_data_parallel(run):

@@ -56,7 +56,7 @@ def test_roles_tell_the_scripts_calls_from_pytorchs(run_script, recorder, tmp_pa
         ["wait_stream", 5, "implicit"],
         ["wait_event", 6, "explicit"],
         ["sync_stream", 7, "blocking"],
-        ["sync_device", 8, "explicit", 0],
+        ["sync_device", 8, "explicit"],
     ]
     assert [call[-1] for call in calls(tmp_path, "query")] == [False, True]
 
@@ -70,7 +70,10 @@ def test_roles_tell_the_scripts_calls_from_pytorchs(run_script, recorder, tmp_pa
         ("torch.nested.nested_tensor([x, x[:2]])", "nested or quantized"),
         ("torch.from_numpy(x.cpu().pin_memory().numpy()[4:]).cuda(non_blocking=True)", "NumPy had"),
         ("streams = [torch.cuda.Stream() for _ in range(33)]", "pool holds only 32"),
-        ("threading.Thread(target=x.zero_).start()", "a second host thread"),
+        (
+            "torch.autograd.set_multithreading_enabled(True); x.requires_grad_().sum().backward()",
+            "a second host thread",
+        ),
         ("torch.compile(torch.sin, mode='reduce-overhead')(x)", "CUDA graph"),
         (
             "h = x.cpu().pin_memory(); h[:4].cuda(non_blocking=True); h.numpy()[6] = 1",
@@ -84,7 +87,7 @@ def test_roles_tell_the_scripts_calls_from_pytorchs(run_script, recorder, tmp_pa
     ],
 )
 def test_what_is_not_seen_is_never_safe(run_script, line, words):
-    report = run_script(f"import ctypes, os, threading\nx = torch.ones(8, device='cuda')\n{line}\n")
+    report = run_script(f"import ctypes, os\nx = torch.ones(8, device='cuda')\n{line}\n")
     assert (report.verdict, words in report.caveats) == ("incomplete", True), report
 
 
