@@ -29,14 +29,14 @@ class Job(NamedTuple):
     words: str
     release: str | None
     ranks: int
-    verdict: str
+    errors: set[str]  # their kinds
 
 
 JOBS = {
-    "race": Job("zero2 7b", "deepspeed-0.17.4", 8, "unsafe"),
-    "zero2": Job("zero2 7b", "deepspeed-0.19.5", 8, "safe"),
-    "fsdp2": Job("fsdp2 7b", None, 8, "safe"),
-    "70b": Job("zero2 70b", "deepspeed-0.19.5", 1024, "safe"),
+    "race": Job("zero2 7b", "deepspeed-0.17.4", 8, {"write-after-read", "write-after-write"}),
+    "zero2": Job("zero2 7b", "deepspeed-0.19.5", 8, set()),
+    "fsdp2": Job("fsdp2 7b", None, 8, set()),
+    "70b": Job("zero2 70b", "deepspeed-0.19.5", 1024, {"use-after-free"}),
 }
 
 
@@ -93,16 +93,17 @@ def measure(job: Job, program: str, bytecode: str, apart: bool) -> tuple[list[ob
         report = cost.run([program, "check", folder, "--format=json"], environment)
         seconds, recorded = time.monotonic() - began, len(os.listdir(folder))
     (result,) = json.loads(report)["results"]
+    errors = {each["kind"] for each in result["findings"] if each["severity"] == "error"}
     cells = [
         f"`{job.words}`",
         job.release or "",
         job.ranks if recorded == job.ranks else f"{recorded} of {job.ranks:,}",
-        result["verdict"],
+        ", ".join(sorted(errors)) or result["verdict"],
         f"{seconds:.0f} s",
         f"{sum(cost.cpu_seconds.values()):.0f} s",
         f"{cost.peak_bytes / 2**30:.1f} GiB",
     ]
-    return cells, result["verdict"] == job.verdict
+    return cells, errors >= job.errors and (result["verdict"] == "safe") == (not job.errors)
 
 
 def compile_modules(job: Job, program: str, bytecode: str) -> None:

@@ -24,6 +24,9 @@ Scalar = bool | int | float | complex
 MOST_COMPUTED = 64 << 20
 LEAST_FILLED = 4 << 10  # less is written at once
 
+# The host also prepares data, so it computes and loads its first large tensors.
+HOST_ALLOWANCE = 2 * MOST_COMPUTED
+
 _STAND_IN = 2.0**-7  # exact in every float, and too small for sums of it to overflow
 _BEGIN, _END = operator.itemgetter(0), operator.itemgetter(1)
 
@@ -183,7 +186,7 @@ class Region:
 
     def fill(self, fill: Fill, made_up: str | None) -> None:
         size, is_shared = self.end - self.begin, self.contents.is_shared
-        at_once = size < LEAST_FILLED or (is_shared and (made_up is None or size < large_bytes))
+        at_once = size < LEAST_FILLED or (is_shared and (made_up is None or size <= MOST_COMPUTED))
         if at_once:
             _write(self.begin, self.end, fill)
         self.contents.put(self.begin, self.end, None if at_once or is_shared else fill, made_up)
@@ -277,6 +280,11 @@ def uniform_value(tensor: torch.Tensor) -> Scalar | None:
 def materialise(tensor: torch.Tensor) -> None:
     if (region := if_unreal(tensor)) is not None:
         region.materialise(tensor.dtype)
+
+
+def whole(storage: torch.UntypedStorage) -> Region:
+    address = storage.data_ptr()
+    return Region(contents_of(storage), address, address + storage.nbytes())
 
 
 def note_written(tensor: torch.Tensor, made_up: str | None) -> None:

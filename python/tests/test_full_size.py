@@ -5,6 +5,7 @@ import re
 import textwrap
 
 import pytest
+import torch
 
 import recorders
 import support
@@ -104,6 +105,9 @@ def test_small_values_stay_real_beside_large_ones(judge_untouched, recorder):
         big.zero_()
         assert big[0].item() == 0 and not big.any()
         assert big[torch.tensor([3, 9], device="cuda")].tolist() == [0, 0]
+        import pickle
+        for ones in (big[:5000].add(1).cpu(), big[:1 << 20].add(1), big.cpu()[:5000] + 1):
+            assert pickle.loads(pickle.dumps(ones))[-1] == 1
         ids = torch.arange(1 << 20, device="cuda")
         assert len(ids[ids % 4 == 0]) == 1 << 18
         assert big.view(4, -1)[small > 1].shape == (3, N // 4)
@@ -160,6 +164,16 @@ def test_a_model_is_built_on_the_host_and_goes_through_collectives_and_files(jud
         ranks=2,
     )
     assert (report.kinds, lines_that_read(report)) == (set(), [17])
+
+
+def test_a_real_checkpoint_is_read_only_in_part(judge_untouched, tmp_path):
+    torch.save([torch.full((1 << 23,), 3.0) for _ in range(6)], tmp_path / "weights.pt")
+    report = judge_untouched("""
+        weights = torch.load("weights.pt")
+        assert weights[3][0] == 3
+        assert weights[4][0] != 3
+    """)
+    assert lines_that_read(report) == [4]
 
 
 def test_layers_with_no_meta_kernel_or_with_sparse_gradients(judge_untouched):

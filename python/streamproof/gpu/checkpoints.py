@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 
-from streamproof import values
+from streamproof import current, made_up, values
 from streamproof.dispatch import unrecorded
 from streamproof.made_up import SKIPPED
 from streamproof.patches import AnyFunction, Patches
@@ -14,17 +14,12 @@ _LEFT_OUT = "streamproof/left-out"  # a record that says so of the file
 _MADE_UP = "streamproof/made-up/"  # before the name of a record; it holds the reason
 
 
-def _whole(storage: torch.UntypedStorage) -> values.Region:
-    address = storage.data_ptr()
-    return values.Region(values.contents_of(storage), address, address + storage.nbytes())
-
-
 def _write(write: AnyFunction, archive: Any, name: str, data: Any, size: int) -> None:
     contents = values.known_contents(data) if isinstance(data, torch.UntypedStorage) else None
     if contents is None or not contents.spans:
         write(archive, name, data, size)
         return
-    region = _whole(data)
+    region = values.whole(data)
     why = region.made_up
     if size >= (values.large_bytes if why == SKIPPED else values.limit_for(torch.uint8)):
         why, data, size = SKIPPED, "", 0
@@ -37,8 +32,22 @@ def _write(write: AnyFunction, archive: Any, name: str, data: Any, size: int) ->
         write(archive, _MADE_UP + name, why, len(why.encode()))
 
 
+def _write_in_old_format(write: AnyFunction, storage: torch.UntypedStorage, *args: Any) -> None:
+    """As `pickle` does, which has no place for what is made up."""
+    if storage.device.type != "cpu":
+        storage = storage.cpu()  # type: ignore[no-untyped-call]
+    region, recording = values.whole(storage), current.session()
+    if region.made_up:
+        made_up.note_host_read(recording.log, recording.sites.here(), region.made_up)
+    if storage.nbytes() <= values.MOST_COMPUTED or not region.made_up:
+        region.materialise(None)
+    write(storage, *args)
+
+
 class _Reader:
-    """Gives the storages of an archive. It cannot tell their dtypes, so large is as for indices."""
+    """Gives the storages of an archive. It is not told their dtypes."""
+
+    allowance = values.HOST_ALLOWANCE  # of the process
 
     def __init__(self, archive: Any) -> None:
         self._archive = archive
@@ -50,13 +59,15 @@ class _Reader:
         archive, why = self._archive, None
         if archive.has_record(_MADE_UP + name):
             why = archive.get_record(_MADE_UP + name).decode()
-        if size < (values.large_bytes if why == SKIPPED else values.limit_for(torch.uint8)):
-            tensor = archive.get_storage_from_record(name, size, kind)
-            _whole(tensor.untyped_storage()).made_up = why
+        is_large = size >= values.large_bytes
+        if is_large and (why == SKIPPED or size > min(_Reader.allowance, values.MOST_COMPUTED)):
+            with unrecorded():
+                tensor = torch.empty(size, dtype=torch.uint8, device=CPU)
+                values.fill(tensor, 0, SKIPPED)
             return tensor
-        with unrecorded():
-            tensor = torch.empty(size, dtype=torch.uint8, device=CPU)
-            values.fill(tensor, 0, SKIPPED)
+        _Reader.allowance -= size * is_large
+        tensor = archive.get_storage_from_record(name, size, kind)
+        values.whole(tensor.untyped_storage()).made_up = why
         return tensor
 
 
@@ -68,4 +79,5 @@ def _load(load: AnyFunction, archive: Any, *args: Any, **kwargs: Any) -> Any:
 
 def install(patches: Patches) -> None:
     patches.wrap(torch._C.PyTorchFileWriter, "write_record", _write)
+    patches.wrap(torch.UntypedStorage, "_write_file", _write_in_old_format)
     patches.wrap(torch.serialization, "_load", _load)

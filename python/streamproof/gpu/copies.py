@@ -82,7 +82,10 @@ class Copies:
         sides = self._side("w", to, size), self._side("r", source, size)
         # A graph keeps no tensor alive.
         kept = None if self._streams.is_capturing(stream) else self._host_storage
-        run = functools.partial(self._run_copy, self._name, self._dtype, kept, sides)
+        read, dtype = sides[1].use, self._dtype
+        if dtype is torch.uint8 and read is not None:  # a whole storage is copied as bytes
+            dtype = read.block.dtype
+        run = functools.partial(self._run_copy, self._name, dtype, kept, sides)
         self._streams.issue(stream, [side.use for side in sides if side.use is not None], run)
 
     def _run_copy(
@@ -113,6 +116,8 @@ class Copies:
         def move(_kept: object) -> None:
             with self._guards.lifted(ranges):
                 target.write(taken or source.read(dtype))
+                if stack is not None and target.end - target.begin < values.large_bytes:
+                    target.materialise(None)  # C++ may read it past the mode
             # Later reads are seen, unless NumPy has the memory or a small value skips the mode.
             is_unseen = target.contents.is_shared or target.end - target.begin < values.LEAST_FILLED
             if stack is not None and is_unseen:

@@ -18,13 +18,10 @@ from streamproof.hosts import TURN
 from streamproof.native import MemoryKind
 from streamproof.patches import AnyFunction
 from streamproof.recording import Recording
-from streamproof.tensors import has_memory
+from streamproof.tensors import has_memory, tensors_in
 from streamproof.timeline import HOST
 
 Result = TypeVar("Result")
-
-# The host also prepares data, so its first large tensors are computed, unless they are weights.
-_ALLOWANCE = 2 * values.MOST_COMPUTED
 
 
 def _compute(op: OpOverload, args: Arguments, kwargs: Options) -> tuple[Any, None]:
@@ -36,7 +33,7 @@ class HostWork:
         self._recording = recording
         self._memory = memory
         self._guards = guards
-        self._allowance = _ALLOWANCE
+        self._allowance = values.HOST_ALLOWANCE
 
     def install(self) -> None:
         for name in ("numpy", "__dlpack__"):
@@ -65,6 +62,11 @@ class HostWork:
         evaluation = Evaluation(op, effects, args, kwargs, _compute, limit)
         result = evaluation.run()
         self._allowance -= evaluation.large_bytes_computed
+        if evaluation.has_filled:  # C++ reads small tensors past the mode, as pickling does
+            written = (t for mode, t in effects.tensors(args, kwargs) if mode in ("w", "u"))
+            for tensor in filter(has_memory, (*written, *tensors_in(result))):
+                if values.size_of(tensor) < values.large_bytes:
+                    values.materialise(tensor)
         if evaluation.made_up:
             self._note_read(evaluation.told_host())
             if evaluation.was_routed:

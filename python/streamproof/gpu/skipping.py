@@ -90,7 +90,7 @@ class Evaluation:
         self._shaping = self._find_shaping()
         self.skipped: Skipped | None = None  # if it has only made new tensors
         self._fills: list[tuple[Fill, str | None]] = []
-        self.was_routed = False
+        self.was_routed = self.has_filled = False
         self.large_bytes_computed = 0
 
     def _take(self, mode: str, tensor: torch.Tensor) -> None:
@@ -257,6 +257,8 @@ class Evaluation:
             one = Evaluation(self._op, self._effects, args, kwargs, self._compute, self._limit)
             results.append(one.run())
             self.large_bytes_computed += one.large_bytes_computed
+            self.has_filled |= one.has_filled
+            self.made_up = made_up.strongest((self.made_up, one.made_up))
         if isinstance(results[0], tuple):
             return tuple([t for one in lists for t in one] for lists in zip(*results, strict=True))
         return None if results[0] is None else [tensor for one in results for tensor in one]
@@ -342,5 +344,6 @@ class Evaluation:
             value = values.stand_in(tensor.dtype)
         value = uniform.finite(value, tensor.dtype) if why else value
         values.fill(tensor, value, why)
+        self.has_filled = True
         self._fills.append((Fill(value, tensor.dtype), why))
         return tensor
