@@ -101,7 +101,7 @@ def _can_share(imports: list[Import], folder: Path) -> bool:
         gc.freeze()  # a collection would write to every object, and so copy its page
         gc.enable()
     if (probe := os.fork()) == 0:
-        os._exit(torch._C._cuda_isInBadFork())
+        os._exit(torch.cuda._is_in_bad_fork())
     for has_done, what in (
         (os.waitpid(probe, 0)[1] != 0, "uses CUDA"),
         (threading.active_count() > 1, "starts a thread"),

@@ -123,6 +123,45 @@ def test_small_values_stay_real_beside_large_ones(judge_untouched, recorder):
     assert (report.verdict, report.caveats) == ("safe", "[]")
 
 
+def test_a_value_that_is_not_named_as_made_up_is_the_real_one(record):
+    """Seeded random operators on the GPU, where little is computed, and on the host with no recorder."""
+    script = """
+        import random
+        from streamproof import current
+        named = []
+        current.session().log.caveat = lambda *args, **kwargs: named.append(args)
+        steps = [
+            "x.fill_(n)", "x.zero_()", "x[n:n + 3] = n", "x[n * 100:].add_(1)", "x.copy_(y)",
+            "x.view(64, -1)[:, n] = 2", "x[::2].mul_(2)", "x.add_(y)", "x[:2048] = y[2048:]",
+            "x[:] = torch.where(y > 1, x, 3)", "x[n] = y.sum()", "x[:] = y.cpu()",
+            "x[:] = torch.cat([x[:2048], y[:2048]])", "x[n] = y[n * 50:].max()", "x[:] = y.flip(0)",
+            "x.view(torch.int32)[n:].zero_()", "x[:4] = y.view(torch.uint8)[:4]",
+            "torch._foreach_add_([x[:8], x[8:]], 1)", "torch.add(y, 1, out=x)",
+            "x[:] = y.half()", "x[:] = y.cumsum(0)",
+        ]
+        real = 0
+        for seed in range(150):
+            choose = random.Random(seed)
+            gpu = [torch.full((4096,), 1.0, device="cuda") for _ in "xy"]
+            host = [torch.ones(4096, dtype=torch.float32).numpy() for _ in "xy"]
+            for step in choose.choices(steps, k=4):
+                first, n = choose.randrange(2), choose.randrange(8)
+                exec(step, {"torch": torch, "x": gpu[first], "y": gpu[1 - first], "n": n})
+                with torch._C._DisableTorchDispatch():
+                    x, y = (torch.from_numpy(host[at]) for at in (first, 1 - first))
+                    exec(step, {"torch": torch, "x": x, "y": y, "n": n})
+                for at in (0, 1, 5, 64 + n, 2047, 4095):
+                    named.clear()
+                    value = gpu[first][at].item()
+                    assert named or value == host[first][at], (seed, step, at)
+                    real += not named
+        print(real)
+    """
+    outcome = record(script, "--large-bytes", 8192)
+    assert outcome.returncode == 0, outcome.stderr
+    assert 1800 < int(outcome.stdout) < 3600
+
+
 def test_each_line_that_reads_a_made_up_value_is_named(judge_untouched):
     report = judge_untouched("""
         x, count = torch.randn(N, device="cuda"), torch.ones(1, device="cuda")

@@ -35,7 +35,7 @@ def _write(write: AnyFunction, archive: Any, name: str, data: Any, size: int) ->
 def _write_in_old_format(write: AnyFunction, storage: torch.UntypedStorage, *args: Any) -> None:
     """As `pickle` does, which has no place for what is made up."""
     if storage.device.type != "cpu":
-        storage = storage.cpu()  # type: ignore[no-untyped-call]
+        storage = storage.cpu()
     region, recording = values.whole(storage), current.session()
     if region.made_up:
         made_up.note_host_read(recording.log, recording.sites.here(), region.made_up)

@@ -40,7 +40,7 @@ def is_elementwise(op: OpOverload) -> bool:
     return torch.Tag.pointwise in op.tags or name in others.split()
 
 
-def signature(value: Any, with_floats: bool) -> Hashable:
+def signature(value: Any, with_floats: bool) -> object:
     if isinstance(value, torch.Tensor):
         return value.shape, value.stride(), value.dtype
     kind = type(value)

@@ -187,6 +187,7 @@ class Evaluation:
         if value is not None:
             return value
         if tensor.numel() == 1 and any(tensor is read for read in self._read):
+            values.materialise(tensor)
             return tensor.item()
         return values.stand_in(tensor.dtype)
 
@@ -236,7 +237,7 @@ class Evaluation:
             shape = torch.broadcast_shapes(args[0].shape, args[1].shape)
             count = int(args[1].count_nonzero()) * (shape.numel() // args[1].numel())
             return self._filled(torch.empty(count, dtype=args[0].dtype, device=CPU), None)
-        indices = []
+        indices: list[torch.Tensor | None] = []
         for index in args[1]:
             is_mask = any(index is mask for mask in shaping)
             indices += index.nonzero(as_tuple=True) if is_mask else [index]

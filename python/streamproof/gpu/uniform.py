@@ -6,7 +6,7 @@ So `isnan(x).float().max()` of a tensor that was not computed is 0, and no step 
 import cmath
 import enum
 import functools
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
 import torch
@@ -85,12 +85,16 @@ def common_value(
     return as_element(value, result.dtype)
 
 
-def _key(value: Any, value_of: ValueOf) -> Hashable:
+def _key(value: Any, value_of: ValueOf) -> object:
     if isinstance(value, torch.Tensor):
         return value_of(value), value.dtype, value.dim() == 0
     if type(value) in (list, tuple):
         return tuple([_key(item, value_of) for item in value])
     return type(value), value
+
+
+def _items(tensors: Iterable[torch.Tensor]) -> list[Scalar]:
+    return [tensor.item() for tensor in tensors]
 
 
 def on_one_element(
@@ -110,9 +114,7 @@ def on_one_element(
             args, kwargs = map_tensors(element, (args, kwargs))
             kwargs.pop("pin_memory", None)
             result = args[0] if op is torch.ops.aten._pin_memory.default else op(*args, **kwargs)
-            parts = (operands_of(args, kwargs), tensors_in(result))
-            operands, results = ([tensor.item() for tensor in part] for part in parts)
-            _known[key] = operands, results
+            _known[key] = _items(operands_of(args, kwargs)), _items(tensors_in(result))
         except RuntimeError:
             _known[key] = None
     return _known.get(key)
