@@ -130,6 +130,10 @@ BaselineReport check(std::span<const Input> inputs, const CheckRequest& request,
     report.result = check_input(input, options, true);
     report.known = baseline.excuse(input, report.result);
     report.diagnostics = adviser.diagnostics(input, report.result, options);
+    if (report.result.verdict == Verdict::Safe && input.schedule &&
+        input.schedule->has_python_stacks()) {
+      report.coverage = coverage_of(*input.schedule, input.limits, check_options(options).poll);
+    }
     if (options.timelines && report.diagnostics.empty()) report.simulated = simulate_run(input);
     sink(report);
   }

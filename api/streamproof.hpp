@@ -12,6 +12,7 @@
 #include "checker/audit/audit.hpp"
 #include "checker/check/baseline.hpp"
 #include "checker/check/expectations.hpp"
+#include "checker/coverage/coverage.hpp"
 #include "checker/diagnose/diagnose.hpp"
 #include "checker/explore/explore.hpp"
 #include "checker/fix/fix.hpp"
@@ -95,6 +96,7 @@ struct CheckReport {
   std::vector<KnownFinding> known;      // to the baseline
   bool strict = false;
   std::optional<SimulatedRun> simulated;  // where there is no finding
+  std::optional<Coverage> coverage;       // of a recording that is safe
 
   bool fails() const;  // for an error, or if `strict` for a warning
 };

@@ -18,11 +18,7 @@ Concurrency program_concurrency(const Program& program, const Limits& limits) {
     clocks.step();
     const Clock clock = clocks.of_stream(call.stream);
     if (call.kind == CallKind::Communication) {
-      // The making of a communicator moves no data, and comes only once.
-      if (program.streams[call.stream].owner == Stream::kNoDevice &&
-          program.transfers_of(c).front().kind == TransferKind::Barrier) {
-        continue;
-      }
+      if (makes_communicator(program, c)) continue;
       bool met = false;
       for (std::size_t s = 0; s < latest_kernel.size() && !met; ++s) {
         met = latest_kernel[s] != kNone && latest_kernel[s] >= clock[s];
@@ -43,6 +39,13 @@ Concurrency program_concurrency(const Program& program, const Limits& limits) {
 }
 
 }  // namespace
+
+bool makes_communicator(const Program& program, CallId id) {
+  const Call& call = program.calls[id];
+  return call.kind == CallKind::Communication &&
+         program.streams[call.stream].owner == Stream::kNoDevice &&
+         program.transfers_of(id).front().kind == TransferKind::Barrier;
+}
 
 Concurrency concurrency_of(const Schedule& schedule, const Limits& limits) {
   std::vector<Concurrency> of_program;

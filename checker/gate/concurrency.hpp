@@ -19,6 +19,9 @@ struct Concurrency {
   }
 };
 
+// It moves no data and comes only once, so it does not count as communication.
+bool makes_communicator(const Program& program, CallId id);
+
 // Judged by each rank's own order.
 Concurrency concurrency_of(const Schedule& schedule, const Limits& limits = {});
 

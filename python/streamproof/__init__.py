@@ -14,6 +14,7 @@ if _typing.TYPE_CHECKING:
     from streamproof.results import (
         CheckReport,
         CheckResult,
+        Coverage,
         Finding,
         GateReport,
         GateResult,
@@ -33,6 +34,7 @@ if _typing.TYPE_CHECKING:
 __all__ = [
     "CheckReport",
     "CheckResult",
+    "Coverage",
     "Error",
     "Finding",
     "GateReport",

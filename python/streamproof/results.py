@@ -93,11 +93,22 @@ class _Judgement(_Report):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Coverage:
+    streams: int
+    overlaps: bool
+    communication_calls: int
+    concurrent_calls: int
+    needed_waits: tuple[Location, ...]
+    all_waits_tried: bool
+
+
+@dataclass(frozen=True, kw_only=True)
 class CheckResult(_Result):
     exhaustive: bool
     rank_count: int
     calls: int
     runs: int
+    coverage: Coverage | None = None  # of a recording that is safe
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,5 +1,6 @@
 #include <array>
 
+#include "api/diagnostics/describe.hpp"
 #include "report/json/json.hpp"
 #include "report/words/check_words.hpp"
 
@@ -21,10 +22,23 @@ Json check_json(const Heading& heading, const CheckResult& result,
   return json;
 }
 
+Json coverage_json(const Coverage& coverage, const Schedule& run) {
+  const auto line_of = [&](StatementId statement) {
+    return site_json(describe_site(run, statement));
+  };
+  return {{"streams", coverage.streams},
+          {"overlaps", coverage.overlaps},
+          {"communication_calls", coverage.concurrency.communications},
+          {"concurrent_calls", coverage.concurrency.concurrent},
+          {"needed_waits", json_array(coverage.needed_waits, line_of)},
+          {"all_waits_tried", coverage.all_waits_tried}};
+}
+
 }  // namespace
 
 void add_json(Json& document, const CheckReport& report) {
   Json result = check_json(report.input.heading, report.result, report.diagnostics);
+  if (report.coverage) result["coverage"] = coverage_json(*report.coverage, *report.input.schedule);
   for (const auto& [finding, reason] : report.known) {
     result["findings"].emplace_back(to_json(finding))["baseline"] = reason;
   }

@@ -6,14 +6,6 @@
 namespace streamproof::report {
 namespace {
 
-Json site_json(const SourceLocation& site) {
-  return {{"file", site.file},
-          {"line", site.line},
-          {"column", site.column},
-          {"function", site.function},
-          {"text", site.text}};
-}
-
 Json behaviours_json(const Schedule& run, const std::vector<RankBehaviour>& behaviours) {
   Json all = Json::array();
   for (const auto& [ranks, call, transfer] : behaviours) {
@@ -54,6 +46,14 @@ Json choices_json(const Schedule& run) {
 }
 
 }  // namespace
+
+Json site_json(const SourceLocation& site) {
+  return {{"file", site.file},
+          {"line", site.line},
+          {"column", site.column},
+          {"function", site.function},
+          {"text", site.text}};
+}
 
 Json to_json(const Heading& heading) {
   Json set = Json::object();

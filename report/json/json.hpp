@@ -25,6 +25,7 @@ void add_json(Json& document, const DiagnosisReport& report);
 std::string json_text(const Json& document);
 
 Json to_json(const Heading& heading);  // an object with `input` and `set`, for a result to add to
+Json site_json(const SourceLocation& site);
 Json to_json(const Schedule& run, const Operation& op);
 Json to_json(const Diagnostic& diagnostic);
 Json to_json(const Finding& finding);

@@ -8,9 +8,11 @@ namespace streamproof::report {
 
 namespace {
 
-std::string verdict_text(const Heading& heading, const CheckResult& result, const Style& style) {
+std::string verdict_text(const Heading& heading, const CheckResult& result, const Style& style,
+                         const std::optional<Coverage>& coverage = {}) {
   std::string text = fmt::format("{}: {}: {}\n", printable(to_string(heading)),
                                  verdict_label(result.verdict, style), check_summary(result));
+  if (coverage) text += fmt::format("  covered: {}\n", coverage_words(*coverage));
   if (!result.exhaustive) text += fmt::format("  note: {}\n", unfinished_note(result));
   return text + caveats_text(result.caveats);
 }
@@ -49,7 +51,7 @@ std::string caveats_text(const std::vector<Caveat>& caveats) {
 
 std::string to_text(const CheckReport& report, const Style& style) {
   return known_text(report.known, style) + diagnostics_text(report.diagnostics, style) +
-         verdict_text(report.input.heading, report.result, style);
+         verdict_text(report.input.heading, report.result, style, report.coverage);
 }
 
 std::string to_text(const BaselineReport& report, const Style& style) {

@@ -21,7 +21,8 @@ std::string finding_line(const Finding& finding);
 
 std::string check_summary(const CheckResult& result);    // `1 problem (2 findings)`
 std::string unfinished_note(const CheckResult& result);  // why it is not exhaustive
-std::string stale_words(const StaleEntry& stale);        // `9f2c... matches no finding`
+std::string coverage_words(const Coverage& coverage);
+std::string stale_words(const StaleEntry& stale);  // `9f2c... matches no finding`
 
 std::vector<std::string> expected_names(const spec::Expectation& expect);
 std::string trial_difference(const TestCase& trial);  // `expects safe, but the check found ...`

@@ -8,7 +8,9 @@
 
 #include "model/schedule/transfer_rules.hpp"
 #include "traces/recording/declared.hpp"
-#include "traces/recording/ranges.hpp"
+#include "traces/recording/kinds.hpp"
+#include "traces/recording/stacks.hpp"
+#include "traces/recording/strided.hpp"
 #include "traces/recording/threads.hpp"
 
 namespace streamproof::traces {
@@ -16,11 +18,6 @@ namespace {
 
 constexpr std::int64_t kMaxBlockBytes = std::int64_t{1} << 48;
 constexpr Nanoseconds kNominalDuration = 10'000;
-
-struct RecordedStack {
-  StatementId statement = 0;
-  FrameId frame = kNone;
-};
 
 struct RecordedBlock {
   BufferId buffer = 0;
@@ -47,10 +44,9 @@ class RankReader {
       check_limits();
     }
     if (!split_strided(program_, strided_)) {
-      result_.caveats.push_back({fmt::format(
-          "a view of more than {} separate runs counts as the whole range around them, which may "
-          "raise a false alarm",
-          kMaxRunsInView)});
+      result_.caveats.push_back(
+          {"there are too many strided views of one block to compare, so some count as the whole "
+           "range around them, which may raise a false alarm"});
     }
     settle_kinds(program_, symbols_);
     tables_.source.end_rank(program_);
@@ -71,15 +67,15 @@ class RankReader {
       return threads_.read_take_over(at(fields, kind), fields);
     if (kind == "statement" && tables_.version >= 2) return read_statement(fields);
     if (kind == "names" && tables_.version >= 2)
-      return tables_.source.read_names(blocks_.take(fields).buffer, fields, sites_);
+      return tables_.source.read_names(blocks_.take(fields).buffer, fields, stacks_.sites());
     if (kind == "work") return read_work(fields);
     if (kind == "allocate") return read_allocate(fields);
     if (kind == "free") return read_free(fields);
     if (kind == "record_stream") return read_record_stream(fields);
     if (kind == "communicate") return read_communicate(fields);
     if (kind == "query") return read_query(fields);
-    if (kind == "site") return read_site(fields);
-    if (kind == "stack") return read_stack(fields);
+    if (kind == "site") return stacks_.read_site(fields);
+    if (kind == "stack") return stacks_.read_stack(fields);
     if (kind == "stream") return read_stream(fields);
     if (kind == "group") return read_group(fields);
     if (kind == "caveat") {
@@ -100,7 +96,7 @@ class RankReader {
       limits.operations.refuse(lines_.where());
     }
     constexpr std::size_t kBytesPerEntry = 64;
-    const std::size_t entries = sites_.size() + stacks_.size() + program_.frames.size() +
+    const std::size_t entries = stacks_.size() + program_.frames.size() +
                                 program_.transfers.size() + program_.groups.size() +
                                 strided_.size() + tables_.source.entries() + result_.caveats.size();
     const std::size_t bytes = symbols_.name_bytes() + entries * kBytesPerEntry +
@@ -114,65 +110,10 @@ class RankReader {
     return symbols_.intern(fields.text(what));
   }
 
-  StatementId intern(const Statement& s) {
-    const auto [entry, is_new] =
-        tables_.sites.try_emplace({s.file, s.line, s.end_line, s.function, s.text});
-    if (is_new) entry->second = symbols_.add(s);
-    return entry->second;
-  }
-
-  void read_site(RecordFields& fields) {
-    StatementId& site = sites_.add(fields);
-    Statement statement;
-    statement.file = name(fields, "the file");
-    statement.line = fields.integer("the line", 0, INT32_MAX);
-    statement.end_line = fields.integer("the last line", statement.line, INT32_MAX);
-    statement.function = name(fields, "the function");
-    statement.text = name(fields, "the source line");
-    site = intern(statement);
-    if (tables_.version >= 2) tables_.source.read_package_path(statement.file, fields);
-  }
-
   void read_statement(RecordFields& fields) {
-    tables_.source.read_statement(sites_.take(fields), fields, [&](RecordFields& named) {
+    tables_.source.read_statement(stacks_.sites().take(fields), fields, [&](RecordFields& named) {
       return program_.streams[device_stream(named)].name;
     });
-  }
-
-  void read_stack(RecordFields& fields) {
-    RecordedStack& stack = stacks_.add(fields);
-    const std::vector<StatementId> sites = read_sites(fields);
-    if (sites.size() > tables_.limits.call_depth.value) {
-      tables_.limits.call_depth.refuse(lines_.where());
-    }
-    const bool is_cut = tables_.version >= 2 && !fields.empty();
-    stack.statement = sites.empty() ? intern({}) : sites.front();
-    stack.frame = add_frames(sites, is_cut ? add_frames(read_sites(fields), kNone) : kNone);
-  }
-
-  std::vector<StatementId> read_sites(RecordFields& fields) {
-    std::vector<StatementId> sites;  // the innermost first
-    for (RecordFields list = fields.list("the sites"); !list.empty();) {
-      sites.push_back(sites_.take(list));
-    }
-    return sites;
-  }
-
-  // Gives the innermost frame, which points to `whole`.
-  FrameId add_frames(const std::vector<StatementId>& sites, FrameId whole) {
-    FrameId frame = kNone;
-    for (std::size_t outer = sites.size(); outer-- > 1;) {
-      NameId entered = symbols_.statement(sites[outer - 1]).function;
-      if (entered == 0) entered = symbols_.intern("<module>");
-      const FrameId value = outer == 1 && whole != kNone ? whole + 1 : 0;
-      const auto [entry, is_new] = frames_.try_emplace({frame, sites[outer], entered, value});
-      if (is_new) {
-        entry->second =
-            builder_.add_frame({Frame::Kind::Function, frame, sites[outer], entered, value});
-      }
-      frame = entry->second;
-    }
-    return frame;
   }
 
   void read_stream(RecordFields& fields) {
@@ -453,13 +394,11 @@ class RankReader {
   RecordedRank result_;
   Program& program_ = result_.program;
   ProgramBuilder builder_{program_};
-  Declared<StatementId> sites_{lines_, "site"};
-  Declared<RecordedStack> stacks_{lines_, "stack"};
+  StackReader stacks_{lines_, tables_, program_};
   Declared<StreamId> streams_{lines_, "stream"};
   Declared<GroupId> groups_{lines_, "group"};
   Declared<RecordedBlock> blocks_{lines_, "block"};
   Declared<EventId> events_{lines_, "event"};
-  std::map<std::tuple<FrameId, StatementId, NameId, FrameId>, FrameId> frames_;
   std::vector<std::vector<RankId>> sorted_members_;  // of each group
   std::unordered_set<CommunicatorId> communicators_;
   std::vector<StridedAccess> strided_;

@@ -10,7 +10,7 @@ from torch._ops import OpOverload
 from streamproof import made_up, values
 from streamproof.dispatch import Arguments, Options
 from streamproof.effects import Effects
-from streamproof.gpu import routing
+from streamproof.gpu import indexed, routing
 from streamproof.gpu.arithmetic import Computation
 from streamproof.gpu.captures import SYNC_IN_CAPTURE
 from streamproof.gpu.host_work import HostWork
@@ -174,8 +174,9 @@ class Kernels:
                 return self._capture(effects, launch, computation, stream)
             self._streams.captures.refuse(SYNC_IN_CAPTURE)
         computation = computation.seeded()
+        is_indexed = indexed.is_indexed(effects.name, args, uses)
         if blocks_host:  # a result's size is found first, and it is filled after the wait
-            self._log(effects, stream, [use for use in uses if use.mode == "r"])
+            self._log(effects, stream, [use for use in uses[is_indexed:] if use.mode == "r"])
             self._timeline.sync_stream(stream, "blocking")
 
         shapes = self._shapes_if_late(computation, uses) if self._tasks else None
@@ -191,7 +192,10 @@ class Kernels:
         if blocks_host:
             recording = self._recording
             made_up.note_host_read(recording.log, recording.sites.here(), computation.told_host)
-        if not blocks_host or any(use.mode != "r" for use in uses):
+        if is_indexed and shapes is None:
+            parts = indexed.narrow(uses[0], effects.name, computation.args)
+            self._log(effects, stream, [*parts, *uses[1:]])
+        elif not blocks_host or any(use.mode != "r" for use in uses):
             self._log(effects, stream, uses)
 
         if shapes is not None:

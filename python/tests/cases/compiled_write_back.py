@@ -1,4 +1,4 @@
-"""The shape of PyTorch's issue 197416: Inductor writes an input back after the script's own join."""
+"""As in PyTorch's issue 197416, Inductor writes an input back after the script's own join."""
 
 import sys
 

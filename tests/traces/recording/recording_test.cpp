@@ -1,5 +1,7 @@
 #include "traces/recording/recording.hpp"
 
+#include <fmt/core.h>
+
 #include "checker/check/check.hpp"
 #include "support/files.hpp"
 #include "support/random.hpp"
@@ -103,6 +105,49 @@ TEST_CASE("a byte order mark and CRLF change nothing", "[recording]") {
   const std::string clean = recording_header() + kDeclarations + "\n" + kEnding;
   for (const char c : clean) saved += c == '\n' ? "\r\n" : std::string(1, c);
   CHECK(read_one_rank(saved)->program_of(0) == read_one_rank(clean)->program_of(0));
+}
+
+// Gives its record, and marks its bytes.
+std::string random_view(Random& random, std::vector<bool>& bytes) {
+  const auto between = [&](std::size_t least, std::size_t most) {
+    return least + random.below(most - least + 1);
+  };
+  const std::size_t begin = between(0, 3000);
+  const std::size_t length = between(1, 3);
+  std::string text = fmt::format(R"([["w",1,{},{})", begin, length);
+  std::vector<std::size_t> starts{begin};
+  const auto repeat = [&](std::size_t count, std::size_t stride) {
+    text += fmt::format(",{},{}", count, stride);
+    const std::size_t old = starts.size();
+    for (std::size_t at = 0; at < old * (count - 1); ++at) starts.push_back(starts[at] + stride);
+  };
+  if (between(0, 1) == 0) repeat(between(2, 3), between(1, 40));
+  if (between(0, 9) > 0) repeat(between(300, 1500), 12 * between(1, 4));
+  for (const std::size_t start : starts)
+    std::fill_n(bytes.begin() + std::ptrdiff_t(start), length, true);
+  return text + "]]";
+}
+
+TEST_CASE("views of any number of runs race exactly when they share a byte", "[recording]") {
+  constexpr std::size_t kBytes = 80'000;
+  Random random(7);
+  int races = 0;
+  for (int trial = 0; trial < 300; ++trial) {
+    std::vector<bool> first(kBytes);
+    std::vector<bool> second(kBytes);
+    std::string records = fmt::format(R"(["allocate",0,1,1,{},"uint8","y"])", kBytes);
+    records += fmt::format("\n[\"work\",0,\"a\",1,{}]", random_view(random, first));
+    records += fmt::format("\n[\"work\",0,\"b\",2,{}]", random_view(random, second));
+    bool share = false;
+    for (std::size_t byte = 0; byte < kBytes; ++byte) share |= first[byte] && second[byte];
+    const CheckResult result = check(read_records(records));
+    INFO(records);
+    CHECK(result.verdict == (share ? Verdict::Unsafe : Verdict::Safe));
+    CHECK(result.caveats.empty());
+    races += share ? 1 : 0;
+  }
+  CHECK(races > 50);
+  CHECK(races < 250);
 }
 
 TEST_CASE("strided views are split where streams share the block", "[recording]") {

@@ -1,34 +1,31 @@
-// What can be settled about a recorded program's memory only once all of it has been read.
+// Views with gaps, which a program holds as plain ranges.
 #pragma once
 
 #include <cstdint>
 #include <vector>
 
 #include "model/schedule/program.hpp"
-#include "model/schedule/symbols.hpp"
 
 namespace streamproof::traces {
-
-inline constexpr std::int64_t kMaxRunsInView = 1024;
 
 // An access whose range in the program is only the hull of runs of `length` bytes.
 struct StridedAccess {
   struct Repeat {
     std::int64_t count;
     std::int64_t stride;
+
+    auto operator<=>(const Repeat&) const = default;
   };
 
   std::uint32_t access = 0;
   std::int64_t length = 0;
-  std::vector<Repeat> repeats;
+  std::vector<Repeat> repeats;  // the innermost first
 };
 
 // Replaces hulls by their runs wherever that can change a verdict: on buffers that several streams
-// touch. `strided` is in the order of the accesses. Returns false if some had too many runs.
+// touch. A view of many runs keeps only one range for each access that it shares bytes with, which
+// leaves the same conflicts. `strided` is in the order of the accesses. Returns false if that took
+// too long, so that some hulls stay.
 bool split_strided(Program& program, const std::vector<StridedAccess>& strided);
-
-// Makes bytes the elements of each buffer that is viewed off its own elements' bounds, and gives
-// plain copies, fills and reads their own kinds.
-void settle_kinds(Program& program, const Symbols& symbols);
 
 }  // namespace streamproof::traces
