@@ -52,7 +52,9 @@ def contents(folder):
 
 @pytest.fixture(autouse=True)
 def repository(tmp_path, monkeypatch):
-    for name in [name for name in os.environ if name.startswith(("GIT_", "PYTHONDONT"))]:
+    for name in [
+        name for name in os.environ if name.startswith(("GIT_", "PYTHONDONT", "PYTHONPYC"))
+    ]:
         monkeypatch.delenv(name)
     for folder in ("a repository", "temp"):
         (tmp_path / folder).mkdir()
