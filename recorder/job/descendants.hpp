@@ -22,7 +22,7 @@ Descendants find_descendants();
 bool uses_more_memory(const Descendants& processes, std::uint64_t bytes);
 // The idle helper of Python's `multiprocessing`, or a template or proxy of shared_imports.py.
 bool is_only_an_aid(pid_t process);
-void end_descendants();              // kills them, and waits until they are gone
+void end_descendants();  // kills them, and waits until they are gone
 
 std::uint64_t machine_memory();  // or the container's
 

@@ -191,7 +191,8 @@ class RunningJob {
           {job_.folder},
           fmt::format("the job was stopped, since it uses more than {} bytes of memory",
                       job_.memory),
-          "record fewer ranks with `--only-ranks`, make the model smaller, or raise `--max-memory-bytes`");
+          "record fewer ranks with `--only-ranks`, make the model smaller, or raise "
+          "`--max-memory-bytes`");
     }
     RankId ranks = 0;
     for (const Process& process : coordinator_.processes()) ranks = std::max(ranks, process.ranks);
