@@ -9,6 +9,7 @@ made apart, which `--apart` gives. Exits 1 for a wrong verdict.
 import argparse
 import contextlib
 import importlib
+import itertools
 import json
 import os
 import subprocess
@@ -23,6 +24,7 @@ from usage import PROGRAM, ROOT, table
 SCRIPT = ROOT / "python/tests/models/llama_full_size.py"
 CUDA_WHEEL = "cuda-torch-2.14.1"
 SAMPLE_SECONDS = 0.5
+SAMPLES_PER_WEIGHING = 4  # to read the shares of pages takes long
 
 
 class Job(NamedTuple):
@@ -52,12 +54,13 @@ class Cost:
         with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
             command = subprocess.Popen(words, env=environment, stdout=output, stderr=errors)
             root = psutil.Process(command.pid)
-            while command.poll() is None:
+            for sample in itertools.takewhile(lambda _: command.poll() is None, itertools.count()):
                 shares = 0
                 with contextlib.suppress(psutil.Error):
                     for process in (root, *root.children(recursive=True)):
                         self.cpu_seconds[process.pid] = sum(process.cpu_times()[:2])
-                        shares += process.memory_full_info().pss
+                        if sample % SAMPLES_PER_WEIGHING == 0:
+                            shares += process.memory_full_info().pss
                 self.peak_bytes = max(self.peak_bytes, shares)
                 with contextlib.suppress(subprocess.TimeoutExpired):
                     command.wait(SAMPLE_SECONDS)

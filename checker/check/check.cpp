@@ -55,6 +55,11 @@ std::string_view to_string(Verdict verdict) {
   return verdict == Verdict::Safe ? "safe" : verdict == Verdict::Unsafe ? "unsafe" : "incomplete";
 }
 
+RankId judged_ranks(const CheckResult& result) {
+  return result.recorded_ranks.empty() ? result.ranks
+                                       : static_cast<RankId>(result.recorded_ranks.size());
+}
+
 bool is_complete(const CheckResult& result) {
   return result.verdict != Verdict::Incomplete && result.exhaustive &&
          !any_forbids_safe(result.caveats);
@@ -91,6 +96,10 @@ CheckResult check(const std::shared_ptr<const Schedule>& schedule, const Limits&
   });
   CheckResult result =
       builder.finish(static_cast<RankId>(schedule->ranks.size()), decided, std::move(caveats));
+  for (RankId rank = 0; rank < result.ranks; ++rank) {
+    if (!schedule->ranks[rank].absent) result.recorded_ranks.push_back(rank);
+  }
+  if (result.recorded_ranks.size() == result.ranks) result.recorded_ranks.clear();
   if (occurrences) finder.finish(result);
   const auto find_faults = [&](const auto& bare) { return check(bare, limits, poll).findings; };
   judge_incidental_syncs(schedule, result.findings, find_faults);

@@ -34,12 +34,16 @@ struct CheckResult {
   std::vector<Caveat> caveats;
 
   RankId ranks = 0;
-  std::uint64_t calls = 0;  // of the longest program
-  std::uint64_t runs = 0;   // that were checked; with choices, each stands for many
-  std::uint64_t work = 0;   // that checking them took, in the units of the budget
+  std::vector<RankId> recorded_ranks;  // those that the verdict is about, unless it is about all
+  std::uint64_t calls = 0;             // of the longest program
+  std::uint64_t runs = 0;              // that were checked; with choices, each stands for many
+  std::uint64_t work = 0;              // that checking them took, in the units of the budget
   bool has_choices = false;
   std::vector<SiteKeys> sites;  // all that the input has, where occurrences were found
 };
+
+// How many ranks the verdict is about.
+RankId judged_ranks(const CheckResult& result);
 
 // Whether the result rules out any further finding.
 bool is_complete(const CheckResult& result);

@@ -104,7 +104,8 @@ Judgement judge(std::optional<Revision> before, Revision after, const GateOption
     }
     compare_speed(judgement, *judgement.before, options);
     judgement.fewer_ranks = judgement.after.run->has_nominal_durations() &&
-                            judgement.after.check.ranks < old_check.ranks;
+                            (judgement.after.check.ranks < old_check.ranks ||
+                             judged_ranks(judgement.after.check) < judged_ranks(old_check));
     // Where the old search was cut short, the change may be the price of fixing what it missed.
     const bool clean = count_errors(old_check.findings) == 0;
     judgement.speed_judged = clean && old_check.exhaustive;

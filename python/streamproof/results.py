@@ -109,6 +109,7 @@ class CheckResult(_Result):
     calls: int
     runs: int
     coverage: Coverage | None = None  # of a recording that is safe
+    recorded_ranks: tuple[int, ...] | None = None  # unless the verdict is about all
 
 
 @dataclass(frozen=True, kw_only=True)

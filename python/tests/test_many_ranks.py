@@ -7,6 +7,7 @@ import textwrap
 import pytest
 
 import recorders
+import streamproof
 import support
 from streamproof.script_imports import framework_imports
 
@@ -49,6 +50,12 @@ def test_absent_peers_give_no_hang_and_their_values_are_named(record, options, t
     assert "the recording is of ranks 2, 3, 200 of 256; the verdict says nothing" in report.caveats
     assert "train.py:6 reads a value that was made up, because only some ranks" in report.caveats
 
+    assert (
+        "calls on ranks 2, 3, 200 of 256, in every" in support.run("check", tmp_path / "run").stdout
+    )
+    (result,) = streamproof.check(tmp_path / "run").results
+    assert (result.rank_count, result.recorded_ranks) == (256, (2, 3, 200))
+
     (tmp_path / "run/rank-3.jsonl").unlink()
     assert support.check(tmp_path / "run").verdict == "incomplete"
 
@@ -63,6 +70,14 @@ def test_a_world_that_does_not_fit_is_recorded_by_typical_ranks(record, tmp_path
     report = record(script, "--ranks", 1024)
     assert "ranks 0, 1, 512, 1023 of 1024" in report.caveats
     assert (report.verdict, {error["rank"] for error in report.errors}) == ("unsafe", {1023})
+
+
+def test_a_change_that_records_fewer_ranks_cannot_pass(record, tmp_path):
+    record("torch.ones(4, device='cuda')", "--ranks", 16, "--only-ranks", "0,1")
+    (tmp_path / "run").rename(tmp_path / "old")
+    record("torch.ones(4, device='cuda')", "--ranks", 16, "--only-ranks", "0")
+    outcome = support.run("gate", "old", "run", cwd=tmp_path)
+    assert (outcome.returncode, "has 2 ranks and the new one 1" in outcome.stdout) == (3, True)
 
 
 def test_chosen_ranks_that_wait_for_each_other_hang(record):

@@ -14,6 +14,7 @@ Json check_json(const Heading& heading, const CheckResult& result,
   json["verdict"] = to_string(result.verdict);
   json["exhaustive"] = result.exhaustive;
   json["rank_count"] = result.ranks;
+  if (!result.recorded_ranks.empty()) json["recorded_ranks"] = result.recorded_ranks;
   json["calls"] = result.calls;
   json["runs"] = result.runs;
   json["caveats"] = to_json(result.caveats);

@@ -36,9 +36,12 @@ std::string check_summary(const CheckResult& result) {
     parts.push_back(counted(causes.size(), "problem") +
                     (errors > causes.size() ? fmt::format(" ({} findings)", errors) : ""));
   } else if (result.verdict == Verdict::Safe) {
+    const std::string ranks =
+        result.recorded_ranks.empty()
+            ? counted(result.ranks, "rank")
+            : fmt::format("{} of {}", describe_ranks(result.recorded_ranks), result.ranks);
     parts.push_back(fmt::format("{} on {}, in every interleaving{}", counted(result.calls, "call"),
-                                counted(result.ranks, "rank"),
-                                result.has_choices ? " and for every choice" : ""));
+                                ranks, result.has_choices ? " and for every choice" : ""));
   } else {
     parts.emplace_back(result.verdict == Verdict::Unsafe
                            ? "no new problem"

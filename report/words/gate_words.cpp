@@ -85,10 +85,15 @@ void add_coverage_remarks(std::vector<GateRemark>& remarks, const GateEntry& ent
                        "incomplete", true});
   }
   if (judgement.fewer_ranks) {
+    const CheckResult& before = judgement.before->check;
+    const CheckResult& after = judgement.after.check;
+    const auto ranks = [&](const CheckResult& of) {
+      return after.ranks < before.ranks ? of.ranks : judged_ranks(of);
+    };
     remarks.push_back(
         {AnnotationLevel::Warning,
          fmt::format("the old recording has {} and the new one {}, so the change cannot pass",
-                     counted(judgement.before->check.ranks, "rank"), judgement.after.check.ranks),
+                     counted(ranks(before), "rank"), ranks(after)),
          "incomplete"});
   }
 }
