@@ -64,7 +64,7 @@ TINY_MODEL = """
     {wrap}
     optimizer, scaler = torch.optim.AdamW(model.parameters(), {kind}=True), torch.amp.GradScaler()
     for _ in range(2):
-        ids = torch.randint(50, (2, 16)).pin_memory().cuda(non_blocking=True)
+        ids = (torch.arange(32).view(2, 16) * 7 % 50).pin_memory().cuda(non_blocking=True)
         with torch.autocast("cuda", torch.bfloat16, cache_enabled=False):  # it frees in any order
             loss = nn.functional.cross_entropy(model(ids).flatten(0, 1), ids.flatten())
         scaler.scale(loss).backward(); scaler.unscale_(optimizer)
@@ -124,7 +124,7 @@ def test_small_values_stay_real_beside_large_ones(judge_untouched, recorder):
 
 
 def test_a_value_that_is_not_named_as_made_up_is_the_real_one(record):
-    """Seeded random operators on the GPU, where little is computed, and on the host with no recorder."""
+    """Seeded random operators on the GPU, and on the host with no recorder."""
     script = """
         import random
         from streamproof import current
