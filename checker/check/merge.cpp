@@ -51,7 +51,8 @@ CheckResult merge_results(CheckResult first, CheckResult second) {
       first.findings.push_back(std::move(finding));
     }
   }
-  std::ranges::stable_partition(first.findings, is_error, &Finding::kind);
+  std::stable_partition(first.findings.begin(), first.findings.end(),
+                        [](const Finding& finding) { return is_error(finding.kind); });
   add_missing(first.caveats, second.caveats);
   add_missing(first.sites, second.sites);
   if (first.verdict == Verdict::Safe) first.verdict = second.verdict;

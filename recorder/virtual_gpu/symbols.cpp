@@ -88,7 +88,7 @@ Word unmodelled() {
 
 template <std::size_t... kSlots>
 constexpr auto unmodelled_functions(std::index_sequence<kSlots...> /*slots*/) {
-  return std::array{unmodelled<kSlots>...};
+  return std::array<Word (*)(), sizeof...(kSlots)>{unmodelled<kSlots>...};
 }
 
 Word succeed() {

@@ -6,7 +6,7 @@
 namespace streamproof {
 namespace {
 
-constexpr std::string_view kTwoStreams = R"(ranks: 2
+constexpr std::string_view kSideReduction = R"(ranks: 2
 params: {serial: false}
 streams: [side, idle]
 buffers: {x: 4, y: 4}
@@ -32,7 +32,7 @@ std::vector<std::uint32_t> needed_lines(const Schedule& run, const Coverage& cov
 }
 
 TEST_CASE("coverage counts streams, needed waits and overlap", "[coverage]") {
-  const auto run = testing::schedule_of(kTwoStreams);
+  const auto run = testing::schedule_of(kSideReduction);
   const Coverage coverage = coverage_of(*run);
   CHECK(coverage.streams == 2);
   CHECK(coverage.overlaps);
@@ -43,7 +43,7 @@ TEST_CASE("coverage counts streams, needed waits and overlap", "[coverage]") {
 }
 
 TEST_CASE("streams that take turns overlap nothing", "[coverage]") {
-  const auto run = testing::schedule_of(kTwoStreams, {{"serial", "true"}});
+  const auto run = testing::schedule_of(kSideReduction, {{"serial", "true"}});
   const Coverage coverage = coverage_of(*run);
   CHECK_FALSE(coverage.overlaps);
   CHECK(needed_lines(*run, coverage) == std::vector<std::uint32_t>{7});
