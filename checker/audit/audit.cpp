@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "checker/audit/host_order.hpp"
 #include "checker/fix/search.hpp"
 
 namespace streamproof::audit {
@@ -23,17 +24,21 @@ Change replace(const Wait& wait, const std::string& code) {
   return {wait.kind, {{{Placement::Instead, wait.site}, code}}};
 }
 
-// The faults that only an incidental sync hides, by the statements of the two that would conflict.
+// The warnings of a fault that could come, by the statements of their first two operations.
 std::map<fix::FaultKey, const Finding*> hidden_faults(const Trial& trial) {
   std::map<fix::FaultKey, const Finding*> hidden;
   for (std::size_t c = 0; c < trial.examinations.size(); ++c) {
     for (const Finding& finding : trial.examinations[c].check.findings) {
-      if (finding.kind != FindingKind::IncidentalSync) continue;
-      const auto site = [&](const Operation& op) {
+      if (finding.kind != FindingKind::IncidentalSync && finding.kind != FindingKind::EarlyFree &&
+          finding.kind != FindingKind::CommunicatorOrder) {
+        continue;
+      }
+      const auto site = [&](std::size_t op) {
         const Schedule& run = *finding.run;
-        return trial.revision->site(run, run.call(op).statement);
+        if (op >= finding.ops.size()) return kNone;
+        return trial.revision->site(run, run.call(finding.ops[op]).statement);
       };
-      hidden[{c, finding.kind, site(finding.ops[0]), site(finding.ops[1])}] = &finding;
+      hidden[{c, finding.kind, site(0), site(1)}] = &finding;
     }
   }
   return hidden;
@@ -54,7 +59,9 @@ class Auditor {
       : runner_(editor, options.check),
         original_(runner_.original()),
         end_(runner_.spent() + runner_.budget(options.budget, kLeastTrials)),
-        result_{original_.checks(), original_.usages} {}
+        result_{original_.checks(), original_.usages} {
+    if (editor.outline() == nullptr) host_order_.emplace(*original_.examinations[0].runs[0]);
+  }
 
   AuditResult run() {
     result_.has_errors = !original_.errors.empty();
@@ -92,7 +99,11 @@ class Auditor {
 
   // Advice must not leave a schedule safe only because of a print or a timer.
   bool is_safe(const std::optional<Trial>& trial) const {
-    return trial && trial->is_safe() && new_faults(*trial).empty();
+    return trial && trial->is_safe() && new_faults(*trial).empty() && keeps_host_order(*trial);
+  }
+
+  bool keeps_host_order(const Trial& trial) const {
+    return !host_order_ || host_order_->is_kept_by(*trial.examinations[0].runs[0]);
   }
 
   // The runs that were looked at are not all that the choices allow; a failing assertion finds any.
@@ -125,12 +136,17 @@ class Auditor {
       return fault.key.kind == FindingKind::ReadAfterWrite ||
              fault.finding.hidden == FindingKind::ReadAfterWrite;
     });
+    const bool orders_host = !keeps_host_order(*trial);
+    if (orders_host || wait.is_timer) entry.carries_data = true;
     entry.need = !entry.findings.empty() ? Need::Needed
+                 : wait.is_timer         ? Need::Timer
+                 : orders_host           ? Need::OrdersHost
                  : !trial->exhaustive    ? Need::OutOfBudget
                  : wait.orders_nothing   ? Need::Redundant
                  : original_.is_safe()   ? Need::Unneeded
                                          : Need::Masked;
-    if (wait.open_to_advice && original_.is_safe() && is_safe(trial)) suggest(index, *trial, true);
+    if (!wait.open_to_advice || wait.is_timer) return;
+    if (original_.is_safe() && is_safe(trial)) suggest(index, *trial, true);
   }
 
   std::vector<fix::TrialError> new_faults(const Trial& trial) const {
@@ -150,7 +166,7 @@ class Auditor {
   void weaken(std::size_t index, std::uint64_t budget) {
     const Wait& wait = result_.entries[index].wait;
     if (result_.entries[index].need != Need::Needed || wait.kind == FixKind::RecordStream) return;
-    if (!wait.open_to_advice) return;
+    if (!wait.open_to_advice || wait.is_timer) return;
     const std::optional<Trial> start = runner_.attempt({replace(wait, wait.remainder.value())});
     if (!start) return;
     budget = std::min(budget / 2, kTrialsForEachSearch * runner_.trial_cost());
@@ -261,6 +277,7 @@ class Auditor {
   const Trial& original_;
   std::uint64_t end_;
   AuditResult result_;
+  std::optional<HostOrder> host_order_;              // of a recording
   std::map<std::size_t, Replacement> replacements_;  // by entry
 };
 

@@ -18,6 +18,8 @@ enum class Need : std::uint8_t {
   Masked,  // no new finding without it, but the input's errors or unseen parts could hide one
   FlowStyle,
   OutOfBudget,
+  Timer,
+  OrdersHost,  // the script may rely on it in ways that a recording does not show
 };
 
 // The wait goes, and these come.

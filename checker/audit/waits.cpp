@@ -91,6 +91,7 @@ std::optional<FixKind> kind_of(const Call& call) {
 struct WaitUse {
   FixKind kind = FixKind::RecordStream;  // the strongest
   bool orders = false;
+  bool is_timer = false;
 };
 
 std::map<StatementId, WaitUse> wait_uses_in(const fix::Trial& original) {
@@ -111,6 +112,7 @@ std::map<StatementId, WaitUse> wait_uses_in(const fix::Trial& original) {
           if (!kind) continue;
           WaitUse& use = uses[call.statement];
           use.kind = std::max(use.kind, *kind);
+          use.is_timer = use.is_timer || call.incidental;
           use.orders = use.orders || !redundant.contains(call.statement);
         }
       }
@@ -143,6 +145,7 @@ std::vector<Wait> find_waits(const fix::Editor& editor, const fix::Trial& origin
     wait.seen = seen;
     wait.orders_nothing = seen && !use->second.orders;
     if (editor.outline() == nullptr) {
+      wait.is_timer = use->second.is_timer;
       judge_python_line(wait);
     } else if (const fix::Item* item = editor.outline()->item_at(statement.line)) {
       if (!item->has_body) wait.remainder = without_waits(text);

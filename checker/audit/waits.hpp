@@ -17,7 +17,8 @@ struct Wait {
   // What stands in its place: `pass`, or the parts of it that have other effects. None if the
   // statement has no line of its own.
   std::optional<std::string> remainder;
-  bool open_to_advice = true;   // it is the user's own, and is known to do nothing else
+  bool open_to_advice = true;  // it is the user's own, and is known to do nothing else
+  bool is_timer = false;
   bool seen = false;            // in one of the runs that were looked at
   bool orders_nothing = false;  // `check` calls it redundant in each combination that has it
 };

@@ -19,6 +19,8 @@ constexpr std::uint32_t kPenaltyForNoMark = 4 * Change::kLineWeight;
 constexpr std::uint32_t kDeviceSyncPenalty = 2 * Change::kLineWeight;
 // Of two host waits that seem as fast, the one that runs once is surely no slower.
 constexpr std::uint32_t kRepeatedStallPenalty = 1;
+// Of two waits for a handle that seem as fast, the later one is surely no slower.
+constexpr std::uint32_t kEarlyWaitPenalty = 1;
 
 class PythonProposer {
  public:
@@ -36,7 +38,7 @@ class PythonProposer {
   std::vector<Change> propose() {
     if (!hazard_.allocation_trail.empty()) add_marks();
     penalty_ = changes_.empty() ? 0 : kPenaltyForNoMark;
-    add_handle_wait();
+    add_handle_waits();
     // The user's own lines come first, so that a search which stops early has tried them.
     std::vector<Place> gaps = hazard_.gaps;
     std::ranges::stable_partition(gaps, [&](const Place& gap) { return !is_installed(gap.site); });
@@ -92,6 +94,18 @@ class PythonProposer {
     changes_.push_back({kind, std::move(edits), penalty_ + penalty, in_library});
   }
 
+  bool has_value(SiteId site, NameId expression) const {
+    const auto& values = statement_at(site)->values;
+    return !values || values->contains(expression);
+  }
+
+  // At a visit that issued no work, and so was not seen, the expression may have been anything.
+  std::string guard_for(SiteId site, NameId tensor) const {
+    const auto& values = statement_at(site)->values;
+    if (values && values->at(tensor)) return "";
+    return fmt::format(R"(if getattr({}, "is_cuda", False): )", symbols_.name(tensor));
+  }
+
   // What a line takes from another stream is marked together, as `x` and `y` of one batch are.
   void add_marks() {
     const std::uint32_t own = program_.buffers[hazard_.buffer].names;
@@ -100,10 +114,11 @@ class PythonProposer {
     for (const auto& [site, variable] :
          std::set(source_.blocks[own].holders.begin(), source_.blocks[own].holders.end())) {
       const std::string_view user = spell(stream, site);
-      if (user.empty()) continue;
+      if (user.empty() || !has_value(site, variable)) continue;
       const auto mark = [&, at = site](NameId tensor) {
         return Edit{{Placement::Before, at},
-                    fmt::format("{}.record_stream({})", symbols_.name(tensor), user),
+                    fmt::format("{}{}.record_stream({})", guard_for(at, tensor),
+                                symbols_.name(tensor), user),
                     {.kind = CallKind::RecordStream, .stream = stream, .variable = tensor}};
       };
       add(FixKind::RecordStream, {mark(variable)});
@@ -122,43 +137,63 @@ class PythonProposer {
       const Call& made = program_.calls[block.allocation];
       if (made.statement != model.statement || made.stream != model.stream) continue;
       for (const auto& [at, variable] : source_.blocks[block.names].holders) {
-        if (at == site) variables.insert(variable);
+        if (at == site && has_value(site, variable)) variables.insert(variable);
       }
     }
     return variables;
   }
 
-  // `wait()` holds up the current stream, which is known only at the later operation's own line.
-  void add_handle_wait() {
+  // `wait()` holds up the current stream, which is known only at the two operations' own lines.
+  void add_handle_waits() {
     const Call& work = program_.calls[hazard_.earlier];
     const PythonStatement* maker = statement_at(work.statement);
     if (work.kind != CallKind::Communication || maker == nullptr || !maker->handle) return;
-    const NameId stream = program_.streams[work.stream].name;
     const bool on_host = program_.streams[work.stream].owner == Stream::kNoDevice;
+    const StreamId caller = words_.caller_of(hazard_.earlier);
+    if (!on_host && caller == kNoStream) return;
+
+    const bool kept = *maker->handle != 0;
+    const std::string handle =
+        kept ? std::string(symbols_.name(*maker->handle)) : words_.fresh_name("handle");
+    const std::string guard =
+        maker->handle_is_optional ? fmt::format("if {} is not None: ", handle) : "";
+    const std::string key = fmt::format("handle of {}", work.statement);
+    const Edit naming{{Placement::Naming, work.statement},
+                      kept ? "" : handle,
+                      {CallKind::Record, program_.streams[work.stream].name, 0, key}};
+    const auto wait_at = [&](const Place& place, NameId current, std::uint32_t penalty) {
+      const Effect wait{on_host ? CallKind::EventSync : CallKind::WaitEvent, current, 0, key};
+      add(FixKind::Handle, {naming, {place, guard + handle + ".wait()", wait}}, penalty);
+    };
     const auto own_line = std::ranges::find_if(
         hazard_.later_trail, [&](const Execution& at) { return statement_at(at.site) != nullptr; });
-    if ((!on_host && !waiter_) || own_line == hazard_.later_trail.end() ||
-        !dominates(work.statement, own_line->site) || !keeps_to_one_stream(work)) {
-      return;
+    if ((on_host || waiter_) && own_line != hazard_.later_trail.end() &&
+        dominates(work.statement, own_line->site) && is_always_alike(work, false)) {
+      wait_at({Placement::Before, own_line->site}, waiter_.value_or(0), 0);
     }
-    const std::string event = words_.fresh_name("handle");
-    const bool kept = *maker->handle != 0;
-    const std::string handle = kept ? std::string(symbols_.name(*maker->handle)) : event;
-    const std::string key = fmt::format("handle of {}", work.statement);
-    const Effect wait{on_host ? CallKind::EventSync : CallKind::WaitEvent, waiter_.value_or(0), 0,
-                      key};
-    add(FixKind::Handle, {{{Placement::Naming, work.statement},
-                           kept ? "" : handle,
-                           {CallKind::Record, stream, 0, key}},
-                          {{Placement::Before, own_line->site}, handle + ".wait()", wait}});
+    if (is_always_alike(work, true)) {
+      wait_at({Placement::After, work.statement}, on_host ? 0 : program_.streams[caller].name,
+              kEarlyWaitPenalty);
+    }
   }
 
-  // Otherwise a handle of one group could pass for that of another.
-  bool keeps_to_one_stream(const Call& work) const {
-    return std::ranges::none_of(program_.calls, [&](const Call& other) {
-      return other.kind == CallKind::Communication && other.statement == work.statement &&
-             other.name == work.name && other.stream != work.stream;
-    });
+  // Otherwise a handle of one group could pass for that of another. A wait that follows at once
+  // needs the same current stream too, and there a synchronous call on the group does as well.
+  bool is_always_alike(const Call& work, bool at_once) const {
+    const StreamId caller = words_.caller_of(hazard_.earlier);
+    for (CallId id = 0; id < program_.calls.size(); ++id) {
+      const Call& other = program_.calls[id];
+      if (other.kind != CallKind::Communication || other.statement != work.statement ||
+          other.name != work.name) {
+        continue;
+      }
+      const bool is_alike = other.stream == work.stream
+                                ? !at_once || words_.caller_of(id) == caller
+                                : at_once && other.stream == caller &&
+                                      program_.group_of(other) == program_.group_of(work);
+      if (!is_alike) return false;
+    }
+    return true;
   }
 
   void add_waits(const Place& gap) {
@@ -176,8 +211,11 @@ class PythonProposer {
       add(FixKind::StreamSync,
           {{gap, fmt::format("{}.synchronize()", awaited), {CallKind::StreamSync, *awaited_}}},
           repeated);
-    } else if (statement->has_torch) {
-      add(FixKind::DeviceSync, {{gap, "torch.cuda.synchronize()", {CallKind::DeviceSync}}},
+    } else if (statement->device_sync != 0) {
+      add(FixKind::DeviceSync,
+          {{gap,
+            fmt::format("{}()", symbols_.name(statement->device_sync)),
+            {CallKind::DeviceSync}}},
           kDeviceSyncPenalty + repeated);
     }
   }

@@ -48,7 +48,6 @@ std::vector<StreamWord> Vocabulary::words_for(StreamId stream, const Trail& trai
   return words;
 }
 
-// The stream that was current when work went to a communicator's own stream, or else kNoStream.
 StreamId Vocabulary::caller_of(CallId call) const {
   const std::vector<Call>& calls = hazard_->program->calls;
   if (call == 0 || calls[call].kind != CallKind::Communication) return kNoStream;

@@ -30,6 +30,8 @@ class Vocabulary {
   std::vector<StreamWord> waiters() const;
   std::vector<StreamWord> sources() const;
 
+  // The stream that was current when work went to a communicator's own stream, or else kNoStream.
+  StreamId caller_of(CallId call) const;
   bool has_handle() const;  // whether the earlier operation is asynchronous
   std::vector<TokenWord> tokens(const Waitable& signal) const;
 
@@ -45,7 +47,6 @@ class Vocabulary {
   std::string_view text_of(const Execution& visit) const;
   std::vector<StreamWord> words_for(StreamId stream, const Trail& trail) const;
   StreamWord word_for(StreamId stream, std::uint32_t penalty = 0) const;
-  StreamId caller_of(CallId call) const;
   void add_holders(std::string_view statement, std::vector<std::string>& values,
                    std::vector<std::string>& lists) const;
   void add_elements(const std::string& list, std::uint32_t lag,

@@ -22,7 +22,11 @@ struct PythonStatement {
   bool falls_through = false;   // a line after it runs as soon as its calls are made
   // If its value is the handle of its communication: the variable that keeps it, or empty.
   std::optional<NameId> handle;
-  bool has_torch = false;  // the name `torch` is in reach
+  bool handle_is_optional = false;  // the call may be synchronous, and then gives None
+  NameId device_sync = 0;           // what `torch.cuda.synchronize` is called there, or empty
+  // The expressions that can be evaluated at every visit, each with whether it is sure to give a
+  // tensor on the GPU. Older recordings do not say.
+  std::optional<std::map<NameId, bool>> values;
   // Expressions, the best first, each with the name of the stream that it gave at every visit.
   std::vector<std::pair<NameId, NameId>> streams;
 };

@@ -2,18 +2,18 @@
 
 import weakref
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
-from types import FrameType
+from dataclasses import dataclass, field
+from types import FrameType, ModuleType
 from typing import Any, Protocol
 
 import torch
 
 from streamproof.log import Log, readable
 from streamproof.patches import AnyFunction, Patches
-from streamproof.sites import Site, Sites, Stack
-from streamproof.statements import Statement, statement_at
+from streamproof.sites import DDP_BUCKET, Site, Sites, Stack
+from streamproof.statements import Statement, gpu_variables, statement_at
 from streamproof.timeline import DEFAULT, HOST
-from streamproof.variables import Path, Variables, items_of, spell
+from streamproof.variables import Path, Variables, is_a, items_of, spell
 
 _MAX_STREAM_NAMES = 16
 _SEVERAL = -1
@@ -35,17 +35,34 @@ class Objects(Protocol):
 @dataclass(slots=True)
 class _Scope:
     statement: Statement
-    has_torch: bool
+    filename: str
+    cuda: dict[str, str]  # what functions of `torch.cuda` are called here
     streams: dict[Path, Hashable]  # those that were the same at every visit
     current: int | None = None  # the stream of all the work that the statement itself issues
+    evaluated: list[Path] = field(default_factory=list)  # by the statement, whenever it runs
+    watched: list[Path] = field(default_factory=list)  # other tensors, there at every visit so far
+    holds_blocks: bool = False
 
 
 @dataclass(slots=True)
 class _Block:
     owner: int
-    named: bool
+    stack: Stack
+    maker: str
     from_backward: bool
+    is_assigned: bool = False  # to the variable of its stack, for all that is known
+    label: str | None = None
     looked_for: tuple[tuple[int, int], ...] = ()  # by stream and stack
+
+
+def _cuda_functions(variables: Variables) -> dict[str, str]:
+    package = "torch" if variables.get(("torch",)) is torch else variables.name_of(torch)
+    module = f"{package}.cuda" if package else variables.name_of(torch.cuda)
+    spellings = {
+        name: f"{module}.{name}" if module else variables.name_of(getattr(torch.cuda, name))
+        for name in ("current_stream", "default_stream", "synchronize")
+    }
+    return {name: spelling for name, spelling in spellings.items() if spelling}
 
 
 class Scopes:
@@ -67,8 +84,14 @@ class Scopes:
         self._sites.on_visit = self._visit
         patches.wrap(torch.nn.Module, "_apply", self._move_model)
 
-    def note_allocation(self, block: int, owner: int, named: bool) -> None:
-        self._blocks[block] = _Block(owner, named, torch._C._current_graph_task_id() >= 0)
+    def note_allocation(self, number: int, owner: int, stack: Stack, maker: str) -> None:
+        from_backward = torch._C._current_graph_task_id() >= 0
+        block = self._blocks[number] = _Block(owner, stack, maker, from_backward)
+        block.is_assigned = stack.variable is not None
+        if stack.label:
+            self._label(number, stack.label)
+        elif stack.shares_line:
+            self._disown(number)
 
     def note_free(self, block: int) -> None:
         self._blocks.pop(block, None)
@@ -81,11 +104,24 @@ class Scopes:
             alike = scope.current in (None, stream) and not scope.statement.runs_backward
             scope.current = stream if alike and not communicates else _SEVERAL
         wanted = set()
-        for _mode, number, *_range in accesses:
+        gradient, fills_bucket = None, False
+        for mode, number, *_range in accesses:
             block = self._blocks.get(number)
-            if block and block.owner != stream and (stream, stack.id) not in block.looked_for:
+            if block is None:
+                continue
+            if mode == "r" and block.is_assigned and block.stack is stack and scope is not None:
+                # What a statement reads is no result of it, unless it is one of an earlier visit.
+                if all(chain[-1] != stack.variable for chain in scope.statement.mentions):
+                    self._disown(number)
+            elif mode == "r" and block.from_backward and block.label is None:
+                gradient = number
+            elif mode != "r" and block.label == DDP_BUCKET:
+                fills_bucket = True
+            if block.owner != stream and (stream, stack.id) not in block.looked_for:
                 block.looked_for += ((stream, stack.id),)
                 wanted.add(number)
+        if fills_bucket and gradient is not None:
+            self._name_accumulated(gradient)
         if wanted:
             with torch._C.DisableTorchFunction():
                 self._name_blocks(wanted)
@@ -102,26 +138,36 @@ class Scopes:
                 continue
             numbers = ((p, self._objects.stream_number(key)) for p, key in scope.streams.items())
             streams = [(readable(spell(path)), n) for path, n in numbers if n is not None]
-            has_torch = scope.has_torch and one_gpu
-            if has_torch and scope.current not in (None, _SEVERAL):
-                streams.append(("torch.cuda.current_stream()", scope.current or DEFAULT))
-            if has_torch:
-                streams.append(("torch.cuda.default_stream()", DEFAULT))
-            at = scope.statement
-            shape = (at.first_line, at.last_line, at.block_end, at.falls_through, at.handle)
-            self._log.write("statement", site, *shape, has_torch, streams)
+            cuda = scope.cuda if one_gpu else {}
+            if "current_stream" in cuda and scope.current not in (None, _SEVERAL):
+                streams.append((f"{cuda['current_stream']}()", scope.current or DEFAULT))
+            if "default_stream" in cuda:
+                streams.append((f"{cuda['default_stream']}()", DEFAULT))
+            at, sync = scope.statement, cuda.get("synchronize", "")
+            handle, is_optional = (
+                (at.handle.expression, at.handle.is_optional) if at.handle else (None, False)
+            )
+            shape = (at.first_line, at.last_line, at.block_end, at.falls_through, handle)
+            on_gpu = gpu_variables(scope.filename) if scope.holds_blocks else frozenset()
+            texts = (readable(spell(path)) for path in (*scope.evaluated, *scope.watched))
+            values = [(text, text in on_gpu) for text in texts]
+            has_torch = sync.startswith("torch.")
+            self._log.write(
+                "statement", site, *shape, has_torch, streams, sync, is_optional, values
+            )
 
     def _visit(self, site: Site, frame: FrameType) -> None:
         if site.id not in self._scopes:
             self._scopes[site.id] = None  # a finalizer may come back here meanwhile
             self._scopes[site.id] = self._first_visit(frame)
-        elif (scope := self._scopes[site.id]) is not None and scope.streams:
+        elif (scope := self._scopes[site.id]) is not None and (scope.streams or scope.watched):
             variables, key_of = Variables(frame), self._objects.stream_key
             scope.streams = {
                 path: key
                 for path, key in scope.streams.items()
                 if key_of(variables.get(path)) == key
             }
+            scope.watched = [path for path in scope.watched if variables.get(path) is not None]
 
     def _first_visit(self, frame: FrameType) -> _Scope | None:
         statement = statement_at(frame.f_code.co_filename, frame.f_lineno or 0)
@@ -131,8 +177,17 @@ class Scopes:
         keys = ((path, self._objects.stream_key(value)) for path, value in variables.all())
         streams = [(p, key) for p, key in keys if key is not None and p[0] not in statement.binds]
         streams.sort(key=lambda named: len(named[0]))
-        has_torch = variables.get(("torch",)) is torch
-        return _Scope(statement, has_torch, dict(streams[:_MAX_STREAM_NAMES]))
+        named = dict(streams[:_MAX_STREAM_NAMES])
+        scope = _Scope(statement, frame.f_code.co_filename, _cuda_functions(variables), named)
+        for chain in statement.mentions:
+            if chain[0] in statement.binds or is_a(variables.get(chain[:1]), ModuleType):
+                continue
+            for path, value in items_of(chain, variables.get(chain)):
+                if path == chain and not statement.branches:
+                    scope.evaluated.append(path)
+                elif is_a(value, torch.Tensor):
+                    scope.watched.append(path)
+        return scope
 
     def _block_under(self, value: Any) -> int | None:
         if type(value) not in (torch.Tensor, torch.nn.Parameter):
@@ -152,14 +207,39 @@ class Scopes:
                 for path, value in items_of(chain, variables.get(chain)):
                     if (number := self._block_under(value)) in holders:
                         holders[number].setdefault(site.id, readable(spell(path)))
+                        scope.holds_blocks = True
+        running = self._sites.here().sites
         for number, found in sorted(holders.items()):
             block, label = self._blocks.get(number), None
-            if block is not None and not block.named:
-                label = self._gradient_name(number) if block.from_backward else None
-                label = label or next(iter(found.values()), "").removeprefix("self.") or None
-                block.named = label is not None
+            if block is not None and block.label is None:
+                # Until its statement has ended, the variable does not hold it.
+                is_early = block.stack.sites[:1] and block.stack.sites[0] in running
+                if is_early or not block.is_assigned:
+                    label = self._gradient_name(number) if block.from_backward else None
+                    label = label or next(iter(found.values()), "").removeprefix("self.") or None
+                    block.label = label
             if label or found:
                 self._log.write("names", number, label, list(found.items()))
+
+    def _label(self, number: int, label: str) -> None:
+        self._blocks[number].label = label
+        self._log.write("names", number, label, [])
+
+    def _disown(self, number: int) -> None:
+        """The block is not that of the variable after which it was named."""
+        block = self._blocks[number]
+        if block.is_assigned and block.label is None:
+            block.is_assigned = False
+            self._log.write("names", number, f"{block.maker.strip('_')}_result", [])
+
+    def _name_accumulated(self, number: int) -> None:
+        """DDP copies a gradient into its bucket from a hook of the parameter's own node."""
+        with torch._C.DisableTorchFunction():
+            parameter = getattr(torch._C._current_autograd_node(), "variable", None)
+            own = self._block_under(parameter)
+            is_gradient = parameter is not None and self._block_under(parameter.grad) == number
+        if is_gradient and own in self._blocks and (label := self._blocks[own].label):
+            self._label(number, f"{label}.grad")
 
     def _gradient_name(self, number: int) -> str | None:
         for prefix, model in list(self._models.items()):
@@ -182,13 +262,13 @@ class Scopes:
             result = apply(model, *args, **kwargs)
         finally:
             self._moving_model = False
-        prefix = self._sites.here().variable or ""
+        stack = self._sites.here()
+        prefix = "" if stack.shares_line else stack.variable or ""
         self._models[prefix] = model
         self._modules.pop(prefix, None)
         with torch._C.DisableTorchFunction():
             for name, tensor in (*model.named_parameters(prefix), *model.named_buffers(prefix)):
                 number = self._block_under(tensor)
                 if number is not None and number in self._blocks:
-                    self._blocks[number].named = True
-                    self._log.write("names", number, readable(name), [])
+                    self._label(number, readable(name))
         return result

@@ -27,6 +27,14 @@ _MAX_STATEMENT_LINES = 6
 _TARGET = re.compile(r"\s*(?:\w+\.)*(\w+)\s*(?:\[.*\])?\s*(?::[^=]+)?=(?!=)")
 _APPEND = re.compile(r"\s*(?:\w+\.)*(\w+)(?:\[.*\])?\.append\(")
 _ORDERING = re.compile(r"wait|record|sync|query|block_current")
+_SHARED_LINE = re.compile(r";\s*\S|^\s*(?:else|try|finally)\s*:")
+# What the C++ of DistributedDataParallel allocates, by the lines that call it.
+DDP_BUCKET = "ddp_bucket"
+_DDP_BLOCKS = {
+    DDP_BUCKET: re.compile(r"dist\.Reducer\(|\._rebuild_buckets\("),
+    "ddp_broadcast_buffer": re.compile(r"_sync_module_states\(|_broadcast_coalesced\("),
+    "ddp_parameter_shapes": re.compile(r"_verify_param_shape_across_processes\("),
+}
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 
 Result = TypeVar("Result")
@@ -54,6 +62,8 @@ class Stack:
     variable: str | None  # what the innermost statement assigns to
     in_timer: bool
     names_ordering: bool  # the innermost statement itself says `wait`, `record` or the like
+    shares_line: bool = False  # with another statement, whose `variable` it may have
+    label: str | None = None  # for the blocks that it allocates
 
 
 class _Standing(threading.local):
@@ -236,6 +246,8 @@ class Sites:
             _variable_at(filename, line),
             in_timer="timer" in owner or "timing" in owner,
             names_ordering=not text or bool(_ORDERING.search(text.replace("async", ""))),
+            shares_line=bool(_SHARED_LINE.search(text)),
+            label=next((name for name, call in _DDP_BLOCKS.items() if call.search(text)), None),
         )
 
     def _declare_joined(self, inner: Stack, outer: Stack) -> Stack:

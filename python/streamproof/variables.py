@@ -88,6 +88,10 @@ class Variables:
             value = _follow(value, step)
         return value
 
+    def name_of(self, value: object) -> str | None:
+        names = (n for n, each in (*self._locals.items(), *self._globals.items()) if each is value)
+        return next((n for n in names if type(n) is str and self.get((n,)) is value), None)
+
     def all(self) -> Iterator[tuple[Path, object]]:
         """Each variable and each of their attributes, with the items of those."""
         for name in dict.fromkeys([*self._locals, *self._globals]):

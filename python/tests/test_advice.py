@@ -233,3 +233,180 @@ else:
     send, receive = safe.ask("audit")["waits"]
     assert send["suggestion"]["remainder"] == "dist.isend(x, 1)"
     assert (receive["need"], receive["suggestion"]) == ("unneeded", None)
+
+
+COPIED = """import torch
+side, main = torch.cuda.Stream(), torch.cuda.current_stream()
+x, host = torch.ones(8, device="cuda"), torch.empty(8).pin_memory()
+"""
+TIMED = """start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+start.record()
+x.neg_()
+end.record()
+"""
+# Only the waits that are marked can go.
+RELIED_ON = {
+    "checkpoint": """host.copy_(x, non_blocking=True)
+torch.cuda.synchronize()
+torch.save(host, "saved.pt")
+main.synchronize()  # spare
+x.neg_()
+main.synchronize()  # spare
+""",
+    "numpy": """view = host.numpy()
+side.wait_stream(main)
+with torch.cuda.stream(side):
+    host.copy_(x, non_blocking=True)
+main.wait_stream(side)
+main.synchronize()
+view.mean()
+""",
+    "refill": "x.copy_(host, non_blocking=True)\nmain.synchronize()\nhost.numpy()[:] = 1\n",
+    "event": f"{TIMED}end.synchronize()\nstart.elapsed_time(end)\n",
+    "timer": f"{TIMED}torch.cuda.synchronize()\nstart.elapsed_time(end)\n",
+    "early-free": """side.wait_stream(main)
+with torch.cuda.stream(side):
+    y = x * 2
+x.record_stream(side)
+del x
+""",
+    "peer": """torch.distributed.init_process_group("nccl")
+work = torch.distributed.all_reduce(x, async_op=True)
+work.wait()
+main.synchronize()
+""",
+}
+
+
+@pytest.mark.parametrize("name", RELIED_ON)
+def test_audit_keeps_what_the_script_may_rely_on(script, name):
+    text = COPIED + RELIED_ON[name]
+    waits = script(text, ranks=2 if name == "peer" else 1).ask("audit")["waits"]
+    removed = [w["line"] for w in waits if w["suggestion"] and not w["suggestion"]["edits"]]
+    assert waits
+    assert removed == [at for at, line in enumerate(text.splitlines(), 1) if "# spare" in line]
+
+
+FETCH = """import torch
+side, total = torch.cuda.Stream(), torch.zeros(8, device="cuda")
+def fetch():
+    with torch.cuda.stream(side):
+        x = torch.ones(8, device="cuda")
+    torch.cuda.current_stream().wait_stream(side)
+    return x
+def add(values):
+    total.add_(sum(values))
+for step in range(3):
+"""
+
+
+@pytest.mark.parametrize(
+    ("body", "is_marked"),
+    [
+        ("for value in (torch.ones(8), fetch()):\n        value.sum()", True),
+        ("for value in (fetch(), None):\n        value is None or total.add_(value)", True),
+        ("for value in (fetch(), 2.0):\n        total.add_(value)", True),
+        ("add([1.0, fetch()])\n    add([2.0])", False),
+    ],
+    ids=["cpu", "none", "float", "shorter"],
+)
+def test_a_mark_suits_every_visit_of_its_line(script, body, is_marked):
+    added = script(f"{FETCH}    {body}\n").mend()
+    assert any("record_stream" in code for code in added) == is_marked
+
+
+@pytest.mark.parametrize(
+    ("imports", "prefix"),
+    [
+        ("import torch as th", "th.cuda."),
+        ("from torch import cuda", "cuda."),
+        ("from torch.cuda import Stream, current_stream, stream", ""),
+    ],
+)
+def test_torch_may_have_another_name(script, imports, prefix):
+    faulty = script(f"""{imports}
+from torch import ones
+side, x = {prefix}Stream(), ones(8, device="cuda")
+with {prefix}stream(side):
+    x.neg_()
+x.sum()
+""")
+    assert any(f"{prefix}current_stream()" in code or "default_s" in code for code in faulty.mend())
+
+
+def test_a_handle_that_is_left_behind_is_waited_for(script):
+    faulty = script(
+        """import torch, torch.distributed as dist
+dist.init_process_group("nccl")
+def reduce(x, y):
+    work = dist.all_reduce(x, async_op=True)
+    work = dist.all_reduce(y, async_op=True)
+def maybe(x, overlap):
+    handle = dist.all_reduce(x, async_op=overlap)
+def keep(x):
+    works.append(dist.all_reduce(x, async_op=True))
+works, x, y = [], torch.ones(8, device="cuda"), torch.ones(8, device="cuda")
+reduce(x, y)
+y.sum()
+for overlap in (True, False):
+    maybe(x, overlap)
+    x.sum()
+keep(y)
+y.sum()
+""",
+        ranks=2,
+    )
+    assert sorted(faulty.mend()) == [
+        "if handle is not None: handle.wait()",
+        "work.wait()",
+        "works[-1].wait()",
+    ]
+
+
+NAMED = {
+    "stage": """stage = torch.empty(8).pin_memory()
+x = stage.to("cuda", non_blocking=True)
+stage.zero_()
+""",
+    "x": """s = torch.cuda.Stream(); x = torch.ones(8, device="cuda")
+with torch.cuda.stream(s):
+    x.neg_()
+""",
+    "saved": """side = torch.cuda.Stream()
+def pack(saved):
+    with torch.cuda.stream(side):
+        return saved.clone()
+w = torch.ones(8, device="cuda", requires_grad=True)
+torch.cuda.synchronize()
+with torch.autograd.graph.saved_tensors_hooks(pack, lambda copy: copy):
+    loss = (w + 1).sin().sum()
+""",
+}
+
+
+@pytest.mark.parametrize("name", NAMED)
+def test_a_block_has_no_other_variables_name(script, name):
+    findings = script("import torch\n" + NAMED[name]).ask("check")["findings"]
+    assert {each["buffer"] for each in findings if each["severity"] == "error"} == {name}
+
+
+def test_the_blocks_of_ddp_are_named(script):
+    faulty = script(
+        """import torch, torch.distributed as dist
+dist.init_process_group("nccl")
+torch.cuda.set_device(dist.get_rank())
+def hook(side, bucket):
+    with torch.cuda.stream(side):
+        half = bucket.buffer().half()
+    done = torch.futures.Future()
+    done.set_result(bucket.buffer())
+    return done
+model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(8, 8).cuda())
+model.register_comm_hook(torch.cuda.Stream(), hook)
+model(torch.ones(4, 8, device="cuda")).sum().backward()
+""",
+        ranks=2,
+    )
+    buffers = {each.get("buffer") for each in faulty.ask("check")["findings"]}
+    assert "ddp_bucket" in buffers
+    assert not [name for name in buffers if name and name.endswith("_result")]

@@ -13,8 +13,8 @@ constexpr std::array kFixKindNames{"record-stream", "handle-wait", "event-wait",
 constexpr std::array kFixStatusNames{"not-needed", "fixed", "partial", "no-fix", "incomplete"};
 constexpr std::array kObstacleNames{"no-memory-fault", "work-after-free", "flow-style",
                                     "nothing-works"};
-constexpr std::array kNeedNames{"needed",  "redundant", "unneeded", "never-runs",
-                                "unknown", "unknown",   "unknown"};
+constexpr std::array kNeedNames{"needed",  "redundant", "unneeded", "never-runs", "unknown",
+                                "unknown", "unknown",   "unknown",  "unknown"};
 
 template <class Names, class Enum>
 const char* name_in(const Names& names, Enum value) {

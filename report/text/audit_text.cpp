@@ -21,6 +21,10 @@ std::string_view need_in_words(Need need) {
     case Need::Masked: return "unknown: no new finding appears without it, but one could be hidden";
     case Need::FlowStyle:
       return "unknown: it cannot be taken out, as it is not a plain statement on a line of its own";
+    case Need::Timer: return "keep it: a timer depends on it";
+    case Need::OrdersHost:
+      return "keep it: it makes the host wait for a copy, communication or a timing event, and "
+             "the script may rely on that in ways that are not recorded";
     case Need::OutOfBudget: break;
   }
   return "unknown: a budget ran out; `--search-budget` and `--budget` raise them";

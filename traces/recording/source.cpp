@@ -18,17 +18,32 @@ void SourceReader::read_statement(StatementId site, RecordFields& fields,
   read.block_end = fields.integer("the block's last line", read.last_line, INT32_MAX);
   read.falls_through = fields.flag("whether it falls through");
   if (!fields.skip_null()) read.handle = symbols_->intern(fields.text("the handle's variable"));
-  read.has_torch = fields.flag("whether `torch` is in reach");
+  if (fields.flag("whether `torch` is in reach")) {
+    read.device_sync = symbols_->intern("torch.cuda.synchronize");
+  }
   for (RecordFields list = fields.list("the streams"); !list.empty();) {
     RecordFields named = list.list("a stream's expression and id");
     const NameId expression = symbols_->intern(named.text("an expression"));
     read.streams.emplace_back(expression, take_stream(named));
   }
+  if (!fields.empty()) {
+    read.device_sync = symbols_->intern(fields.text("the name of `synchronize`"));
+    read.handle_is_optional = fields.flag("whether the handle may be None");
+    std::map<NameId, bool>& values = read.values.emplace();
+    for (RecordFields list = fields.list("the values"); !list.empty();) {
+      RecordFields value = list.list("an expression and a flag");
+      const NameId expression = symbols_->intern(value.text("an expression"));
+      values[expression] = value.flag("whether it is on the GPU");
+    }
+  }
   source_->has_scopes = true;
   const auto [entry, is_new] = source_->statements.try_emplace(site, read);
-  if (is_new) entries_ += 1 + read.streams.size();
+  if (is_new) entries_ += 1 + read.streams.size() + (read.values ? read.values->size() : 0);
   // One line is written for all ranks, so it can use only what each of them has.
-  entry->second.has_torch &= read.has_torch;
+  if (entry->second.device_sync != read.device_sync) entry->second.device_sync = 0;
+  if (auto& values = entry->second.values; values && read.values) {
+    std::erase_if(*values, [&](const auto& value) { return !read.values->contains(value.first); });
+  }
   std::erase_if(entry->second.streams,
                 [&](const auto& named) { return std::ranges::count(read.streams, named) == 0; });
 }

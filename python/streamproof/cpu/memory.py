@@ -181,7 +181,7 @@ class Memory:
         name = stack.variable or f"{maker.strip('_')}_result"
         dtype = dtype_name(block.dtype)
         self._log.write("allocate", stack.id, stream, block.id, block.size, dtype, name)
-        self._scopes.note_allocation(block.id, stream, stack.variable is not None)
+        self._scopes.note_allocation(block.id, stream, stack, maker)
 
     def _free(self, block: Block) -> None:
         if block.id is not None:

@@ -182,7 +182,7 @@ class Memory:
                 tensor.untyped_storage(), functools.partial(self._note_death, address, block.id)
             )
         self.on_change(block, stack, False)
-        self._scopes.note_allocation(block.id, stream, stack.variable is not None)
+        self._scopes.note_allocation(block.id, stream, stack, maker)
         self._blocks[address] = block
         bisect.insort(self._addresses, address)
         self.host_blocks += stream == HOST
