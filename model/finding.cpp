@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "model/schedule/python_source.hpp"
 #include "support/hash.hpp"
 
 namespace streamproof {
@@ -12,7 +13,10 @@ std::vector<const Finding*> other_occurrences(const Finding& finding) {
   if (finding.occurrences.size() < 2) return {};
   const auto shown = [](const Finding& one) {
     const Program& program = one.run->program_of(one.rank);
-    std::vector<std::uint32_t> words{program.buffers[one.range->buffer].name};
+    const Buffer& buffer = program.buffers[one.range->buffer];
+    std::vector<std::uint32_t> words{
+        buffer.name, buffer.copy,
+        buffer.names == kNone ? 0 : one.run->symbols->python->blocks[buffer.names].label};
     for (const Operation& op : one.ops) {
       for (FrameId f = program.calls[op.call].frame; f != kNone; f = program.frames[f].parent) {
         if (program.frames[f].kind == Frame::Kind::Function)

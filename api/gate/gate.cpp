@@ -18,10 +18,18 @@ namespace {
 
 // The value that a combination runs with, for each name that either side sweeps. Where neither
 // sweeps a name, another default is part of the change, and what `--set` pins is the same on both.
+// A renamed param has its new name.
 using SweepKey = std::map<std::string, std::string>;
 
-void fill_in(SweepKey& key, const spec::Settings& values) {
-  for (const spec::Setting& setting : values) {
+spec::Settings with_new_names(spec::Settings values, const Values& renamed) {
+  for (spec::Setting& setting : values) {
+    if (renamed.contains(setting.name)) setting.name = renamed.at(setting.name);
+  }
+  return values;
+}
+
+void fill_in(SweepKey& key, const spec::Settings& values, const Values& renamed) {
+  for (const spec::Setting& setting : with_new_names(values, renamed)) {
     const auto place = key.find(setting.name);
     if (place != key.end()) place->second = setting.value;
   }
@@ -36,30 +44,34 @@ spec::Settings defaults_beside(const Input& combination) {
 }
 
 // A side that lacks a param stands for the default that the other gives it.
-SweepKey usual_key(const Input& before, const Input& after, const spec::Settings& pinned) {
+SweepKey usual_key(const Input& before, const Input& after, const spec::Settings& pinned,
+                   const Values& renamed) {
   SweepKey key;
   for (const Input* side : {&before, &after}) {
-    for (const spec::Setting& setting : side->heading.settings) key.try_emplace(setting.name);
+    for (const spec::Setting& setting : with_new_names(side->heading.settings, renamed))
+      key.try_emplace(setting.name);
   }
-  for (const spec::Setting& setting : pinned) key.erase(setting.name);
+  for (const spec::Setting& setting : with_new_names(pinned, renamed)) key.erase(setting.name);
   if (key.empty()) return key;
-  for (const Input* side : {&before, &after}) fill_in(key, defaults_beside(*side));
+  for (const Input* side : {&before, &after}) fill_in(key, defaults_beside(*side), renamed);
   return key;
 }
 
-SweepKey key_of(const Input& combination, SweepKey usual) {
+SweepKey key_of(const Input& combination, SweepKey usual, const Values& renamed) {
   if (usual.empty()) return usual;
-  fill_in(usual, defaults_beside(combination));
-  fill_in(usual, combination.heading.settings);
+  fill_in(usual, defaults_beside(combination), renamed);
+  fill_in(usual, combination.heading.settings, renamed);
   return usual;
 }
 
 // What makes the old spec run with these values. It cannot take another value for a name it lacks.
 spec::Settings old_settings(const Input& old, const SweepKey& key, const SweepKey& usual,
-                            const spec::Settings& pinned) {
+                            const spec::Settings& pinned, const Values& renamed) {
   spec::Settings settings = settings_for(*old.spec, pinned);
   for (const auto& [name, value] : key) {
-    if (old.spec->has_setting(name) || value != usual.at(name)) settings.push_back({name, value});
+    const auto was = std::ranges::find(renamed, name, &Values::value_type::second);
+    const std::string& own = was == renamed.end() ? name : was->first;
+    if (old.spec->has_setting(own) || value != usual.at(name)) settings.push_back({own, value});
   }
   return settings;
 }
@@ -86,13 +98,35 @@ bool has_new_fault(const Judgement& judgement) {
          std::ranges::count(added, FindingKind::Assertion, &Finding::kind) == 0;
 }
 
+bool has_only_spread(const FindingChanges& changes) {
+  return count_errors(changes.added) > 0 &&
+         std::ranges::all_of(changes.added, [](const Finding& finding) {
+           return !is_error(finding.kind) ||
+                  (!finding.occurrences.empty() &&
+                   std::ranges::all_of(finding.occurrences, &Occurrence::spread));
+         });
+}
+
+// Where a known race seems to have spread at other sizes, the old spec at those sizes decides.
+void judge_at_new_sizes(const Input& before, const Input& after, const Values& renamed,
+                        const Options& options, Revision& old, const Revision& now) {
+  if (!has_only_spread(compare_findings(old.check, now.check))) return;
+  const std::optional<Input> resized = at_new_sizes(before, after, renamed);
+  if (!resized) return;
+  std::optional<Revision> like = revision_with(*resized, resized->heading.settings, options);
+  if (like && count_errors(compare_findings(like->check, now.check).added) == 0)
+    old.check = std::move(like->check);
+}
+
 // A change must not pass by checking less.
 void judge_at_old_values(const std::vector<Input>& old_sweep, const std::vector<Input>& new_sweep,
-                         const Options& options, GateReport& report) {
+                         const Values& renamed, const Options& options, GateReport& report) {
   const std::size_t first = report.entries.size() - new_sweep.size();
-  if (report.entries[first].judgement.outcome == GateOutcome::Pass)
-    report.entries[first].removed = removed_sizes(old_sweep, new_sweep.front());
-  for (const OldValues& values : old_values_left_out(old_sweep, new_sweep)) {
+  GateEntry& foremost = report.entries[first];
+  foremost.removed = removed_sizes(old_sweep, new_sweep, renamed, options.settings);
+  if (!foremost.removed.empty())
+    foremost.judgement.outcome = std::max(foremost.judgement.outcome, GateOutcome::Incomplete);
+  for (const OldValues& values : old_values_left_out(old_sweep, new_sweep, renamed)) {
     GateEntry entry{values.after.heading, values.before->heading.input};
     entry.changed = values.changed;
     std::optional<Revision> after;
@@ -117,28 +151,33 @@ void judge_pair(const Input& before, const Input& after, const Options& options,
   const spec::Settings& pinned = options.settings;
   const std::vector<Input> old_sweep = combinations_of(before, pinned);
   const std::vector<Input> new_sweep = combinations_of(after, pinned);
-  const SweepKey usual = usual_key(old_sweep.front(), new_sweep.front(), pinned);
+  const Values renamed = renamed_params(old_sweep.front(), new_sweep.front());
+  const SweepKey usual = usual_key(old_sweep.front(), new_sweep.front(), pinned, renamed);
   std::map<SweepKey, const Input*> old;
-  for (const Input& input : old_sweep) old.try_emplace(key_of(input, usual), &input);
+  for (const Input& input : old_sweep) old.try_emplace(key_of(input, usual, renamed), &input);
 
   std::set<SweepKey> kept;
   for (const Input& input : new_sweep) {
-    const SweepKey& key = *kept.insert(key_of(input, usual)).first;
+    const SweepKey& key = *kept.insert(key_of(input, usual, renamed)).first;
     GateEntry entry{input.heading, before.heading.input};
     entry.new_combination = !old.contains(key);
     entry.edited = after.spec && after.spec->text() != before.spec->text();
     std::optional<Revision> partner =
         entry.new_combination
-            ? revision_with(before, old_settings(before, key, usual, pinned), options)
+            ? revision_with(before, old_settings(before, key, usual, pinned, renamed), options)
             : revision_of(*old.at(key), options);
-    entry.judgement = judge(std::move(partner), revision_of(input, options), report.options,
+    Revision now = revision_of(input, options);
+    if (after.spec && partner && !entry.new_combination)
+      judge_at_new_sizes(*old.at(key), input, renamed, options, *partner, now);
+    entry.judgement = judge(std::move(partner), std::move(now), report.options,
                             entry.new_combination ? Precedent::None : Precedent::Counts);
     report.entries.push_back(std::move(entry));
   }
-  if (after.spec) judge_at_old_values(old_sweep, new_sweep, options, report);
+  if (after.spec) judge_at_old_values(old_sweep, new_sweep, renamed, options, report);
   for (const auto& [key, input] : old) {
     if (kept.contains(key)) continue;
-    report.deleted.push_back({before.heading.input, old_settings(before, key, usual, pinned)});
+    report.deleted.push_back(
+        {before.heading.input, old_settings(before, key, usual, pinned, renamed)});
   }
 }
 

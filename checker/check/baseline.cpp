@@ -170,7 +170,10 @@ std::vector<KnownFinding> BaselineLedger::accept(const BaselineSubject& subject,
                           std::string(to_string(finding.kind)),
                           summarise(finding),
                           subject.settings};
-      for (const Occurrence& one : finding.occurrences) entry.occurrences.push_back(one.key);
+      for (const Occurrence& one : finding.occurrences) {
+        if (std::ranges::find(entry.occurrences, one.key) == entry.occurrences.end())
+          entry.occurrences.push_back(one.key);
+      }
       entries.push_back(std::move(entry));
     }
     known.push_back({std::move(finding), reason});

@@ -11,7 +11,8 @@ from streamproof.program import Error, InputError, run_program
 from streamproof.results import CheckReport, GateReport, SimulationReport, from_json
 
 StrPath = str | os.PathLike[str]
-Settings = Mapping[str, str | int | float | bool]
+Value = str | int | float | bool | Sequence["Value"]
+Settings = Mapping[str, Value]
 Recorder = Literal["auto", "virtual-gpu", "cpu"]
 
 _Report = TypeVar("_Report", CheckReport, GateReport, SimulationReport)
@@ -20,6 +21,9 @@ _Report = TypeVar("_Report", CheckReport, GateReport, SimulationReport)
 def _spell(value: object) -> str:
     if isinstance(value, bool):
         return str(value).lower()
+    if isinstance(value, Sequence) and not isinstance(value, str):
+        items = (json.dumps(item) if isinstance(item, str) else _spell(item) for item in value)
+        return f"[{', '.join(items)}]"
     return os.fspath(value) if isinstance(value, os.PathLike) else str(value)
 
 
@@ -36,8 +40,8 @@ def _flags(**values: object) -> list[str]:
     return words
 
 
-def _percent(share: float | None) -> str | None:
-    return None if share is None else f"{share * 100:f}%"
+def _percent(share: float | str | None) -> str | None:
+    return share if share is None or isinstance(share, str) else f"{share * 100:f}%"
 
 
 def _paths(inputs: Sequence[StrPath]) -> list[str]:
@@ -89,7 +93,7 @@ def gate(
     command: Sequence[StrPath] | None = None,
     ranks: int | None = None,
     recorder: Recorder | None = None,
-    max_slowdown: float | None = None,
+    max_slowdown: float | str | None = None,
     timing_only: bool = False,
     set: Settings | None = None,
     budget: int | None = None,
@@ -98,7 +102,7 @@ def gate(
 ) -> GateReport:
     """Judges a change: `gate(old, new)`, `gate(*paths, base=ref)` or `gate(base=ref, command=...)`.
 
-    `max_slowdown` is a share, such as 0.05. The report is false unless it has passed.
+    `max_slowdown` is a share, such as 0.05 or "5%". The report is false unless it has passed.
     """
     last = _paths(inputs)
     if command is not None:
@@ -116,7 +120,7 @@ def simulate(
     set: Settings | None = None,
     scale: Mapping[Literal["communication", "compute", "host"], float] | None = None,
     seed: int | None = None,
-    jitter: float | None = None,
+    jitter: float | str | None = None,
     runs: int | None = None,
     budget: int | None = None,
     flags: Sequence[str] = (),

@@ -76,6 +76,45 @@ def test_an_edit_beside_a_known_race(record, old, tmp_path, edits, code):
     assert support.run("check", run, "--baseline", known).returncode == code
 
 
+CLAMPING = """
+import torch
+
+side = torch.cuda.Stream()
+model = torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.Linear(8, 8)).cuda()
+params = {name: p.detach() for name, p in model.named_parameters()}
+for name in ["0.bias"]:
+    params[name].add_(1)
+    with torch.cuda.stream(side):
+        params[name].clamp_(-1, 1)
+torch.cuda.synchronize()
+"""
+
+
+def test_another_parameter_of_one_model_is_new_and_is_named(record):
+    more = CLAMPING.replace('["0.bias"]', '["0.bias", "1.bias"]')
+    outcome = support.run("gate", record(CLAMPING), record(more))
+    assert outcome.returncode == 1
+    assert "model.1.bias" in outcome.stdout
+
+
+INDEXING = """
+import torch
+
+side = torch.cuda.Stream()
+rows = torch.tensor([1], device="cuda")
+table = torch.zeros(8, 4, device="cuda")
+with torch.cuda.stream(side):
+    table.index_fill_(0, rows, 1)
+torch.cuda.synchronize()
+"""
+
+
+def test_other_index_values_make_no_new_race(record):
+    outcome = support.run("gate", record(INDEXING), record(INDEXING.replace("[1]", "[6]")))
+    assert outcome.returncode == 0, outcome.stdout
+    assert "unsafe" in outcome.stdout
+
+
 def test_a_recording_of_fewer_ranks_cannot_pass(record, old):
     outcome = support.run("gate", record(OLD, ranks=2), old)
     assert outcome.returncode == 3

@@ -77,7 +77,15 @@ def test_gate_gives_both_sides():
     assert [wait.line for wait in result.blamed_waits] == [23]
     assert result.slower
     assert not streamproof.gate(SAFE, SLOW, max_slowdown=1.5).results[0].slower
+    assert not streamproof.gate(SAFE, SLOW, max_slowdown="150%").results[0].slower
     assert {one.kind for one in streamproof.gate(SAFE, RACY).new_findings} == {"write-after-read"}
+
+
+def test_a_sequence_sets_a_list(tmp_path):
+    spec = tmp_path / "a.yaml"
+    spec.write_text("params: {n: [0]}\nprogram:\n  - assert n == [1, True, 'a b']\n")
+    assert streamproof.check(spec, set={"n": (1, True, "a b")})
+    assert not streamproof.check(spec, set={"n": (1, 2)})
 
 
 def test_simulate_takes_its_flags():

@@ -72,10 +72,11 @@ void add_coverage_remarks(std::vector<GateRemark>& remarks, const GateEntry& ent
   }
   for (const ChangedValue& value : entry.removed) {
     remarks.push_back(
-        {AnnotationLevel::Note,
-         fmt::format("the param {} is gone, so the new spec cannot be judged at its old value, {}",
+        {AnnotationLevel::Warning,
+         fmt::format("the param {0} is gone and the new spec does less than the old did at "
+                     "{0}={1}, so the change cannot pass unless --set pins {0}",
                      value.name, value.before),
-         "", true});
+         "incomplete", true});
   }
   for (const std::string& why : entry.refused) {
     remarks.push_back({AnnotationLevel::Warning,

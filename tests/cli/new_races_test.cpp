@@ -2,6 +2,7 @@
 // revision have to agree on each.
 #include <filesystem>
 
+#include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
 #include "support/files.hpp"
@@ -92,8 +93,9 @@ program:
   CHECK(exit_of_both(old, with(old, "[x[i]]", "[x[i], y]")) == 1);
   CHECK(exit_of_both(old, with(old, "range(4)", "range(8)")) == 0);
   const std::string always = with(old, "i > 0 or rank > 0", "False");
-  CHECK(exit_of_both(always, with(with(always, "range(4)", "range(8)"), "ranks: 2", "ranks: 4")) ==
-        0);
+  const std::string larger = with(with(always, "range(4)", "range(8)"), "ranks: 2", "ranks: 4");
+  CHECK(exit_of_both(with(always, "copies: 8", "copies: 4"), larger) == 0);
+  CHECK(exit_of_both(always, larger) == 1);  // the other copies were there, and did not race
   CHECK(exit_of_both(old, with(always, "range(4)", "range(8)")) == 1);
 }
 
@@ -112,6 +114,123 @@ program:
   CHECK(exit_of_both(with(old, "i < 3", "i < 2"), old) == 0);
 }
 
+// Each turn fills a buffer and reduces it, with a wait between the two only if told so.
+std::string reducing(const std::string& program, const std::string& params = "") {
+  return fmt::format(R"(ranks: 2
+params: {{{}}}
+streams: [side]
+buffers: {{a: 64, b: 64, c: 64, bucket: {{size: 4, copies: 4}}}}
+program:
+  - def reduce(x, wait):
+      - kernel("fill", writes=x)
+      - if wait:
+          - side.wait_stream(default)
+      - with side:
+          - all_reduce(x)
+      - synchronize()
+{})",
+                     params, program);
+}
+
+std::string reducing_each(const std::string& loop, const std::string& call,
+                          const std::string& params = "") {
+  return reducing(fmt::format("  - for {}:\n      - reduce({})\n", loop, call), params);
+}
+
+TEST_CASE("another buffer of the same site is no further turn", "[gate][baseline]") {
+  const std::string one = reducing_each("x in [bucket[0]]", "x, False");
+  const std::string two = with(one, "[bucket[0]]", "[bucket[0], bucket[3]]");
+  CHECK(exit_of_both(one, two) == 1);
+  CHECK(contains(gate_texts(one, two).out, "also do this to bucket[3]"));
+  const std::string sizes = reducing_each("n in [8]", "empty(n), False");
+  CHECK(exit_of_both(sizes, with(sizes, "[8]", "[8, 99]")) == 1);
+  CHECK(exit_of_both(sizes, with(sizes, "[8]", "[99]")) == 0);
+}
+
+TEST_CASE("a known race may not grow in bytes, modes or lag", "[gate][baseline]") {
+  const std::string old = R"(streams: [side]
+buffers: {x: 64}
+program:
+  - kernel("fill", writes=x[0:8])
+  - with side:
+      - kernel("use", reads=x)
+)";
+  CHECK(exit_of_both(old, with(old, "0:8", "0:9")) == 1);
+  CHECK(exit_of_both(old, with(with(old, "0:8", "32:40"), "64", "65")) == 1);
+  CHECK(exit_of_both(with(old, "0:8", "-8:"), with(with(old, "0:8", "-8:"), "64", "99")) == 0);
+  CHECK(exit_of_both(old, with(old, "reads", "updates")) == 1);
+
+  const std::string lagging = R"(params: {lag: 2}
+streams: [side]
+buffers: {x: 4}
+program:
+  - done = []
+  - for i in range(8):
+      - if i >= lag:
+          - default.wait_event(done[i - lag])
+      - kernel("fill", writes=x)
+      - side.wait_stream(default)
+      - with side:
+          - kernel("use", reads=x)
+      - done.append(side.record_event())
+)";
+  CHECK(exit_of_both(lagging, with(lagging, "lag: 2", "lag: 3")) == 1);
+  CHECK(exit_of_both(with(lagging, "lag: 2", "lag: 3"), lagging) == 0);
+
+  const std::string hang = reducing(
+      "  - for i in range(4):\n      - if rank == 0 or i < 3:\n"
+      "          - all_reduce(a)\n");
+  CHECK(exit_of_both(hang, with(hang, "i < 3", "i < 1")) == 1);
+}
+
+TEST_CASE("a race stays known through everyday edits", "[gate][baseline]") {
+  const std::string loop = reducing_each("x in [a, b]", "x, False");
+  const std::string logged = loop + "  - kernel(\"log\", reads=c)\n";
+  CHECK(exit_of_both(loop, with(with(logged, " reduce(", " sum_up("), "side", "comm")) == 0);
+  CHECK(exit_of_both(loop, with(logged, "fill", "backward")) == 0);
+  const std::string unrolled = reducing("  - reduce(a, False)\n  - reduce(b, False)\n");
+  CHECK(exit_of_both(loop, unrolled) == 0);
+  CHECK(exit_of_both(unrolled, loop) == 0);
+  CHECK(exit_of_both(loop, unrolled + "  - reduce(a, 0)\n") == 1);
+  const std::string first = with(loop, "False", "x is b");
+  CHECK(exit_of_both(first, with(first, "[a, b]", "[b, a]")) == 0);
+}
+
+TEST_CASE("other sizes pass even where the pattern cannot tell", "[gate]") {
+  const std::string old = reducing_each("i in range(n)", "a, i >= n // 4", "n: 8");
+  CHECK(gate_texts(old, with(old, "n: 8", "n: 16")).exit_code == 0);
+  CHECK(gate_texts(old, with(with(old, "n: 8", "n: 16"), "n // 4", "(n - 6) // 2 + 1")).exit_code ==
+        1);
+  const std::string swept = "sweep: {n: [8, 12]}\n" + old;
+  CHECK(gate_texts(swept, with(with(with(swept, "{n:", "{m:"), "(n)", "(m)"), " n ", " m "))
+            .exit_code == 0);
+}
+
+TEST_CASE("a change cannot check less by renaming or removing a param", "[gate]") {
+  const auto gate = [](const std::string& before, const std::string& after) {
+    return gate_texts(before, after).exit_code;
+  };
+  const std::string old = reducing_each("i in range(n)", "a, True", "n: 4");
+  const std::string fewer = reducing_each("i in range(m)", "a, i < 2", "steps: 1, m: 2");
+  CHECK(gate(old, fewer) == 1);
+  CHECK(gate(old, with(fewer, "program:", "program:\n  - assert m <= 2")) == 1);
+  CHECK(gate(reducing_each("i in ids", "a, True", "ids: [0, 1, 2]"),
+             reducing_each("i in all_ids", "a, i < 2", "all_ids: [0, 1]")) == 1);
+  CHECK(gate(reducing_each("i in range(4 if full else 2)", "a, True", "full: true"),
+             reducing_each("i in range(4 if whole else 2)", "a, i < 2", "whole: false")) == 1);
+
+  const std::string inlined = reducing_each("i in range(2)", "a, i < 2");
+  const SubprocessResult gone = gate_texts(old, inlined);
+  CHECK(gone.exit_code == 3);
+  CHECK(contains(gone.out, "the param n is gone"));
+  const Scratch scratch;
+  CHECK(run_streamproof({"gate", scratch.write("old.yaml", old), scratch.write("new.yaml", inlined),
+                         "--set", "n=2"})
+            .exit_code == 0);
+  CHECK(gate(old, reducing_each("i in range(4)", "a, True")) == 0);
+  CHECK(gate(reducing_each("i in range(4)", "a, fixed", "fixed: true, unused: 3"), inlined) == 0);
+}
+
 TEST_CASE("a new spec is also judged at the values of the old", "[gate]") {
   const std::string safe =
       read_file(source_path("specs/zero/zero2-5606.yaml"), Limits().file_bytes);
@@ -124,8 +243,6 @@ TEST_CASE("a new spec is also judged at the values of the old", "[gate]") {
             .exit_code == 1);
   CHECK(gate_texts(safe, with(smaller, "buckets", "n")).exit_code == 1);
   CHECK(gate_texts(safe, with(safe, "buckets", "n")).exit_code == 0);
-  CHECK(contains(gate_texts(safe, with(with(smaller, "buckets: 2, ", ""), "buckets", "2")).out,
-                 "the param buckets is gone"));
   CHECK(gate_texts(safe, with(with(safe, "buckets: 8", "buckets: 7"), "buckets * size", "7 * size"))
             .exit_code == 3);
 

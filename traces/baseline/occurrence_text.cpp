@@ -31,6 +31,10 @@ bool read_subset(std::istream& in, Subset& subset) {
 std::string occurrence_text(const OccurrenceKey& key) {
   std::string text = subset_text(key.ranks) + " " + subset_text(key.bytes);
   for (const SiteUse& use : key.sites) {
+    if (use.site.back().count == 0) {  // a circumstance, which has only a name
+      text += fmt::format(" + {:08x} {}", use.site.front().hash, subset_text(use.calls));
+      continue;
+    }
     text += " |";
     for (const SiteKey& one : use.site)
       text += fmt::format(" {:08x}.{}/{}", one.hash, one.index, one.count);
@@ -45,9 +49,14 @@ std::optional<OccurrenceKey> parse_occurrence(const std::string& text) {
   if (!read_subset(in, key.ranks) || !read_subset(in, key.bytes)) return std::nullopt;
   for (char mark = 0; in >> mark;) {
     SiteUse& use = key.sites.emplace_back();
-    for (SiteKey& one : use.site) {
-      in >> std::hex >> one.hash >> mark >> std::dec >> one.index >> mark >> one.count;
-      if (!in || one.index >= one.count) return std::nullopt;
+    if (key.sites.size() > 3) {
+      in >> std::hex >> use.site.front().hash;
+      use.site.front().count = 1;
+    } else {
+      for (SiteKey& one : use.site) {
+        in >> std::hex >> one.hash >> mark >> std::dec >> one.index >> mark >> one.count;
+        if (!in || one.index >= one.count) return std::nullopt;
+      }
     }
     if (!read_subset(in, use.calls)) return std::nullopt;
   }

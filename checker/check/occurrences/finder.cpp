@@ -4,6 +4,8 @@
 #include <utility>
 
 #include "checker/check/memory/conflicts.hpp"
+#include "checker/check/occurrences/patterns.hpp"
+#include "model/schedule/python_source.hpp"
 
 namespace streamproof {
 namespace {
@@ -14,6 +16,11 @@ using Bits = boost::dynamic_bitset<>;
 constexpr std::uint64_t kMostComparisonsByRange = 4'000'000;
 constexpr std::uint64_t kMostComparisons = 50'000'000;
 constexpr std::uint64_t kMostBits = 2'000'000'000;
+// In programs up to this size, so many earlier calls of a site are compared with each later one.
+constexpr std::size_t kMostCallsForLag = 100'000;
+constexpr std::uint32_t kLongestLag = 4;
+constexpr std::size_t kMostPaths = 256;  // a search with more may have merged some
+constexpr std::size_t kMostBuffersNamed = 100;
 
 struct TooManyPairs : std::exception {};
 
@@ -33,13 +40,31 @@ void widen(Subset& bytes, std::pair<std::int64_t, std::int64_t> range, std::int6
 
 Subset subset_of(const Bits& bits) {
   Subset subset{{}, static_cast<std::int64_t>(bits.size())};
-  for (std::size_t bit = bits.find_first(); bit != Bits::npos; bit = bits.find_next(bit)) {
-    const auto at = static_cast<std::int64_t>(bit);
-    if (subset.ranges.empty() || subset.ranges.back().second != at)
-      subset.ranges.emplace_back(at, at);
-    ++subset.ranges.back().second;
-  }
+  for (std::size_t bit = bits.find_first(); bit != Bits::npos; bit = bits.find_next(bit))
+    add_member(subset, static_cast<std::int64_t>(bit));
   return subset;
+}
+
+// The bytes of such an operator follow the job's data, which may differ in each run.
+bool follows_indices(const Schedule& run, const Call& call) {
+  if (!run.has_python_stacks() || call.kind != CallKind::Kernel) return false;
+  return std::ranges::any_of(
+      std::array{"index", "gather", "scatter", "embedding", "take", "put"},
+      [&](const char* word) { return run.text(call.name).find(word) != std::string_view::npos; });
+}
+
+// What tells a buffer from the others of its site in a report.
+std::pair<std::uint32_t, NameId> copy_and_label(const Schedule& run, const Buffer& buffer) {
+  return {buffer.copy, buffer.names == kNone ? 0 : run.symbols->python->blocks[buffer.names].label};
+}
+
+Finding example_of(FindingKind kind, const std::shared_ptr<const Schedule>& run, RankId rank,
+                   const RankFinding& pair) {
+  Finding example{kind, run, {{rank, pair.earlier}, {rank, pair.later}}, rank};
+  example.range = pair.range;
+  example.free = pair.free;
+  example.reused_by = pair.reused_by;
+  return example;
 }
 
 }  // namespace
@@ -53,49 +78,79 @@ class OccurrenceFinder::Pass {
   // later block, so the labels of uses are the coarser.
   void run(const Limits& limits, const RankContext* context) {
     PairWatch watch{[this](const FindingKey& key, const RankFinding& pair) { add(key, pair); }};
-    std::map<std::pair<SiteId, SiteId>, std::uint32_t> coarse;
-    std::map<std::pair<SiteId, Access>, std::uint32_t> fine;
+    std::map<std::pair<SiteId, Access>, std::pair<std::uint32_t, std::uint32_t>> fine;
+    const std::uint32_t lag = program_.calls.size() <= kMostCallsForLag ? kLongestLag : 1;
     for (CallId c = 0; c < program_.calls.size(); ++c) {
       const SiteId site = sites_.calls[c].site;
       for (const Access& access : program_.accesses_of(c)) {
         const SiteId buffer = sites_.buffers[access.buffer].site;
-        watch.uses.push_back(coarse.try_emplace({site, buffer}, coarse.size()).first->second);
-        watch.races.push_back(by_range_
-                                  ? fine.try_emplace({site, access}, fine.size()).first->second
-                                  : watch.uses.back());
+        Users& users = users_.try_emplace({site, buffer}, Users{users_.size()}).first->second;
+        if (users.calls.empty() || users.calls.back() != c) users.calls.push_back(c);
+        watch.uses.push_back(users.label);
+        watch.races.push_back(users.label);
+        if (!by_range_) continue;
+        auto& [label, count] = fine.try_emplace({site, access}, fine.size(), 0).first->second;
+        watch.races.back() = label * lag + count++ % lag;
       }
     }
     RankAnalysis(program_, limits, context, true, &watch).finish();
   }
 
  private:
+  // The calls of one site that touch the memory of another.
+  struct Users {
+    std::size_t label;
+    std::vector<CallId> calls{};
+
+    std::uint32_t before(CallId call) const {
+      return std::ranges::lower_bound(calls, call) - calls.begin();
+    }
+  };
+
   // Two calls may share several buffers, and `pair` names only the first.
   void add(const FindingKey& key, RankFinding pair) {
     if (!is_memory_fault(key.kind)) return;
-    spend();
+    spend(program_.accesses_of(pair.earlier).size());
     add_range(key, pair);
     if (!is_race(key.kind)) return;
-    if (std::exchange(later_, pair.later) != pair.later) {
-      const std::span<const Access> accesses = program_.accesses_of(later_);
-      later_accesses_.assign(accesses.begin(), accesses.end());
-      std::ranges::sort(later_accesses_);
-    }
-    BufferId done = pair.range->buffer;
+    if (std::exchange(later_, pair.later) != pair.later) sort_later_accesses();
+    std::optional<MemoryRange> shared;  // from the first byte to the last, of one buffer
+    bool both_write = false;
+    const auto add_shared = [&] {
+      pair.range = std::exchange(shared, std::nullopt);
+      if (pair.range) add_range(key, pair).circumstances.add_writers(both_write);
+      both_write = false;
+    };
     for (const Access& a : program_.accesses_of(pair.earlier)) {
-      spend();
-      for (const Access& b :
-           std::ranges::equal_range(later_accesses_, a.buffer, {}, &Access::buffer)) {
-        if (a.buffer == done) break;
+      if (shared && shared->buffer != a.buffer) add_shared();
+      const auto first = std::ranges::upper_bound(reach_, std::pair(a.buffer, a.begin));
+      for (const Access& b : std::span(later_accesses_).subspan(first - reach_.begin())) {
+        if (b.buffer != a.buffer || b.begin >= a.end) break;
         spend();
         if (!a.overlaps(b) || !race_kind(a.reads(), a.writes(), b)) continue;
-        pair.range = {a.buffer, std::max(a.begin, b.begin), std::min(a.end, b.end)};
-        add_range(key, pair);
-        done = a.buffer;
+        const MemoryRange here{a.buffer, std::max(a.begin, b.begin), std::min(a.end, b.end)};
+        const MemoryRange so_far = shared.value_or(here);
+        shared = {a.buffer, std::min(so_far.begin, here.begin), std::max(so_far.end, here.end)};
+        both_write = both_write || (a.writes() && b.writes());
       }
+    }
+    add_shared();
+  }
+
+  void sort_later_accesses() {
+    const std::span<const Access> accesses = program_.accesses_of(later_);
+    later_accesses_.assign(accesses.begin(), accesses.end());
+    std::ranges::sort(later_accesses_, {},
+                      [](const Access& one) { return std::pair(one.buffer, one.begin); });
+    reach_.clear();
+    for (const Access& one : later_accesses_) {
+      const std::pair end(one.buffer, one.end);
+      reach_.push_back(reach_.empty() ? end : std::max(reach_.back(), end));
     }
   }
 
-  void add_range(const FindingKey& key, const RankFinding& pair) {
+  // Racing calls are counted among those that touch this memory, so other buffers change nothing.
+  Extent& add_range(const FindingKey& key, const RankFinding& pair) {
     const MemoryRange& range = *pair.range;
     const std::array places{sites_.calls[pair.earlier], sites_.calls[pair.later],
                             sites_.buffers[range.buffer]};
@@ -103,16 +158,36 @@ class OccurrenceFinder::Pass {
         extents_.try_emplace({key, {places[0].site, places[1].site, places[2].site}});
     Extent& extent = at->second;
     if (fresh) extent.first = pair;
-    for (std::size_t i = 0; i < places.size(); ++i) {
-      if (fresh) extent.calls[i].resize(sites_.sizes[places[i].site]);
-      if (fresh) bits_ += extent.calls[i].size() + 8 * sizeof(Found);
-      extent.calls[i].set(places[i].nth);
+    const auto mark = [&](std::size_t i, std::size_t nth, std::size_t size) {
+      if (fresh) extent.calls[i].resize(size);
+      if (fresh) bits_ += size + 8 * sizeof(Found);
+      return !extent.calls[i].test_set(nth);
+    };
+    for (std::size_t i = 0; i < 2; ++i) {
+      const CallId call = i == 0 ? pair.earlier : pair.later;
+      std::size_t nth = places[i].nth;
+      std::size_t size = sites_.sizes[places[i].site];
+      if (is_race(key.kind)) {
+        const Users& users = users_.at({places[i].site, places[2].site});
+        nth = users.before(call);
+        size = users.calls.size();
+        if (i == 0) extent.circumstances.add_lag(users.before(pair.later) - nth - 1);
+      }
+      if (mark(i, nth, size)) extent.frames.push_back(program_.calls[call].frame);
     }
-    widen(extent.bytes, {range.begin, range.end}, program_.buffers[range.buffer].bytes);
+    const Buffer& buffer = program_.buffers[range.buffer];
+    if (mark(2, places[2].nth, sites_.sizes[places[2].site]) &&
+        (buffer.copy != kNone || buffer.names != kNone) &&
+        extent.others.size() < kMostBuffersNamed) {
+      extent.others.emplace(range.buffer, pair);
+    }
+    widen(extent.bytes, {range.begin, range.end}, buffer.bytes);
+    return extent;
   }
 
-  void spend() {
-    if (++comparisons_ > (by_range_ ? kMostComparisonsByRange : kMostComparisons) ||
+  void spend(std::size_t comparisons = 1) {
+    comparisons_ += comparisons;
+    if (comparisons_ > (by_range_ ? kMostComparisonsByRange : kMostComparisons) ||
         bits_ > kMostBits)
       throw TooManyPairs();
   }
@@ -121,8 +196,10 @@ class OccurrenceFinder::Pass {
   ProgramSites sites_;
   bool by_range_;  // earlier calls of one site are told apart by the bytes that they touch
   Extents& extents_;
+  std::map<std::pair<SiteId, SiteId>, Users> users_;
   CallId later_ = kNone;
-  std::vector<Access> later_accesses_;  // by buffer
+  std::vector<Access> later_accesses_;                    // by where they begin
+  std::vector<std::pair<BufferId, std::int64_t>> reach_;  // the furthest end up to each
   std::uint64_t comparisons_ = 0;
   std::uint64_t bits_ = 0;
 };
@@ -157,17 +234,21 @@ void OccurrenceFinder::add_ranks(const std::shared_ptr<const Schedule>& run,
     const auto [at, fresh] = found_.try_emplace(identity);
     Found& found = at->second;
     if (fresh) {
-      const RankFinding& pair = extent.first;
-      found.example = {identity.first.kind, run, {{rank, pair.earlier}, {rank, pair.later}}, rank};
-      found.example.range = pair.range;
-      found.example.free = pair.free;
-      found.example.reused_by = pair.reused_by;
+      found.example = example_of(identity.first.kind, run, rank, extent.first);
       found.example.count = extent.calls[1].count();
       found.ranks.resize(run->ranks.size());
     }
     for (std::size_t i = 0; i < extent.calls.size(); ++i)
       unite_bits(found.extent.calls[i], extent.calls[i]);
     widen(found.extent.bytes, extent.bytes.ranges.front(), extent.bytes.total);
+    Circumstances& circumstances = found.extent.circumstances;
+    circumstances.add(extent.circumstances);
+    circumstances.add_items(*run, *program, extent.frames);
+    circumstances.add_choices(*run, *program);
+    for (const auto& [buffer, pair] : extent.others) {
+      found.others.try_emplace(copy_and_label(*run, program->buffers[buffer]),
+                               example_of(identity.first.kind, run, rank, pair));
+    }
     for (const RankId like : ranks) found.ranks.set(like);
   }
 }
@@ -178,6 +259,7 @@ bool OccurrenceFinder::may_add(const std::shared_ptr<const Program>& program) {
 }
 
 bool OccurrenceFinder::is_first_to_show(const Program& program, Identities& shown) {
+  merged_ = true;
   const std::size_t before = shown.size();
   for (const auto& [identity, extent] : extents_of(program, nullptr)) shown.insert(identity);
   return shown.size() > before;
@@ -193,31 +275,48 @@ void OccurrenceFinder::finish(CheckResult& result) {
   }
   result.sites = sites_.keys(*result.findings.front().run, programs_);
   for (Finding& finding : result.findings) {
-    if (!is_error(finding.kind)) continue;
-    std::vector<Occurrence> occurrences;
-    const FindingKey key = key_of(*finding.run, finding);
-    for (auto at = found_.lower_bound({key, {}}); at != found_.end() && at->first.first == key;
-         ++at) {
-      Found& found = at->second;
-      OccurrenceKey own{{}, subset_of(found.ranks), found.extent.bytes};
-      for (std::size_t i = 0; i < found.extent.calls.size(); ++i)
-        own.sites.push_back({result.sites[at->first.second[i]], subset_of(found.extent.calls[i])});
-      found.example.rank_count = found.ranks.count();
-      occurrences.push_back({std::move(own), std::make_shared<const Finding>(found.example)});
-    }
-    if (!is_memory_fault(finding.kind)) {
-      OccurrenceKey own;
-      for (const Operation& op : {finding.ops.front(), finding.ops.back()}) {
-        const SiteId site = sites_.number(finding.run->program_of(op.rank)).calls[op.call].site;
-        own.sites.push_back({result.sites[site]});
-      }
-      occurrences.push_back({std::move(own), std::make_shared<const Finding>(finding)});
-    }
-    std::ranges::stable_sort(occurrences, {}, [](const Occurrence& one) {
-      return std::tuple(one.example->rank, one.example->ops.back().call, ~one.example->ops[0].call);
-    });
-    finding.occurrences = std::move(occurrences);
+    if (is_error(finding.kind)) add_occurrences(finding, result);
   }
+}
+
+void OccurrenceFinder::add_occurrences(Finding& finding, const CheckResult& result) {
+  std::vector<Occurrence> occurrences;
+  const FindingKey key = key_of(*finding.run, finding);
+  for (auto at = found_.lower_bound({key, {}}); at != found_.end() && at->first.first == key;
+       ++at) {
+    Found& found = at->second;
+    const Schedule& run = *found.example.run;
+    OccurrenceKey own{{}, subset_of(found.ranks), found.extent.bytes};
+    for (std::size_t i = 0; i < found.extent.calls.size(); ++i)
+      own.sites.push_back({result.sites[at->first.second[i]], subset_of(found.extent.calls[i])});
+    found.extent.circumstances.append_to(
+        own, !merged_ && result.exhaustive && programs_.size() < kMostPaths);
+    for (const Operation& op : found.example.ops) {
+      if (follows_indices(run, run.call(op))) own.bytes.ranges = {{0, own.bytes.total}};
+    }
+    found.example.rank_count = found.ranks.count();
+    occurrences.push_back({own, std::make_shared<const Finding>(found.example)});
+    // Its other buffers share its key, and are there to be named.
+    found.others.erase(copy_and_label(
+        run, run.program_of(found.example.rank).buffers[found.example.range->buffer]));
+    for (const auto& [name, other] : found.others)
+      occurrences.push_back({own, std::make_shared<const Finding>(other)});
+  }
+  if (!is_memory_fault(finding.kind)) {
+    OccurrenceKey own;
+    for (const Operation& op : {finding.ops.front(), finding.ops.back()}) {
+      const ProgramSites sites = sites_.number(finding.run->program_of(op.rank));
+      const auto [site, nth] = sites.calls[op.call];
+      own.sites.push_back({result.sites[site]});
+      if (finding.hang && !finding.run->has_choices())
+        own.sites.back().calls = {{{nth, nth + 1}}, sites.sizes[site]};
+    }
+    occurrences.push_back({std::move(own), std::make_shared<const Finding>(finding)});
+  }
+  std::ranges::stable_sort(occurrences, {}, [](const Occurrence& one) {
+    return std::tuple(one.example->rank, one.example->ops.back().call, ~one.example->ops[0].call);
+  });
+  finding.occurrences = std::move(occurrences);
 }
 
 }  // namespace streamproof

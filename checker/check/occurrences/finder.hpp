@@ -10,6 +10,7 @@
 #include <boost/dynamic_bitset.hpp>
 
 #include "checker/check/check.hpp"
+#include "checker/check/occurrences/circumstances.hpp"
 #include "checker/check/occurrences/sites.hpp"
 #include "checker/check/rank_analysis.hpp"
 
@@ -42,15 +43,20 @@ class OccurrenceFinder {
     RankFinding first;
     std::array<boost::dynamic_bitset<>, 3> calls;
     Subset bytes;
+    Circumstances circumstances;
+    std::vector<FrameId> frames;             // of the calls that take part
+    std::map<BufferId, RankFinding> others;  // a pair for each buffer that has a name of its own
   };
   using Extents = std::map<Identity, Extent>;
   struct Found {
     Finding example;
+    std::map<std::pair<std::uint32_t, NameId>, Finding> others;  // by copy and label
     Extent extent;
     boost::dynamic_bitset<> ranks;
   };
   class Pass;
 
+  void add_occurrences(Finding& finding, const CheckResult& result);
   Extents extents_of(const Program& program, const RankContext* context);
   const Extents& own_extents(const std::shared_ptr<const Program>& program);
 
@@ -61,6 +67,7 @@ class OccurrenceFinder {
   std::map<Identity, Found> found_;
   bool by_range_ = true;  // until that gives too many pairs
   bool complete_ = true;
+  bool merged_ = false;  // the search over choices has left paths out
 };
 
 }  // namespace streamproof

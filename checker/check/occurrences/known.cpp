@@ -1,51 +1,30 @@
 #include "checker/check/occurrences/known.hpp"
 
 #include <algorithm>
+#include <utility>
+
+#include "checker/check/occurrences/circumstances.hpp"
+#include "checker/check/occurrences/patterns.hpp"
 
 namespace streamproof {
 namespace {
 
-std::int64_t size_of(const Subset& subset) {
-  std::int64_t size = 0;
-  for (const auto& [begin, end] : subset.ranges) size += end - begin;
-  return size;
-}
+// The keys of a site, as model/occurrence.hpp lists them.
+constexpr std::size_t kNamesAndBuffers = 1;
+constexpr std::size_t kNames = 2;
+constexpr std::size_t kMostUnrolled = 64;
 
-bool includes(const Subset& known, const Subset& now) {
-  auto at = known.ranges.begin();
-  for (const auto& [begin, end] : now.ranges) {
-    while (at != known.ranges.end() && at->second < end) ++at;
-    if (at == known.ranges.end() || begin < at->first) return false;
-  }
-  return true;
-}
-
-// At the same size, no other member may take part. At another, only as many more as were added.
-bool has_spread(const Subset& known, const Subset& now, bool resized, std::int64_t added) {
-  return resized ? size_of(now) - size_of(known) > added : !includes(known, now);
-}
-
-bool has_moved(const Subset& known, const Subset& now) {
-  return known.total == now.total && !known.ranges.empty() && !now.ranges.empty() &&
-         (known.ranges.back().second <= now.ranges.front().first ||
-          now.ranges.back().second <= known.ranges.front().first);
+std::span<const SiteUse> sites_of(const OccurrenceKey& key) {
+  return std::span(key.sites).first(std::min(key.sites.size(), kSitesOfOccurrence));
 }
 
 bool covers(const OccurrenceKey& known, const OccurrenceKey& now) {
-  const std::int64_t more_ranks = now.ranks.total - known.ranks.total;
-  if (has_spread(known.ranks, now.ranks, more_ranks != 0, std::max<std::int64_t>(more_ranks, 0)))
-    return false;
-  bool resized = more_ranks != 0;
-  std::int64_t added = std::max<std::int64_t>(more_ranks, 0);
-  for (std::size_t i = 0; i < now.sites.size(); ++i) {
-    const std::int64_t more = now.sites[i].calls.total - known.sites[i].calls.total;
-    resized = resized || more != 0;
-    added = std::max(added, more);
+  const bool spans_turns = known.sites[0].calls != known.sites[1].calls;
+  for (std::size_t i = 0; i < sites_of(now).size(); ++i) {
+    if (!continues(known.sites[i].calls, now.sites[i].calls, spans_turns && i < 2)) return false;
   }
-  for (std::size_t i = 0; i < now.sites.size(); ++i) {
-    if (has_spread(known.sites[i].calls, now.sites[i].calls, resized, added)) return false;
-  }
-  return !has_moved(known.bytes, now.bytes);
+  return continues(known.ranks, now.ranks) && continues_range(known.bytes, now.bytes) &&
+         keeps_circumstances(known, now);
 }
 
 }  // namespace
@@ -73,22 +52,43 @@ const SiteKeys* KnownOccurrences::successor(const SiteKeys& old) const {
   return nullptr;
 }
 
+// A loop over buffers may be written out, or the other way round. Then one site stands for several
+// with its names, of which each has buffers of its own.
+std::vector<const SiteKeys*> KnownOccurrences::unrolled(const SiteKeys& old) const {
+  const auto found = sites_.find({kNames, old[kNames].hash});
+  if (found == sites_.end() || old[kNamesAndBuffers].count > 1 ||
+      sites_.contains({0, old.front().hash})) {
+    return {};
+  }
+  std::vector<const SiteKeys*> like = found->second;
+  if ((like.size() == 1) == (old[kNames].count == 1) || like.size() > kMostUnrolled) return {};
+  std::erase_if(like, [](const SiteKeys* site) {
+    return site == nullptr || (*site)[kNamesAndBuffers].count > 1;
+  });
+  return like;
+}
+
 void KnownOccurrences::add(FindingKind kind, const OccurrenceKey& key) {
   known_.push_back(&key);
-  std::vector<SiteKey> sites;
-  for (const SiteUse& use : key.sites) {
-    const SiteKeys* now = successor(use.site);
-    if (now == nullptr) return;
-    sites.push_back(now->front());
+  const std::span<const SiteUse> uses = sites_of(key);
+  std::vector<std::vector<SiteKey>> places(1);
+  for (std::size_t i = 0; i < uses.size(); ++i) {
+    std::vector<const SiteKeys*> now;
+    if (i < 2 && uses.size() == kSitesOfOccurrence) now = unrolled(uses[i].site);
+    if (now.empty()) now.push_back(successor(uses[i].site));
+    if (now.front() == nullptr) return;
+    for (const std::vector<SiteKey>& place : std::exchange(places, {})) {
+      for (const SiteKeys* site : now) places.emplace_back(place).push_back(site->front());
+    }
   }
-  by_sites_.emplace(std::pair(kind, std::move(sites)), known_.size() - 1);
+  for (std::vector<SiteKey>& place : places)
+    by_sites_.emplace(std::pair(kind, std::move(place)), known_.size() - 1);
 }
 
 std::optional<KnownOccurrences::Match> KnownOccurrences::find(FindingKind kind,
                                                               const OccurrenceKey& key) const {
   std::vector<SiteKey> sites;
-  sites.reserve(key.sites.size());
-  for (const SiteUse& use : key.sites) sites.push_back(use.site.front());
+  for (const SiteUse& use : sites_of(key)) sites.push_back(use.site.front());
   std::optional<Match> match;
   for (auto [at, last] = by_sites_.equal_range({kind, sites}); at != last; ++at) {
     match = {at->second, covers(*known_[at->second], key)};

@@ -27,6 +27,7 @@ class KnownOccurrences {
 
  private:
   const SiteKeys* successor(const SiteKeys& old) const;
+  std::vector<const SiteKeys*> unrolled(const SiteKeys& old) const;
 
   // By the number of a key and its hash, in the order of their indices.
   std::map<std::pair<std::size_t, std::uint32_t>, std::vector<const SiteKeys*>> sites_;

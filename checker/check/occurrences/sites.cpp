@@ -41,6 +41,16 @@ SiteHashes hashes_of_call(const Schedule& run, const Program& program, CallId id
   return {text.add(names.value()).value(), buffers.value(), names.value()};
 }
 
+std::uint64_t shape_of_call(const Schedule& run, const Program& program, CallId id) {
+  const Call& call = program.calls[id];
+  Hash shape;
+  shape.add(call.is_work()).add(call.is_wait()).add(call.stream);
+  if (call.kind != CallKind::Kernel || run.has_python_stacks()) shape.add(run.text(call.pattern));
+  for (const Access& access : program.accesses_of(id).first(!program.accesses_of(id).empty()))
+    shape.add(access.writes());
+  return shape.value();
+}
+
 }  // namespace
 
 ProgramSites SiteTable::number(const Program& program) {
@@ -73,38 +83,51 @@ ProgramSites SiteTable::number(const Program& program) {
 
 std::vector<SiteKeys> SiteTable::keys(const Schedule& run,
                                       std::span<const std::shared_ptr<const Program>> programs) {
-  std::vector<SiteKeys> keys;
-  std::map<std::pair<std::size_t, std::uint32_t>, std::uint32_t> counts;
-  std::uint32_t described = 0;
-  Hash shape;
-  const auto is_described = [&](SiteId site) { return keys[site].back().count > 0; };
-  const auto describe = [&](SiteId site, const SiteHashes& hashes) {
-    for (std::size_t k = 0; k < hashes.size(); ++k) {
-      const auto hash = static_cast<std::uint32_t>(hashes[k]);
-      keys[site][k] = {hash, counts[{k, hash}]++};
-    }
-    keys[site].back() = {0, described++, 1};
+  struct Description {
+    SiteId site;
+    SiteHashes hashes;
+    SiteId memory;            // that it touches first, or the site itself
+    std::uint64_t shape = 0;  // of the call, without any name that the user gives
   };
+  std::vector<Description> described;  // in the order of their first calls
+  std::vector<bool> seen;
+  const auto is_first = [&](SiteId site) {
+    const bool first = !seen[site];
+    seen[site] = true;
+    return first;
+  };
+  std::map<SiteId, Hash> users;  // of each memory, their shapes
   for (const auto& program : programs) {
     const ProgramSites sites = number(*program);
-    keys.resize(sites_.size());
+    seen.resize(sites_.size());
     for (BufferId b = 0; b < program->buffers.size(); ++b) {
-      if (program->buffers[b].allocation != kNone || is_described(sites.buffers[b].site)) continue;
+      const SiteId site = sites.buffers[b].site;
+      if (program->buffers[b].allocation != kNone || !is_first(site)) continue;
       const std::uint64_t name = Hash().add(run.text(program->buffers[b].name)).value();
-      describe(sites.buffers[b].site, {name, name, 0});
+      described.push_back({site, {name, name, 0}, site});
     }
     for (CallId c = 0; c < program->calls.size(); ++c) {
-      if (is_described(sites.calls[c].site)) continue;
-      describe(sites.calls[c].site, hashes_of_call(run, *program, c));
-      const Call& call = program->calls[c];
-      shape.add(call.is_work()).add(call.is_wait()).add(call.stream);
-      for (const Access& access : program->accesses_of(c).first(!program->accesses_of(c).empty()))
-        shape.add(access.writes()).add(keys[sites.buffers[access.buffer].site].back().index);
+      const SiteId site = sites.calls[c].site;
+      if (!is_first(site)) continue;
+      const std::span<const Access> accesses = program->accesses_of(c);
+      described.push_back({site, hashes_of_call(run, *program, c),
+                           accesses.empty() ? site : sites.buffers[accesses.front().buffer].site,
+                           shape_of_call(run, *program, c)});
+      users[described.back().memory].add(described.back().shape);
     }
   }
-  for (SiteKeys& site : keys) {
-    for (std::size_t k = 0; k + 1 < site.size(); ++k) site[k].count = counts[{k, site[k].hash}];
-    site.back() = {static_cast<std::uint32_t>(shape.value()), site.back().index, described};
+  std::vector<SiteKeys> keys(sites_.size());
+  std::map<std::pair<std::size_t, std::uint32_t>, std::uint32_t> counts;
+  for (const auto& [site, hashes, memory, shape] : described) {
+    for (std::size_t k = 0; k < keys[site].size(); ++k) {
+      const auto hash = static_cast<std::uint32_t>(
+          k < hashes.size() ? hashes[k] : Hash(users[memory]).add(shape).value());
+      keys[site][k] = {hash, counts[{k, hash}]++};
+    }
+  }
+  for (const Description& one : described) {
+    SiteKeys& site = keys[one.site];
+    for (std::size_t k = 0; k < site.size(); ++k) site[k].count = counts[{k, site[k].hash}];
   }
   return keys;
 }

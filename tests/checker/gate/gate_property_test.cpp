@@ -5,6 +5,8 @@
 #include <regex>
 #include <sstream>
 
+#include <fmt/core.h>
+
 #include "checker/check/baseline.hpp"
 #include "checker/gate/gate.hpp"
 #include "support/error.hpp"
@@ -148,9 +150,13 @@ bool finds_new_error(CheckResult before, CheckResult after) {
   return found;
 }
 
-TEST_CASE("the gate fails every edit that adds a racing pair, and no move or rename", "[gate]") {
+std::uint64_t seeds_of(std::uint64_t usual) {
   const char* scale = std::getenv("STREAMPROOF_ORACLE_SCALE");
-  const std::uint64_t seeds = 300 * (scale == nullptr ? 1 : std::stoull(scale));
+  return usual * (scale == nullptr ? 1 : std::stoull(scale));
+}
+
+TEST_CASE("the gate fails every edit that adds a racing pair, and no move or rename", "[gate]") {
+  const std::uint64_t seeds = seeds_of(300);
   std::uint64_t beside_known = 0;
   for (std::uint64_t seed = 0; seed < seeds; ++seed) {
     const bool choices = seed % 4 == 0;
@@ -184,6 +190,94 @@ TEST_CASE("the gate fails every edit that adds a racing pair, and no move or ren
     }
   }
   CHECK(beside_known > seeds / 10);
+}
+
+// The oracle's pairs say nothing of turns, outcomes or bytes. In these specs a wait is left out for
+// a run of cases, so those that race are known.
+struct GuardedSpec {
+  enum class Cases : std::uint8_t { Turns, Copies, Blocks, Ranks, Slices, Outcomes };
+
+  Cases cases;
+  int count = 0;
+  int first = 0;  // that races
+  int end = 0;
+  int steps = 1;
+
+  bool races(int one) const { return one >= first && one < std::min(end, count); }
+  // The last turn stays the last as the loop grows, but the last copy is then another buffer.
+  bool is_counted_from_the_end_too() const {
+    return cases == Cases::Turns || cases == Cases::Ranks || cases == Cases::Slices;
+  }
+
+  CheckResult checked() const {
+    constexpr std::array kMemory{"x", "copies[i]", "blocks[i]", "x", "x[8 * i:8 * i + 8]", "x"};
+    const std::string items = cases == Cases::Ranks      ? "[rank]"
+                              : cases == Cases::Outcomes ? "[choose(range(10), same=True)]"
+                                                         : fmt::format("range({})", count);
+    const std::string text = fmt::format(R"(ranks: {0}
+streams: [side]
+buffers: {{x: {1}, copies: {{size: 4, copies: 10}}}}
+program:
+  - blocks = [empty(4) for b in range(10)]
+  - items = {2}
+  - for step in range({3}):
+      - for i in items:
+          - kernel("fill", writes={4})
+          - if not {5} <= i < {6}:
+              - side.wait_stream(default)
+          - with side:
+              - kernel("use", reads={4})
+          - synchronize()
+)",
+                                         cases == Cases::Ranks ? count : 1, 8 * count, items, steps,
+                                         kMemory[static_cast<std::size_t>(cases)], first, end);
+    UNSCOPED_INFO(text);
+    return check(instance_of(text), {.occurrences = true});
+  }
+};
+
+TEST_CASE("another size hides no race that has moved or spread", "[gate]") {
+  using Cases = GuardedSpec::Cases;
+  std::uint64_t moved = 0;
+  const std::uint64_t seeds = seeds_of(240);
+  for (std::uint64_t seed = 0; seed < seeds; ++seed) {
+    Random random(seed);
+    const auto between = [&](int low, int high) {
+      return low + static_cast<int>(random.below(high - low + 1));
+    };
+    const auto any = [&] {
+      GuardedSpec spec{static_cast<Cases>(seed % 6), between(4, 10)};
+      if (spec.cases == Cases::Outcomes) spec.count = 10;
+      const int at = between(0, spec.count - 1);
+      std::tie(spec.first, spec.end) =
+          std::array{std::pair(at, at + 1), std::pair(0, at + 1), std::pair(at, 10)}[between(0, 2)];
+      return spec;
+    };
+    const GuardedSpec before = any();
+    const GuardedSpec after = any();
+    INFO("seed " << seed);
+
+    GuardedSpec resized = before;
+    if (before.is_counted_from_the_end_too() && random.below(2) == 0) {
+      resized.count = after.count;
+    } else {
+      resized.steps = between(2, 3);
+    }
+    REQUIRE_FALSE(finds_new_error(before.checked(), resized.checked()));
+
+    for (int one = 0; one < after.count; ++one) {
+      const int from_end = one + before.count - after.count;
+      const bool was_there = one < before.count && from_end >= 0;
+      if (!after.races(one) || before.races(one) ||
+          (before.is_counted_from_the_end_too() && (!was_there || before.races(from_end)))) {
+        continue;
+      }
+      REQUIRE(finds_new_error(before.checked(), after.checked()));
+      ++moved;
+      break;
+    }
+  }
+  CHECK(moved > seeds / 4);
 }
 
 }  // namespace
