@@ -147,6 +147,23 @@ TEST_CASE("another buffer of the same site is no further turn", "[gate][baseline
   CHECK(exit_of_both(sizes, with(sizes, "[8]", "[99]")) == 0);
 }
 
+TEST_CASE("a race within each step may not cross steps as they grow", "[gate][baseline]") {
+  const std::string old = R"(streams: [side]
+buffers: {x: 4}
+program:
+  - for step in range(3):
+      - for i in range(4):
+          - kernel("fill", writes=x[i % 2:i % 2 + 1])
+          - side.wait_stream(default)
+          - with side:
+              - kernel("use", reads=x[i % 2:i % 2 + 1])
+      - synchronize()
+)";
+  const std::string larger = with(with(old, "range(4)", "range(7)"), "range(3)", "range(5)");
+  CHECK(exit_of_both(old, larger) == 0);
+  CHECK(exit_of_both(old, with(larger, "synchronize()", "pass")) == 1);
+}
+
 TEST_CASE("a known race may not grow in bytes, modes or lag", "[gate][baseline]") {
   const std::string old = R"(streams: [side]
 buffers: {x: 64}

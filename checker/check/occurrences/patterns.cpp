@@ -72,8 +72,11 @@ bool resizes_run(Pattern known, Pattern now, bool any_run) {
       const std::size_t last = std::min(head, end - 1);
       return first <= last && last + known.size() - now.size() > begin;
     }
-    return head >= begin && tail >= known.size() - end &&
-           (known[begin] == '1' || now.find('1', begin) >= end + now.size() - known.size());
+    if (head < begin || tail < known.size() - end) return false;
+    const std::size_t new_end = end + now.size() - known.size();
+    if (known[begin] == '0') return now.find('1', begin) >= new_end;
+    // One member alone is little to go by, so it must have grown and not moved.
+    return end - begin > 1 || now.find('0', begin) >= new_end;
   });
 }
 
@@ -99,8 +102,10 @@ bool resizes_unit(Pattern known, Pattern now, bool spans_turns) {
     return true;
   }
   const Pattern new_unit = unit_of(now);
-  return std::min(unit.size(), new_unit.size()) > 2 &&
-         (repeats > 1 || new_unit.size() >= unit.size()) && is_resized(unit, new_unit, spans_turns);
+  if (std::min(unit.size(), new_unit.size()) <= 2) return false;
+  const bool comparable =
+      repeats > 1 ? new_unit.size() < now.size() : new_unit.size() >= unit.size();
+  return comparable && is_resized(unit, new_unit, spans_turns);
 }
 
 }  // namespace
