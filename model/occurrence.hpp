@@ -28,7 +28,7 @@ struct SiteKey {
 
 // A site is a statement with its callers and its stream, or a declared buffer. Its keys go from
 // the strictest to the loosest: its source text, its names with those of its buffers, its names
-// alone, and the shape of the whole schedule. Baselines store them, so they must never change.
+// alone, and the shape of the calls on its memory. Baselines store them, so they must not change.
 using SiteKeys = std::array<SiteKey, 4>;
 
 struct SiteUse {
@@ -39,7 +39,7 @@ struct SiteUse {
 };
 
 struct OccurrenceKey {
-  // The earlier and the later operation, and then where the memory comes from, if any is named.
+  // The earlier and the later operation. Of a memory fault also the memory, then circumstances.
   std::vector<SiteUse> sites;
   Subset ranks;
   Subset bytes;  // from the first that is shared to the last

@@ -174,7 +174,7 @@ program:
 )";
   CHECK(exit_of_both(old, with(old, "0:8", "0:9")) == 1);
   CHECK(exit_of_both(old, with(with(old, "0:8", "32:40"), "64", "65")) == 1);
-  CHECK(exit_of_both(with(old, "0:8", "-8:"), with(with(old, "0:8", "-8:"), "64", "99")) == 0);
+  CHECK(exit_of_both(with(old, "0:8", "64-8:"), with(with(old, "0:8", "64-8:"), "64", "99")) == 0);
   CHECK(exit_of_both(old, with(old, "reads", "updates")) == 1);
 
   const std::string lagging = R"(params: {lag: 2}
