@@ -92,3 +92,73 @@ def test_a_kernel_whose_accesses_cannot_be_told_is_named(run_script):
     report = run_script(KERNELS + script, recorder="triton")
     assert report.verdict == "incomplete"
     assert "the Triton kernel clear" in report.caveats
+
+
+def races(report):
+    return sorted(found["ops"][-1]["name"] for found in report.errors)
+
+
+def test_a_pointer_is_followed_through_loops_branches_and_calls(run_script):
+    script = """
+    @triton.jit
+    def put(to, value): tl.atomic_add(to, value)
+
+    @triton.jit
+    def second(first, other): return other, first
+
+    @triton.jit
+    def visit(source, start, in_for, in_while, in_if, returned, unused, count):
+        to, value = start, tl.load(source)
+        if tl.program_id(0) != 500: return
+        for _ in range(count):
+            put(to, value)
+            to = in_for
+        to = start
+        while count > 0:
+            tl.store(to, value)
+            to = in_while
+            count -= 1
+        if value > 0: to = in_if
+        else: to, _other = second(start, returned)
+        tl.store(to, value)
+
+    tensors = [torch.ones(1 << 20, device="cuda") for _ in range(7)]
+    torch.cuda.synchronize()
+    visit[(1000,)](*tensors, 2)
+    with side:
+        tensors[0].clone(), tensors[6].clone()
+        tensors[2].sum()
+        tensors[3].max()
+        tensors[4].min()
+        tensors[5].mean()
+    torch.cuda.synchronize()
+    """
+    report = run_script(KERNELS + script, recorder="triton")
+    assert races(report) == ["max", "mean", "min", "sum"]
+
+
+def test_addresses_in_large_tensors_are_exact_or_widened(run_script):
+    script = """
+    @triton.jit
+    def store_rows(source, cache, slots):
+        row, at = tl.program_id(0), tl.arange(0, 128)
+        tl.store(cache + tl.load(slots + row) * 128 + at, tl.load(source + row * 128 + at))
+
+    N = 1 << 20
+    x, cache, other, fits, overrun = (torch.randn(2 * N, device="cuda") for _ in range(5))
+    real, guessed = torch.tensor([3, 9000], device="cuda"), x[:2].long()
+    torch.cuda.synchronize()
+    store_rows[(2,)](x, cache, real)
+    store_rows[(2,)](x, other, guessed)
+    double[(1024,)](x, fits[:N], 0, N, 1024)
+    double[(1028,)](x, overrun[:N], 0, N + 4096, 1024)
+    with side:
+        cache[4 * 128 : 9000 * 128].clone(), fits[N:].clone(), overrun[N + 4096 :].clone()
+        cache[9000 * 128 :].sum()
+        other[N:].max()
+        overrun[N : N + 4].min()
+    torch.cuda.synchronize()
+    """
+    report = run_script(KERNELS + script, recorder="triton")
+    assert races(report) == ["max", "min", "sum"]
+    assert "the Triton kernel double is not run in full" in report.caveats

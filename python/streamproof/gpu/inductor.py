@@ -166,7 +166,8 @@ class Inductor:
             name: given[name] if name in given else known[name] for name in kernel.arg_names
         }
         launch = Launch(meta.get("kernel_name", kernel.fn.__name__), kernel, arguments, grid)
-        if kind != "TEMPLATE" and not tuner.custom_kernel:
+        launch.is_generated = not tuner.custom_kernel
+        if kind != "TEMPLATE" and launch.is_generated:
             launch.modes = {name: _MODES.get(name.rstrip("0123456789"), "u") for name in given}
             launch.modes.update((n, "u") for n in tuner.mutated_arg_names if n in given)
         self._kernels.launch(launch, self._streams.of(stream or torch.cuda.current_device() << 4))

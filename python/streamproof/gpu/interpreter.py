@@ -18,8 +18,9 @@ from triton.runtime.jit import JITFunction
 
 from streamproof.patches import AnyFunction, Patches
 
-# Given a mode, addresses and the size of an element. It raises if they may not be touched.
-Touch = Callable[[str, Any, int], None]
+# Given a mode, addresses and the size of an element. It raises if they may not be touched, and
+# says whether the access is carried out. If not, a load gives zeros.
+Touch = Callable[[str, Any, int], bool]
 
 _MOST_STEPS = 4096  # loads and stores in one launch; a kernel may also spin on another program
 _ELEMENTS_PER_STEP = 2048  # a wider one counts as several
@@ -124,8 +125,10 @@ def _patch(patches: Patches, touch: Touch) -> None:
                 raise TooLongError
             mask = True if mask_at is None else args[mask_at].data.astype(bool)
             size = max(pointers.get_element_ty().primitive_bitwidth // 8, 1)
-            touch(mode, pointers.data[np.broadcast_to(mask, pointers.data.shape)], size)
-            return carry_out(*args, **kwargs)
+            if touch(mode, pointers.data[np.broadcast_to(mask, pointers.data.shape)], size):
+                return carry_out(*args, **kwargs)
+            dtype = pointers.get_element_ty()
+            return base.TensorHandle(np.zeros_like(pointers.data, base._get_np_dtype(dtype)), dtype)
 
         patches.wrap(builder, name, access)
 
@@ -151,11 +154,18 @@ def _patch(patches: Patches, touch: Touch) -> None:
     patches.on_undo(base._patch_lang(language).restore)
 
 
-def interpret(kernel: Any, arguments: dict[str, Any], grid: Sequence[int], touch: Touch) -> None:
-    """A pointer among the arguments is anything that has `data_ptr()` and `dtype`."""
+def interpret(
+    kernel: Any,
+    arguments: dict[str, Any],
+    grid: Sequence[int],
+    touch: Touch,
+    only: Sequence[int] | None = None,
+) -> None:
+    """Every program, or only one. A pointer is anything that has `data_ptr()` and `dtype`."""
     sizes = (*grid, 1, 1)[:3]
-    if sizes[0] * sizes[1] * sizes[2] > _MOST_STEPS:
+    if only is None and sizes[0] * sizes[1] * sizes[2] > _MOST_STEPS:
         raise TooLongError
+    programs = itertools.product(*map(range, sizes)) if only is None else [(*only, 0, 0)[:3]]
     patches = Patches()
     with _lock, np.errstate(all="ignore"):
         try:
@@ -163,7 +173,7 @@ def interpret(kernel: Any, arguments: dict[str, Any], grid: Sequence[int], touch
             constants = {each.name for each in kernel.params if each.is_constexpr}
             given = {k: v if k in constants else _argument(v) for k, v in arguments.items()}
             base.interpreter_builder.set_grid_dim(*sizes)
-            for program in itertools.product(*map(range, sizes)):
+            for program in programs:
                 base.interpreter_builder.set_grid_idx(*program)
                 kernel(**given)
         finally:

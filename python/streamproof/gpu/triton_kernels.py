@@ -2,28 +2,26 @@
 
 import functools
 import inspect
-from collections import defaultdict
+import itertools
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import torch
 
 from streamproof import made_up, values
 from streamproof.dispatch import unrecorded
 from streamproof.gpu.interpreter import TooLongError, interpret
-from streamproof.gpu.memory import Block, Memory, Use
+from streamproof.gpu.memory import Memory, Use
 from streamproof.gpu.streams import Streams
+from streamproof.gpu.triton_addresses import OutsideError, Touched, Traced
+from streamproof.gpu.triton_source import Modes, Source, read_source
 from streamproof.recording import Recording
 from streamproof.tasks import Task
 
-# For each argument that is touched, its mode.
-Modes = dict[str, str]
-
-
-class _OutsideError(Exception):
-    """A kernel touches memory in which none of its arguments lies."""
+_MOST_TRACED = 256  # programs that are run only for their addresses
+_WHOLE = "counts as touching the whole of each tensor that it loads or stores"
 
 
 @dataclass(frozen=True)
@@ -45,75 +43,22 @@ class Launch:
     kernel: Any
     arguments: dict[str, Any]
     grid: Sequence[int]
-    modes: Modes | None = None  # if they are known without reading the kernel
+    modes: Modes | None = None  # if they are known
+    is_generated: bool = False  # by Inductor, so it keeps within its tensors
 
     @property
     def pointers(self) -> dict[str, _Pointer]:
         return {k: v for k, v in self.arguments.items() if isinstance(v, _Pointer) and v.use}
 
 
-def _modes_by_source(launch: Launch) -> Modes | None:
-    """By PyTorch's analysis of the kernel's loads and stores."""
-    from torch._higher_order_ops import triton_kernel_wrap as analysis
-
-    def example(value: object) -> object:
-        is_pointer = isinstance(value, _Pointer)
-        return torch.empty(2, dtype=value.view.dtype, device="cpu") if is_pointer else value  # type: ignore[attr-defined]
-
-    given = {name: example(value) for name, value in launch.arguments.items()}
-    try:
-        module, names = analysis.generate_ttir(launch.kernel, given, {})
-        if "int_to_ptr" in str(module):
-            return None
-        functions = analysis.ttir_to_functions(module)
-        analysis.analyze_kernel_access.reset()
-        analysis.get_tma_stores.reset()
-        places = frozenset(at for at, name in enumerate(names) if torch.is_tensor(given.get(name)))
-        found = analysis.analyze_kernel_access(
-            functions, next(iter(functions)), len(names), tuple(names), places
-        ).read_writes
-    except Exception:  # it refuses much, and differs from release to release
-        return None
-    read, written = ({each.name for each in side} for side in (found.reads, found.writes))
-    return {n: "r" if n not in written else "u" if n in read else "w" for n in read | written}
+def _example(value: object) -> object:
+    if isinstance(value, _Pointer):
+        return torch.empty(2, dtype=value.view.dtype, device="cpu")
+    return value
 
 
-def _runs_of(touched: Any) -> list[tuple[int, tuple[int, ...]]]:
-    """The first byte and the runs of each part of a mask of bytes."""
-    edges = np.flatnonzero(np.diff(touched, prepend=False, append=False))
-    starts, lengths = edges[::2], edges[1::2] - edges[::2]
-    steps = np.diff(starts)
-    if len(steps) and (steps == steps[0]).all() and (lengths == lengths[0]).all():
-        return [(int(starts[0]), (int(lengths[0]), len(starts), int(steps[0])))]
-    return [(int(start), (int(length),)) for start, length in zip(starts, lengths, strict=True)]
-
-
-class _Touched:
-    """The bytes that an interpreted kernel has touched."""
-
-    def __init__(self, blocks: list[Block]) -> None:
-        self._blocks = blocks
-        self._elements: defaultdict[tuple[Block, str, int], list[Any]] = defaultdict(list)
-
-    def add(self, mode: str, addresses: Any, size: int) -> None:
-        if addresses.size == 0:
-            return
-        first, end = int(addresses.min()), int(addresses.max()) + size
-        block = next((b for b in self._blocks if b.address <= first < b.address + b.size), None)
-        if block is None or end > block.address + block.size:
-            raise _OutsideError
-        self._elements[block, mode, size].append(addresses.astype(np.int64))
-
-    def uses(self) -> list[Use]:
-        uses = []
-        for (block, mode, size), parts in self._elements.items():
-            addresses = np.concatenate(parts)
-            first = int(addresses.min())
-            touched = np.zeros(int(addresses.max()) + size - first, bool)
-            for byte in range(size):
-                touched[addresses + (byte - first)] = True
-            uses += [Use(mode, block, first + start, runs) for start, runs in _runs_of(touched)]
-        return uses
+def _layout(value: object) -> object:
+    return (value.dtype, value.use and value.use.runs) if isinstance(value, _Pointer) else value
 
 
 class TritonKernels:
@@ -123,7 +68,8 @@ class TritonKernels:
         self._tasks = recording.tasks
         self._streams = streams
         self._memory = memory
-        self._modes: dict[tuple[Any, str], Modes | None] = {}
+        self._sources: dict[tuple[Any, str], Source | None] = {}
+        self._within: set[tuple[Any, str]] = set()  # launches that had no overrun
         self._too_long: set[tuple[Any, ...]] = set()  # kernels, with their grids
 
     def run_jit(self, kernel: Any, *args: Any, grid: Any, warmup: bool, **kw: Any) -> None:
@@ -162,15 +108,24 @@ class TritonKernels:
             return None
         return value
 
+    def _source(self, launch: Launch) -> Source | None:
+        constants = {each.name for each in launch.kernel.params if each.is_constexpr}
+        # Triton compiles an integer that is 1 as a constant.
+        shape = [
+            v if k in constants else v.dtype if isinstance(v, _Pointer) else (type(v), v == 1)
+            for k, v in launch.arguments.items()
+        ]
+        key = (launch.kernel.fn, repr(shape))
+        if key not in self._sources:
+            examples = {name: _example(value) for name, value in launch.arguments.items()}
+            self._sources[key] = read_source(launch.kernel, examples)
+        return self._sources[key]
+
     def _known_modes(self, launch: Launch) -> Modes | None:
         if launch.modes is not None:
             return launch.modes
-        constants = {each.name for each in launch.kernel.params if each.is_constexpr}
-        shape = [v if k in constants else type(v) for k, v in launch.arguments.items()]
-        key = (launch.kernel.fn, repr(shape))
-        if key not in self._modes:
-            self._modes[key] = _modes_by_source(launch)
-        return self._modes[key]
+        source = self._source(launch)
+        return None if source is None else source.modes
 
     def _whole(self, launch: Launch) -> list[Use]:
         """Each tensor that it may touch, from end to end."""
@@ -182,51 +137,94 @@ class TritonKernels:
         pointers = launch.pointers.values()
         is_small = not any(values.is_large(pointer.view) for pointer in pointers)
         is_small &= (launch.kernel.fn, *launch.grid) not in self._too_long
-        finish: Callable[[], Any] | None = functools.partial(self._make_up, launch, made_up.SKIPPED)
         with unrecorded():
-            uses = None
-            if is_small and self._tasks.settle([use.range for use in self._whole(launch)]):
-                uses, finish = self._compute(launch), None
-            elif is_small:
-                finish = functools.partial(self._compute, launch)
+            ranges = [use.range for use in self._whole(launch)]
+            has_values = (is_small or not launch.is_generated) and self._tasks.settle(ranges)
+            is_computed = is_small and has_values
+            uses = self._compute(launch) if is_computed else None
             if uses is None:
-                uses = self._estimate(launch)
+                uses = self._estimate(launch, has_values)
         if uses:
             self._timeline.work(launch.name, stream, [use.access for use in uses])
-        if finish is not None:
-            ranges = [use.range for use in self._whole(launch)]
+        if not is_computed:
+            finish: Callable[[], Any] = functools.partial(self._compute, launch)
+            if not is_small:
+                finish = functools.partial(self._make_up, launch, made_up.SKIPPED, uses)
+            ranges = [use.range for use in self._whole(launch) + uses]
             self._tasks.add(Task(finish, ranges, self._timeline.end_of(stream)))
 
-    def _estimate(self, launch: Launch) -> list[Use]:
+    def _estimate(self, launch: Launch, has_values: bool) -> list[Use]:
+        """What a kernel touches whose results are not real."""
         launch.modes = self._known_modes(launch)
         if launch.modes is None:
             self._recording.forbid_safe(
                 f"launches the Triton kernel {launch.name}, whose accesses cannot be told"
             )
             return []
+        whole = self._whole(launch)
+        if launch.is_generated:
+            self._recording.log.caveat(f"a compiled kernel that is not run on real values {_WHOLE}")
+            return whole
+
+        key = (launch.kernel.fn, repr([launch.grid, *map(_layout, launch.arguments.values())]))
+        if key not in self._within:
+            traced, is_complete = self._trace(launch, has_values)
+            if is_complete and traced.is_exact:
+                return traced.uses()
+            overruns = traced.overruns(whole)
+            whole += overruns
+            if not (overruns or traced.has_loaded):
+                self._within.add(key)
         self._recording.log.caveat(
-            "a Triton kernel that is not run on real values counts as touching the whole of each "
-            "tensor that it loads or stores, and nothing else"
+            f"the Triton kernel {launch.name} is not run in full on real addresses, so it "
+            f"{_WHOLE}; an access beyond them is seen only in the programs that were tried"
         )
-        return self._whole(launch)
+        return whole
+
+    def _trace(self, launch: Launch, has_values: bool) -> tuple[Traced, bool]:
+        """Runs it for its addresses. False if that got through only some programs."""
+        source = self._source(launch)
+        assert source is not None
+        blocks = {name: p.use.block for name, p in launch.pointers.items() if p.use}
+        steering = [block for name, block in blocks.items() if name in source.steering]
+        traced = Traced(list(blocks.values()), steering, has_values)
+
+        def run(only: Sequence[int] | None) -> bool:
+            try:
+                interpret(launch.kernel, launch.arguments, launch.grid, traced.add, only)
+            except Exception as error:  # the kernel is the script's, and the interpreter has gaps
+                self._note_failure(launch, error, traced.is_exact)
+                return False
+            return True
+
+        is_short = math.prod(launch.grid) <= _MOST_TRACED
+        if is_short and (launch.kernel.fn, *launch.grid) not in self._too_long and run(None):
+            return traced, True
+        for corner in itertools.product(*({0, size - 1} if size else () for size in launch.grid)):
+            run(corner)
+        return traced, False
+
+    def _note_failure(self, launch: Launch, error: Exception, is_real: bool) -> None:
+        if isinstance(error, TooLongError):
+            self._too_long.add((launch.kernel.fn, *launch.grid))
+        if isinstance(error, OutsideError) and is_real:
+            self._recording.forbid_safe(
+                f"launches the Triton kernel {launch.name}, which goes beyond its tensors"
+            )
 
     def _compute(self, launch: Launch) -> list[Use] | None:
         """What it has touched, unless it failed or made-up values may have steered it."""
         pointers = launch.pointers.values()
         for pointer in pointers:
             values.materialise(pointer.view)
-        touched = _Touched([pointer.use.block for pointer in pointers if pointer.use])
+        touched = Touched([pointer.use.block for pointer in pointers if pointer.use])
         reasons = made_up.reason_in(use.values for use in self._whole(launch) if use.mode != "w")
         try:
             interpret(launch.kernel, launch.arguments, launch.grid, touched.add)
         except Exception as error:  # the kernel is the script's, and the interpreter has gaps
+            self._note_failure(launch, error, reasons is None)
             if isinstance(error, TooLongError):
-                self._too_long.add((launch.kernel.fn, *launch.grid))
                 reasons = made_up.SKIPPED
-            if isinstance(error, _OutsideError) and reasons is None:
-                self._recording.forbid_safe(
-                    f"launches the Triton kernel {launch.name}, which goes beyond its tensors"
-                )
             self._make_up(launch, reasons or f"{launch.name} cannot run in Triton's interpreter")
             return None
         uses = touched.uses()
@@ -236,8 +234,9 @@ class TritonKernels:
                 use.values.made_up = why
         return None if why else uses
 
-    def _make_up(self, launch: Launch, why: str) -> None:
+    def _make_up(self, launch: Launch, why: str, uses: Sequence[Use] = ()) -> None:
         launch.modes = self._known_modes(launch)
+        made_up.mark((use.values for use in uses if use.mode != "r"), why)
         for name, pointer in launch.pointers.items():
             mode = "u" if launch.modes is None else launch.modes.get(name, "r")
             if mode == "w":
