@@ -1,5 +1,7 @@
 """Indexed operators and NumPy touch exactly their own bytes, and a `safe` says what it covered."""
 
+import sys
+
 import numpy
 import pytest
 import torch
@@ -60,6 +62,7 @@ def test_indexed_writes_race_only_on_their_rows(run_script, row, verdict):
     [
         ("a[1] = 5; a[1, 2] += a[1].sum(); a[1].fill(0); print(a[1], a[1].tolist())", "safe"),
         ("numpy.copyto(a[1], a[1].copy()); numpy.add(a[1], 1, out=a[1])", "safe"),
+        ("numpy.take(numpy.ones(9, 'f'), range(8), out=a[1]); a[1].sort()", "safe"),
         ("a[1] = 5; a[0, 3]", "unsafe"),
         ("a[:, 3] *= 2", "unsafe"),
         ("a[1] = a[0]", "unsafe"),
@@ -80,20 +83,34 @@ def test_numpy_may_use_the_rest_of_a_page(run_script, touch, verdict):
     assert run_script(script).verdict in verdict.split()
 
 
-@pytest.mark.parametrize(("wait", "verdict"), [("done.wait()", "safe"), ("pass", "unsafe")])
-def test_an_array_is_seen_in_another_thread(run_script, wait, verdict):
+@pytest.mark.parametrize("wait", ["done.wait()", "pass"])
+@pytest.mark.parametrize(
+    ("touch", "is_seen"),
+    [
+        ("a.sum()", True),
+        ("torch.save(pinned, io.BytesIO())", True),
+        ("safetensors.torch.save({'w': pinned})", True),
+        ("io.BytesIO().write(a)", sys.version_info >= (3, 12)),
+        ("io.BytesIO(bytes(32)).readinto(a)", sys.version_info >= (3, 12)),
+        ("ctypes.string_at(pinned.data_ptr(), 4)", False),
+        ("a[[1, 2]]", False),
+    ],
+)
+def test_another_threads_access_is_seen_or_forbids_safe(run_script, wait, touch, is_seen):
     script = f"""
-        import threading, time
+        import ctypes, io, threading, time, safetensors.torch
         pinned, done, seen = torch.zeros(8, pin_memory=True), threading.Event(), []
         a = pinned.numpy()
         def read():
             while not seen: time.sleep(0.01)
             {wait}
-            a.sum()
+            {touch}
         reader = threading.Thread(target=read); reader.start()
         pinned.copy_(torch.ones(8, device="cuda"), non_blocking=True)
         torch.cuda.synchronize(); done.set(); seen.append(1); reader.join()
     """
+    proved = "safe" if sys.version_info >= (3, 12) else "incomplete"
+    verdict = "incomplete" if not is_seen else "unsafe" if wait == "pass" else proved
     assert run_script(script).verdict == verdict
 
 
@@ -107,7 +124,7 @@ def test_a_safe_says_what_it_covered(run_script, tmp_path):
     """
     run_script(script.format(""))
     assert (
-        "covered: 2 streams; nothing ever overlapped"
+        "covered: 2 streams; the waits of 1 line are needed; nothing ever overlaps"
         in support.run("check", tmp_path / "run").stdout
     )
     run_script(script.format("y = torch.ones(8, device='cuda')"))

@@ -53,19 +53,15 @@ std::string check_summary(const CheckResult& result) {
 }
 
 std::string coverage_words(const Coverage& coverage) {
-  const std::string streams = counted(coverage.streams, "stream");
-  if (!coverage.overlaps) {
-    return streams + "; nothing ever overlapped, so no race was possible in this run";
-  }
-  std::vector<std::string> parts{streams};
+  std::vector<std::string> parts{counted(coverage.streams, "stream")};
   const std::string lines = counted(coverage.needed_waits.size(), "line");
-  if (coverage.needed_waits.empty() && coverage.all_waits_tried) {
-    parts.emplace_back("no line has a wait that is needed");
-  } else {
+  if (!coverage.needed_waits.empty() || !coverage.all_waits_tried) {
     parts.push_back(fmt::format("the waits of {}{} are needed",
                                 coverage.all_waits_tried ? "" : "at least ", lines));
   }
-  if (const auto& [all, concurrent] = coverage.concurrency; all > 0) {
+  if (!coverage.overlaps) {
+    parts.emplace_back("nothing ever overlaps: all work runs one piece after another");
+  } else if (const auto& [all, concurrent] = coverage.concurrency; all > 0) {
     parts.push_back(fmt::format("{} of {} may overlap a kernel", concurrent,
                                 counted(all, "communication call")));
   }

@@ -2,11 +2,12 @@
 
 import contextlib
 import mmap
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from streamproof import native
 from streamproof.gpu.memory import Block, Use
 from streamproof.hosts import Host
+from streamproof.patches import returning
 from streamproof.recording import Recording
 from streamproof.tasks import Range
 from streamproof.timeline import HOST, Point
@@ -34,12 +35,14 @@ class Guards:
         # Those that one thread has waited for. Another may still take an array without waiting.
         self._awaited: dict[tuple[Range, int], tuple[Block, Point]] = {}
         self._array_takers: set[Host] = set()
+        self.on_copy: Callable[[Block], None] = returning(None)
         self._timeline.after_host_wait.append(self._drop_awaited)
         self._timeline.hosts.after_take_over = self._drop_awaited
 
     def add(self, use: Use, end: Point) -> None:
         self._copies[use.range, end[0]] = (use.block, end)
         self._restore(_pages(use.range))
+        self.on_copy(use.block)
 
     def note_array(self) -> None:
         """This thread has given pinned memory to NumPy, so no other's wait ends the watch."""

@@ -36,8 +36,8 @@ class HostWork:
         self._allowance = values.HOST_ALLOWANCE
 
     def install(self) -> None:
-        self._recording.patches.wrap(torch.Tensor, "__dlpack__", self._share)
-        self._recording.patches.wrap(torch.Tensor, "numpy", self._to_numpy)
+        for name in ("numpy", "__dlpack__"):
+            self._recording.patches.wrap(torch.Tensor, name, self._share)
         self._recording.patches.wrap(torch.Tensor, "tolist", self._to_list)
 
     def run_operator(
@@ -73,10 +73,10 @@ class HostWork:
                 routing.note_rule(self._recording.sites.here(), effects.name)
             for mode, tensor in effects.tensors(args, kwargs):
                 if mode in ("w", "u") and has_memory(tensor):
-                    self._note_if_shared(tensor)
+                    self.note_if_shared(tensor)
         return result
 
-    def _note_if_shared(self, tensor: torch.Tensor) -> None:
+    def note_if_shared(self, tensor: torch.Tensor) -> None:
         region = values.if_unreal(tensor)
         if region is not None and region.contents.is_shared:
             self._note_read(region.made_up)
@@ -102,28 +102,8 @@ class HostWork:
                 if span.fill is not None:
                     with self._guards.lifted([(span.begin, span.end, True)]):
                         values.Region(contents, span.begin, span.end).fill(span.fill, span.made_up)
-            self._note_if_shared(tensor)
+            self.note_if_shared(tensor)
         return shared
-
-    def _to_numpy(self, share: AnyFunction, tensor: torch.Tensor, **kwargs: Any) -> Any:
-        array = self._share(share, tensor, **kwargs)
-        if kind_at(array.ctypes.data) is not MemoryKind.PINNED:
-            return array
-        from streamproof.gpu.pinned_arrays import PinnedArray  # NumPy is optional
-
-        PinnedArray.run_on_host = self._run_for_array
-        return array.view(PinnedArray)
-
-    def _run_for_array(
-        self, name: str, operands: list[tuple[str, torch.Tensor]], work: Callable[[], Result]
-    ) -> Result:
-        with TURN, unrecorded():
-            self._guards.note_array()
-            result = self.run(name, operands, work)
-            for mode, tensor in operands:
-                if mode == "r":
-                    self._note_if_shared(tensor)
-        return result
 
     def _to_list(self, to_list: AnyFunction, tensor: torch.Tensor) -> Any:
         def read() -> Any:

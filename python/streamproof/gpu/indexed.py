@@ -71,7 +71,7 @@ _SELECTIONS: dict[str, Callable[..., _Selection | None]] = {
         (_along, "index_select index_copy_ index_add_ index_fill_ index_reduce_"),
         (_by_element, "gather scatter_ scatter_add_ scatter_reduce_"),
         (_flat, "take put_"),
-        (_rows, "embedding embedding_renorm_"),
+        (_rows, "embedding embedding_renorm_ _embedding_bag _embedding_bag_forward_only"),
     )
     for name in names.split()
 }

@@ -3,6 +3,7 @@
 What they leave out, and any plain array that is made from one, is still seen by the page guards.
 """
 
+import contextlib
 from collections.abc import Callable, Iterable
 from typing import Any, ClassVar
 
@@ -11,6 +12,7 @@ import torch
 
 from streamproof.dispatch import unrecorded
 
+_WRITABLE = 1  # PyBUF_WRITABLE
 _BASIC_INDICES = (int, numpy.integer, slice, type(None), type(...))
 
 
@@ -26,22 +28,41 @@ def _selected(array: "PinnedArray", key: Any) -> Any:
     return _plain(array)[keys if any(each is ... for each in keys) else (*keys, ...)]
 
 
+def _tensor(array: Any) -> torch.Tensor | None:
+    """None for a type or a stride that no tensor can have."""
+    with contextlib.suppress(TypeError, ValueError), unrecorded():
+        return torch.from_numpy(_plain(array)) if array.flags.writeable else None
+    return None
+
+
 class PinnedArray(numpy.ndarray):
-    run_on_host: ClassVar[Callable[..., Any]]  # set by HostWork
+    log: ClassVar[Callable[..., Any]]  # RawAccess sets these two
+    note_unseen: ClassVar[Callable[..., None]]
 
     def _run(self, name: str, uses: Iterable[tuple[str, Any]], work: Callable[[], Any]) -> Any:
-        arrays = [(mode, _plain(each)) for mode, each in uses if isinstance(each, numpy.ndarray)]
-        if not all(array.flags.writeable for _, array in arrays):  # PyTorch would warn
+        operands = [(mode, _tensor(each)) for mode, each in uses if isinstance(each, numpy.ndarray)]
+        if any(tensor is None for _, tensor in operands):
+            self._note_unseen()
             return work()
-        try:
-            with unrecorded():
-                operands = [(mode, torch.from_numpy(array)) for mode, array in arrays]
-        except (TypeError, ValueError):  # a type or a stride that no tensor can have
-            return work()
-        return PinnedArray.run_on_host(name, operands, work)
+        return PinnedArray.log(name, operands, work)
+
+    def _note_unseen(self) -> None:
+        owner: Any = self
+        while isinstance(owner, numpy.ndarray):
+            owner = owner.base
+        if isinstance(owner, torch.Tensor):
+            PinnedArray.note_unseen([owner])
+
+    def __buffer__(self, flags: int) -> memoryview:
+        """As files take it. Python calls this from 3.12 on."""
+        use = ("w" if flags & _WRITABLE else "r", self)
+        view: memoryview = self._run("buffer", [use], lambda: _plain(self).__buffer__(flags))
+        return view
 
     def __getitem__(self, key: Any) -> Any:
         view = _selected(self, key)
+        if view is None:
+            self._note_unseen()
         if view is None or view.ndim > 0:
             return super().__getitem__(key)
         return self._run("read", [("r", view)], lambda: _plain(self)[key])
@@ -49,6 +70,7 @@ class PinnedArray(numpy.ndarray):
     def __setitem__(self, key: Any, value: Any) -> None:
         view = _selected(self, key)
         if view is None:
+            self._note_unseen()
             super().__setitem__(key, value)
             return
         uses = [("w", view), ("r", value)]
@@ -65,14 +87,23 @@ class PinnedArray(numpy.ndarray):
 
         uses = [*(("r", each) for each in inputs), *(("w", each) for each in outputs)]
         is_partial = method in ("at", "reduceat") or options.get("where", True) is not True
+        if is_partial:
+            self._note_unseen()
         result = work() if is_partial else self._run(ufunc.__name__, uses, work)
         return outputs[0] if len(outputs) == 1 else result
 
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
-        if function is not numpy.copyto or len(args) != 2 or "where" in options:
-            return super().__array_function__(function, types, args, options)
-        uses = zip("wr", args, strict=True)
-        return self._run("copyto", uses, lambda: function(*map(_plain, args), **options))
+        def work() -> Any:
+            plain = {name: _plain(value) for name, value in options.items()}
+            return function(*map(_plain, args), **plain)
+
+        if function is numpy.copyto and len(args) == 2 and "where" not in options:
+            return self._run("copyto", zip("wr", args, strict=True), work)
+        if options.get("out") is self and "where" not in options:
+            self._run(function.__name__, [*(("r", each) for each in args), ("w", self)], work)
+            return self
+        self._note_unseen()
+        return super().__array_function__(function, types, args, options)
 
     def __repr__(self) -> str:
         return str(self._run("read", [("r", self)], _plain(self).__repr__))
@@ -92,5 +123,10 @@ def _logged(name: str, mode: str) -> Callable[..., Any]:
     return method
 
 
-for _name, _mode in {"fill": "w", "copy": "r", "tolist": "r", "tobytes": "r"}.items():
-    setattr(PinnedArray, _name, _logged(_name, _mode))
+for _mode, _names in (
+    ("r", "copy flatten astype tolist tobytes tofile argmax argmin argsort nonzero"),
+    ("w", "fill"),
+    ("u", "sort partition"),
+):
+    for _name in _names.split():
+        setattr(PinnedArray, _name, _logged(_name, _mode))

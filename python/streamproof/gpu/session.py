@@ -24,6 +24,7 @@ from streamproof.gpu.memory import Memory
 from streamproof.gpu.nccl import Nccl
 from streamproof.gpu.objects import Objects
 from streamproof.gpu.operations import Operations
+from streamproof.gpu.raw_access import RawAccess
 from streamproof.gpu.streams import Streams
 from streamproof.job import Job
 from streamproof.log import Log
@@ -54,7 +55,8 @@ class Session(Recording):
             self.timeline, streams, memory, self._host, kernels, self._copies, self._distributed.run
         )
         self.timeline.before_call = self._catch_up
-        memory.on_host_free = guards.drop_block
+        self._raw_access = RawAccess(self, memory, guards, self._host)
+        memory.on_host_free = self._raw_access.drop_block
         streams.ends_communication, streams.hold = self._nccl.is_unended, self._nccl.hold
         self._launches = 0  # of kernels that no operator stands for
         self._first_launch = ""
@@ -73,6 +75,7 @@ class Session(Recording):
         self._streams.install()
         self._graphs.install(self.patches)
         self._host.install()
+        self._raw_access.install()
         checkpoints.install(self.patches)
         self.scopes.install(self.patches, Objects(self.timeline, self._streams, self.memory))
         self._distributed.install()
@@ -102,6 +105,7 @@ class Session(Recording):
     def write_caveats(self) -> None:
         self.memory.catch_up()
         super().write_caveats()
+        self._raw_access.write_caveats()
         if self._launches:
             count = (
                 "1 kernel launch was"
