@@ -66,12 +66,16 @@ def test_indexed_writes_race_only_on_their_rows(run_script, row, verdict):
         ("a[1] = 5; a[0, 3]", "unsafe"),
         ("a[:, 3] *= 2", "unsafe"),
         ("a[1] = a[0]", "unsafe"),
+        ("open('/dev/zero', 'rb', 0).readinto(a[1])", "safe"),
+        ("open('/dev/zero', 'rb', 0).readinto(a[0])", "unsafe"),
         ("a[[0]] = 1", "unsafe"),
         ("a[::-1].max()", "incomplete unsafe"),
         ("numpy.asarray(a)[0].sum()", "unsafe"),
     ],
 )
 def test_numpy_may_use_the_rest_of_a_page(run_script, touch, verdict):
+    if "readinto" in touch and sys.version_info < (3, 12):
+        pytest.skip("Python tells an array of a file's access only from 3.12 on")
     script = f"""
         import numpy
         pinned = torch.zeros(2, 8, pin_memory=True)

@@ -73,6 +73,14 @@ class Guards:
             for pages in guarded:
                 self._restore(pages)
 
+    def open(self, span: Range) -> None:
+        """For a system call whose access has been logged, and which would fail on a guard."""
+        first, last = _pages(span)
+        for begin, end in map(_pages, self._on((first, last))):
+            _protect(
+                (max(begin, first), min(end, last)), _ANY_ACCESS if span[2] else mmap.PROT_READ
+            )
+
     def on_fault(self, address: int) -> None:
         """Only this byte is seen, for the library then opens the page."""
         on_page = self._on(_pages((address, address + 1, False)))

@@ -125,7 +125,10 @@ class RawAccess:
     ) -> Any:
         with TURN:
             self._guards.note_array()
-            return self._log(name, operands, work)
+            result = self._log(name, operands, work)
+            if isinstance(result, memoryview) and (use := self._memory.use(*operands[0])):
+                self._guards.open(use.range)
+        return result
 
     def _note_unseen(self, tensors: list[torch.Tensor]) -> None:
         with TURN, unrecorded():
