@@ -8,6 +8,8 @@ from streamproof.sites import Stack
 
 SKIPPED = "large tensors are not computed"  # the one reason that no shape may depend on
 ROUTED = "it follows the rule for choices among made-up scores"
+# The weakest reason. Such values may well be real, so they are computed and no read is named.
+FROM_HOST = "the host sent it after it had read made-up integers"
 
 
 class Holder(Protocol):
@@ -20,12 +22,16 @@ class Holder(Protocol):
     def made_up(self, reason: str | None) -> None: ...
 
 
+def is_unreal(reason: str | None) -> bool:
+    return reason not in (None, FROM_HOST)
+
+
 def strongest(reasons: Iterable[str | None]) -> str | None:
     found = None
     for reason in reasons:
         if reason == SKIPPED:
             return reason
-        found = found or reason
+        found = found if is_unreal(found) else reason or found
     return found
 
 
@@ -40,7 +46,7 @@ def mark(holders: Iterable[Holder], reason: str | None) -> None:
 
 
 def note_host_read(log: Log, stack: Stack, reason: str | None) -> None:
-    if reason is not None:
+    if is_unreal(reason):
         log.caveat(
             f"{stack.place} reads a value that was made up, because {reason}; "
             "with the real one the script may take another path"

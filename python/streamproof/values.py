@@ -15,7 +15,7 @@ from typing import NamedTuple
 import torch
 
 from streamproof import native
-from streamproof.made_up import SKIPPED, strongest
+from streamproof.made_up import SKIPPED, is_unreal, strongest
 from streamproof.tensors import CPU, at_address, byte_runs, extent
 
 Scalar = bool | int | float | complex
@@ -123,7 +123,7 @@ def _seen_as(span: Span, dtype: torch.dtype | None) -> Fill | None:
     if fill is None or dtype in (None, fill.dtype):
         return fill
     assert dtype is not None
-    if span.made_up:
+    if is_unreal(span.made_up):
         return Fill(stand_in(dtype), dtype)
     return Fill(0, dtype) if fill.value == 0 else fill
 

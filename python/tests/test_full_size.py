@@ -223,9 +223,36 @@ def test_layers_with_no_meta_kernel_or_with_sparse_gradients(judge_untouched):
         table = nn.Embedding(N >> 8, 256, sparse=True).cuda()
         table(torch.arange(4096, device="cuda")).sum().backward()
         torch.optim.SGD(table.parameters()).step()
+        torch.optim.SparseAdam(table.parameters()).step()
         assert x.grad.shape == x.shape and table.weight.isfinite().all()
     """
     assert judge_untouched(script, ranks=2).kinds == set()
+
+
+@pytest.mark.parametrize(
+    ("read", "index", "verdict"),
+    [
+        ("ids = x[:4].long().tolist()", "torch.tensor(ids, device='cuda')", "unsafe"),
+        ("ids = x[:4].long().cpu().numpy()", "torch.from_numpy(ids).cuda() + 1", "unsafe"),
+        ("ids = x[:4].cpu().long().tolist()", "ids", "unsafe"),
+        ("at = x.argmax().item()", "torch.tensor([at])", "unsafe"),
+        ("x.sum().item(), bool(x.isnan().any())", "torch.tensor([1], device='cuda')", "safe"),
+        ("x.argmax().item()", "early", "safe"),
+    ],
+)
+def test_an_index_from_a_host_that_has_read_made_up_integers_may_name_any_row(
+    judge_untouched, read, index, verdict
+):
+    report = judge_untouched(f"""
+        x, table = torch.randn(N, device="cuda"), torch.ones(100, 8, device="cuda")
+        early = torch.tensor([1, 2], device="cuda")
+        {read}
+        torch.cuda.synchronize()
+        with torch.cuda.Stream(): table[50:].mul_(2)
+        table[{index}]
+        torch.cuda.synchronize()
+    """)
+    assert (report.verdict, lines_that_read(report)) == (verdict, [4])
 
 
 def test_a_race_between_large_tensors_is_found(judge_untouched):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import torch
 
-from streamproof import made_up, native, values
+from streamproof import native, values
 from streamproof.gpu.guards import Guards
 from streamproof.gpu.memory import Memory, Use
 from streamproof.gpu.streams import Streams
@@ -121,7 +121,9 @@ class Copies:
             # Later reads are seen, unless NumPy has the memory or a small value skips the mode.
             is_unseen = target.contents.is_shared or target.end - target.begin < values.LEAST_FILLED
             if stack is not None and is_unseen:
-                made_up.note_host_read(self._recording.log, stack, target.made_up)
+                self._memory.note_host_read(stack, target.made_up, dtype, target.end - target.begin)
+            if stack is None and source_kind is not MemoryKind.DEVICE:
+                self._memory.note_sent_by_host(target, dtype)
 
         self._recording.tasks.add(Task(functools.partial(move, kept), ranges, end))
         for kind, use, _ in sides:

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import torch
 from torch._ops import OpOverload
 
-from streamproof import made_up, values
+from streamproof import values
 from streamproof.dispatch import Arguments, Options, unrecorded
 from streamproof.effects import Effects
 from streamproof.gpu import routing
@@ -68,7 +68,7 @@ class HostWork:
                 if values.size_of(tensor) < values.large_bytes:
                     values.materialise(tensor)
         if evaluation.made_up:
-            self._note_read(evaluation.told_host())
+            self._memory.note_result_read(evaluation.told_host(), result)
             if evaluation.was_routed:
                 routing.note_rule(self._recording.sites.here(), effects.name)
             for mode, tensor in effects.tensors(args, kwargs):
@@ -79,11 +79,11 @@ class HostWork:
     def note_if_shared(self, tensor: torch.Tensor) -> None:
         region = values.if_unreal(tensor)
         if region is not None and region.contents.is_shared:
-            self._note_read(region.made_up)
+            self._note_read(region.made_up, tensor.dtype, tensor.nbytes)
 
-    def _note_read(self, why: str | None) -> None:
+    def _note_read(self, why: str | None, dtype: torch.dtype, size: int) -> None:
         if why is not None:
-            made_up.note_host_read(self._recording.log, self._recording.sites.here(), why)
+            self._memory.note_host_read(self._recording.sites.here(), why, dtype, size)
 
     def _share(self, share: AnyFunction, tensor: torch.Tensor, *args: Any, **kwargs: Any) -> Any:
         """NumPy knows no fills, and can reach all of the storage from here on."""
@@ -113,7 +113,7 @@ class HostWork:
                 return self._to_list(to_list, tensor.detach().cpu())
             if (region := values.if_unreal(tensor)) is not None:
                 region.materialise(tensor.dtype)
-                self._note_read(region.made_up)
+                self._note_read(region.made_up, tensor.dtype, tensor.nbytes)
             return to_list(tensor)
 
         return self.run("tolist", [("r", tensor)], read)

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch._ops import OpOverload
 
-from streamproof import made_up, values
+from streamproof import values
 from streamproof.dispatch import Arguments, Options
 from streamproof.effects import Effects
 from streamproof.gpu import indexed, routing
@@ -99,7 +99,11 @@ class _Launch:
         if tensor.layout is not torch.strided:
             return _map_sparse(self._stand_in, tensor)
         if not tensor.is_cuda:  # a scalar or an index, which the host reads as it launches
-            return self._host.read(self._effects.name, tensor) if self._mode == "r" else tensor
+            if self._mode != "r":
+                return tensor
+            taken = self._host.read(self._effects.name, tensor)
+            self._memory.note_sent_by_host(values.of(taken), taken.dtype)
+            return taken
         if self._mode and tensor.numel() > 0:
             use = self._memory.use(self._mode, tensor)
             view = self._memory.on_cpu(tensor, use)
@@ -190,8 +194,7 @@ class Kernels:
         if launch.is_opaque:
             self._recording.forbid_safe("makes a nested or quantized tensor, which is not modelled")
         if blocks_host:
-            recording = self._recording
-            made_up.note_host_read(recording.log, recording.sites.here(), computation.told_host)
+            self._memory.note_result_read(computation.told_host, result)
         if is_indexed and shapes is None:
             parts = indexed.narrow(uses[0], effects.name, computation.args)
             self._log(effects, stream, [*parts, *uses[1:]])

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import torch
 
-from streamproof import native, values
+from streamproof import made_up, native, values
 from streamproof.gpu.streams import Streams
 from streamproof.hosts import TURN, Host
 from streamproof.patches import returning
@@ -62,6 +62,10 @@ class Use(NamedTuple):
         return values.Region(self.block.contents, begin, end, len(self.runs) > 1)
 
 
+def _can_index(dtype: torch.dtype) -> bool:
+    return not (dtype.is_floating_point or dtype.is_complex)
+
+
 class Memory:
     def __init__(self, recording: Recording, streams: Streams) -> None:
         self._recording = recording
@@ -76,6 +80,7 @@ class Memory:
         self._take = native.library().streamproof_take_allocator_event
         self._event = (ctypes.c_int64 * 3)()
         self.host_blocks = 0
+        self._has_read_made_up_integers = False
         self._kept: list[Block] = []  # whose tensors have gone; they may overlap
         self.on_change: Callable[[Block, Stack, bool], None] = returning(None)  # True for a free
         self.on_host_free: Callable[[Block], None] = returning(None)
@@ -94,6 +99,23 @@ class Memory:
                     )
                 elif (block := self._blocks.get(address)) is not None:
                     self._release(block, None if size else self._streams.of(stream))
+
+    def note_host_read(self, stack: Stack, why: str | None, dtype: torch.dtype, size: int) -> None:
+        """Of `size` bytes. One bool only picks a path, as a check for overflow does."""
+        made_up.note_host_read(self._recording.log, stack, why)
+        is_flag = dtype is torch.bool and size == 1
+        self._has_read_made_up_integers |= bool(why) and _can_index(dtype) and not is_flag
+
+    def note_result_read(self, why: str | None, result: object) -> None:
+        """Of an operator that gives the host a number, or a tensor whose shape it learns."""
+        if why is not None:
+            dtype = torch.int64 if type(result) is int else torch.bool
+            self.note_host_read(self._sites.here(), why, dtype, dtype.itemsize)
+
+    def note_sent_by_host(self, region: values.Region, dtype: torch.dtype) -> None:
+        """Python and NumPy do not say which of their numbers came from made-up ones."""
+        if self._has_read_made_up_integers and _can_index(dtype):
+            made_up.mark([region], made_up.FROM_HOST)
 
     def find(self, address: int) -> Block | None:
         block = self._blocks.get(address)

@@ -13,7 +13,7 @@ from streamproof.dispatch import Arguments, Options, named_arguments
 from streamproof.effects import Effects
 from streamproof.gpu import routing, shapes, uniform
 from streamproof.gpu.uniform import Rule
-from streamproof.made_up import ROUTED, SKIPPED
+from streamproof.made_up import ROUTED, SKIPPED, is_unreal
 from streamproof.patches import identity
 from streamproof.tensors import CPU, has_memory, parts_of_sparse, tensors_in
 from streamproof.values import Fill, Region, Scalar
@@ -109,7 +109,11 @@ class Evaluation:
 
     def run(self) -> Any:
         result = self._run()
-        if self.made_up and routing.chooses(self._op) and self._args[0].is_floating_point():
+        if (
+            is_unreal(self.made_up)
+            and routing.chooses(self._op)
+            and self._args[0].is_floating_point()
+        ):
             arguments = named_arguments(self._op, self._args, self._kwargs)
             routing.deal(arguments, list(tensors_in(result))[-1])
             self.was_routed, self.skipped = True, None
@@ -141,12 +145,16 @@ class Evaluation:
                 return self._for_each_place(count)
             if count != 1:
                 return self._computed()
-        if self._effects.name in _CHECKING and self.made_up:
+        if self._effects.name in _CHECKING and is_unreal(self.made_up):
             return None
         if self._effects.name in _COMPARING and self._large:
             self.made_up = self.made_up if all(map(self._is_uniform, self._read)) else SKIPPED
             same_shape = self._args[0].shape == self._args[1].shape or self._effects.name != "equal"
-            return same_shape and bool(self.made_up or len(set(map(self._value, self._read))) == 1)
+            return same_shape and (
+                is_unreal(self.made_up) or len(set(map(self._value, self._read))) == 1
+            )
+        if self._effects.name == "sparse_mask" and self._large and self._args[1].is_sparse:
+            return self._masked(self._args[0], self._args[1])
         if self._shaping and (result := self._with_shape_from_values()) is not NotImplemented:
             return result
         cheaper = self._is_cheaper_on_one_element()
@@ -171,6 +179,24 @@ class Evaluation:
         if self._large or cheaper or any(map(self._is_large, results)):
             return self._skipped(found)
         return self._computed()
+
+    def _masked(self, source: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+        """`sparse_mask`, which has no meta kernel. Its result has the indices of the mask."""
+        if source.shape != mask.shape:
+            raise RuntimeError("sparse_mask(): operands have incompatible sizes")
+        values.materialise(mask._indices())
+        entries = torch.empty(mask._values().shape, dtype=source.dtype, device=CPU)
+        self._filled(entries, None)
+        sizes = (mask.sparse_dim(), mask.dense_dim(), mask.shape)
+        return torch.ops.aten._sparse_coo_tensor_with_dims_and_tensors(  # type: ignore[no-any-return]
+            *sizes,
+            values.clone(mask._indices()),
+            entries,
+            dtype=source.dtype,
+            layout=mask.layout,
+            device=CPU,
+            is_coalesced=mask.is_coalesced(),
+        )
 
     def _is_large(self, tensor: torch.Tensor) -> bool:
         return values.size_of(tensor) >= values.limit_for(tensor.dtype, self._limit)
@@ -290,7 +316,9 @@ class Evaluation:
     def _follows_routing(self) -> bool:
         """Gates are scattered among zeros, and then tell by themselves which expert was chosen."""
         base, index = (self._unreal.get(identity(self._args[at])) for at in (0, 2))
-        return index is not None and index.made_up == ROUTED and not (base and base.made_up)
+        return (
+            index is not None and index.made_up == ROUTED and not (base and is_unreal(base.made_up))
+        )
 
     def _skipped(self, found: shapes.Shapes | None) -> Any:
         operands = shapes.operands_of(self._args, self._kwargs)
@@ -341,9 +369,9 @@ class Evaluation:
         why = SKIPPED if value is None else self.made_up
         # A sum of stand-ins grows with the tensor, and what is computed from it would overflow.
         adds_floats = uniform.rule_of(self._op) is Rule.ADDING and tensor.is_floating_point()
-        if value is None or (why and adds_floats and value != 0):
+        if value is None or (is_unreal(why) and adds_floats and value != 0):
             value = values.stand_in(tensor.dtype)
-        value = uniform.finite(value, tensor.dtype) if why else value
+        value = uniform.finite(value, tensor.dtype) if is_unreal(why) else value
         values.fill(tensor, value, why)
         self.has_filled = True
         self._fills.append((Fill(value, tensor.dtype), why))
