@@ -41,7 +41,8 @@ class PythonProposer {
     add_handle_waits();
     // The user's own lines come first, so that a search which stops early has tried them.
     std::vector<Place> gaps = hazard_.gaps;
-    std::ranges::stable_partition(gaps, [&](const Place& gap) { return !is_installed(gap.site); });
+    std::stable_partition(gaps.begin(), gaps.end(),
+                          [&](const Place& gap) { return !is_installed(gap.site); });
     for (const Place& gap : gaps) add_waits(gap);
     for (const EventPair& span : hazard_.spans) add_event_pair(span);
     return std::move(changes_);

@@ -154,8 +154,9 @@ class OccurrenceFinder::Pass {
     const MemoryRange& range = *pair.range;
     const std::array places{sites_.calls[pair.earlier], sites_.calls[pair.later],
                             sites_.buffers[range.buffer]};
-    const auto [at, fresh] =
+    const auto [at, is_new] =
         extents_.try_emplace({key, {places[0].site, places[1].site, places[2].site}});
+    const bool fresh = is_new;  // Clang 14 lets no lambda capture a binding
     Extent& extent = at->second;
     if (fresh) extent.first = pair;
     const auto mark = [&](std::size_t i, std::size_t nth, std::size_t size) {
