@@ -103,7 +103,10 @@ class Auditor {
   }
 
   bool keeps_host_order(const Trial& trial) const {
-    return !host_order_ || host_order_->is_kept_by(*trial.examinations[0].runs[0]);
+    const bool replaces = std::ranges::any_of(trial.changes, [](const Change& change) {
+      return change.edits.front().place.placement != Placement::Instead;
+    });
+    return !host_order_ || host_order_->is_kept_by(*trial.examinations[0].runs[0], replaces);
   }
 
   // The runs that were looked at are not all that the choices allow; a failing assertion finds any.

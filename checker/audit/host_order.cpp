@@ -21,14 +21,19 @@ std::vector<bool> find_timing_events(const Program& program) {
   return timing;
 }
 
+bool touches_host_memory(const Program& program, CallId id) {
+  return std::ranges::any_of(program.accesses_of(id), [&](const Access& each) {
+    return program.buffers[each.buffer].pinned;
+  });
+}
+
 bool matters_to_host(const Program& program, CallId id, const std::vector<bool>& timing) {
   const Call& call = program.calls[id];
   if (program.is_host(call.stream)) return false;
   if (call.kind == CallKind::Record) return !call.implicit && timing[call.event()];
-  const auto on_host = [&](const Access& each) { return program.buffers[each.buffer].pinned; };
   // A send may end before its peer has done anything.
   const auto tells_of_peer = [](const Transfer& each) { return each.kind != TransferKind::Send; };
-  return std::ranges::any_of(program.accesses_of(id), on_host) ||
+  return touches_host_memory(program, id) ||
          std::ranges::any_of(program.transfers_of(id), tells_of_peer);
 }
 
@@ -56,19 +61,26 @@ void HostOrder::add(std::size_t index, const Program& program) {
     for (const auto& [stream, calls] : issued) {
       std::size_t& next = followed[{host, stream}];
       for (; next < calls.size() && clock.follows(stream, calls[next].first); ++next) {
-        waits_[{index, host, calls[next].second}] = here;
+        const CallId awaited = calls[next].first;
+        const bool moves_data = std::ranges::any_of(
+            program.transfers_of(awaited),
+            [](const Transfer& each) { return each.kind != TransferKind::Barrier; });
+        waits_[{index, host, calls[next].second}] = {
+            here, moves_data && !touches_host_memory(program, awaited)};
       }
     }
   }
 }
 
 // Between two waits with no work in between, the script may still do anything.
-bool HostOrder::is_kept_by(const Schedule& edited) const {
+bool HostOrder::is_kept_by(const Schedule& edited, bool replaces) const {
   const HostOrder other(edited);
   return std::ranges::all_of(waits_, [&](const auto& wait) {
+    if (replaces && wait.second.for_gpu_data) return true;
     const auto found = other.waits_.find(wait.first);
-    return found != other.waits_.end() &&
-           (found->second == wait.second || found->second.work_before < wait.second.work_before);
+    if (found == other.waits_.end()) return false;
+    const Position& now = found->second.position;
+    return now == wait.second.position || now.work_before < wait.second.position.work_before;
   });
 }
 

@@ -15,7 +15,8 @@ class HostOrder {
   explicit HostOrder(const Schedule& run);
 
   // Whether the hosts of `edited`, which has the same work, follow all of those as early.
-  bool is_kept_by(const Schedule& edited) const;
+  // A wait that is replaced was there for the data, so then only a barrier tells of the peers.
+  bool is_kept_by(const Schedule& edited, bool replaces) const;
 
  private:
   // A call, in terms that edits do not change.
@@ -26,10 +27,15 @@ class HostOrder {
     auto operator<=>(const Position&) const = default;
   };
 
+  struct FirstWait {
+    Position position;
+    bool for_gpu_data = false;  // what it follows is communication of the GPU's memory
+  };
+
   void add(std::size_t index, const Program& program);
 
   // By program, host and the call that is followed.
-  std::map<std::tuple<std::size_t, StreamId, Position>, Position> waits_;
+  std::map<std::tuple<std::size_t, StreamId, Position>, FirstWait> waits_;
 };
 
 }  // namespace streamproof::audit
