@@ -88,7 +88,7 @@ def main(program: str = str(ROOT / "build/streamproof"), other: str | None = Non
     recorders += [] if other is None else [("OTHER", other, [])]
     print("| step | recorder | CPU time | ratio | objects before, after | MiB |")
     print("|---|---|---|---|---|---|")
-    plain, plain_growth, cells = run("cpu", None, [])
+    plain, plain_growth, cells = run("cpu", None, [RELEASE])
     print(f"| plain | none | {plain * 1000:.0f} ms | 1.00 | {cells} |")
     fine = True
     for kind, label in (("cuda", "plain"), ("zero2", "ZeRO-2")):
