@@ -22,6 +22,7 @@ from streamproof.recording import Recording
 from streamproof.tensors import has_memory
 
 _address_of = torch._C.TensorBase.data_ptr
+_OWN_PACKAGES = frozenset({"streamproof", "streamproof.gpu", "streamproof.adapters"})
 _HAS_BUFFER_HOOK = sys.version_info >= (3, 12)
 
 
@@ -55,9 +56,9 @@ class RawAccess:
         patches.wrap(torch.Tensor, "__array__", self._to_array)
 
         def data_ptr(tensor: torch.Tensor) -> int:
-            package = sys._getframe(1).f_globals.get("__package__") or ""
-            if not package.startswith("streamproof"):
-                self._note_address(tensor, package.partition(".")[0])
+            package = sys._getframe(1).f_globals.get("__package__")
+            if package not in _OWN_PACKAGES:
+                self._note_address(tensor, (package or "").partition(".")[0])
             return _address_of(tensor)
 
         patches.set(torch.Tensor, "data_ptr", data_ptr)

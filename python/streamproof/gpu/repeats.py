@@ -14,7 +14,7 @@ from streamproof.gpu.skipping import Skipped
 from streamproof.patches import identity
 from streamproof.tasks import Tasks
 
-_MOST_KNOWN = 1 << 14
+_MOST_KNOWN = 1 << 12
 
 
 class Call(NamedTuple):

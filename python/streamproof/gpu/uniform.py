@@ -21,7 +21,7 @@ ValueOf = Callable[[torch.Tensor], Scalar]
 # The value of each operand after the call, and that of each tensor of the result.
 Outcome = tuple[list[Scalar], list[Scalar]]
 
-_MOST_KNOWN = 1 << 14
+_MOST_KNOWN = 256  # an optimizer's scalars differ in each step
 _ZEROS = "zeros zeros_like new_zeros zero_ zero _foreach_zero_".split()
 _ONES = "ones ones_like new_ones".split()
 _FULL = "full full_like new_full".split()
