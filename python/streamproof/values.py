@@ -27,7 +27,7 @@ LEAST_FILLED = 4 << 10  # less is written at once
 # The host also prepares data, so it computes and loads its first large tensors.
 HOST_ALLOWANCE = 2 * MOST_COMPUTED
 
-_STAND_IN = 2.0**-7  # exact in every float, and too small for sums of it to overflow
+STAND_IN = 2.0**-7  # exact in every float, and too small for sums of it to overflow
 _BEGIN, _END = operator.itemgetter(0), operator.itemgetter(1)
 
 large_bytes: float = math.inf  # the virtual GPU sets it, and the CPU recorder computes everything
@@ -48,7 +48,7 @@ class Span(NamedTuple):
 
 def stand_in(dtype: torch.dtype) -> Scalar:
     """The value that is made up for the elements of a tensor that was not computed."""
-    return _STAND_IN if dtype.is_floating_point and dtype.itemsize > 1 else 0
+    return STAND_IN if dtype.is_floating_point and dtype.itemsize > 1 else 0
 
 
 def limit_for(dtype: torch.dtype, floats: float | None = None) -> float:

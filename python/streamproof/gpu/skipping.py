@@ -310,7 +310,7 @@ class Evaluation:
         for whole in (*(tensor for _, tensor in self._written), *tensors_in(result)):
             for tensor in () if whole.is_nested else parts_of_sparse(whole):
                 if why == SKIPPED and tensor.is_floating_point() and tensor.itemsize > 1:
-                    tensor.nan_to_num_(values.stand_in(tensor.dtype), math.inf, -math.inf)
+                    tensor.nan_to_num_(values.STAND_IN, math.inf, -math.inf)
                 values.note_written(tensor, why)
         return result
 
