@@ -204,7 +204,7 @@ class Scopes:
             for chain in scope.statement.mentions:
                 if chain[0] in scope.statement.binds:
                     continue
-                for path, value in items_of(chain, variables.get(chain)):
+                for path, value in items_of(chain, variables.get(chain, with_grad=True)):
                     if (number := self._block_under(value)) in holders:
                         holders[number].setdefault(site.id, readable(spell(path)))
                         scope.holds_blocks = True

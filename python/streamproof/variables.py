@@ -55,8 +55,6 @@ def _follow(value: Any, step: Any) -> object:
             return value.get(step[0])
         fits = type(value) in (list, tuple) and type(step[0]) is int and step[0] < len(value)
         return value[step[0]] if fits else None
-    if step == "grad" and type(value) is torch.nn.Parameter:
-        return value.grad if value.is_leaf else None
     attributes = _attributes(value)
     if step not in attributes and is_a(value, torch.nn.Module):
         tables = (attributes.get(name, {}) for name in ("_parameters", "_buffers", "_modules"))
@@ -79,13 +77,19 @@ class Variables:
                 self._locals = dict(copy)
                 copy.clear()
 
-    def get(self, path: Path) -> object:
-        """None if there is no such thing."""
+    def get(self, path: Path, *, with_grad: bool = False) -> object:
+        """None if there is no such thing.
+
+        Ask for no `grad` during a free: `p.grad = None` frees it before it lets go of it.
+        """
         name = path[0]
         is_local = name in self._own or name in self._locals
         value = (self._locals if is_local else self._globals).get(name)
         for step in path[1:]:
-            value = _follow(value, step)
+            if with_grad and step == "grad" and type(value) is torch.nn.Parameter:
+                value = value.grad if value.is_leaf else None
+            else:
+                value = _follow(value, step)
         return value
 
     def name_of(self, value: object) -> str | None:

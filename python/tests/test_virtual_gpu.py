@@ -29,6 +29,16 @@ def test_a_free_is_logged_where_the_last_reference_goes(run_script, recorder, tm
     assert found == [["allocate", 3], ["free", 4], ["allocate", 5]]
 
 
+@on_both
+def test_a_gradient_is_not_looked_at_while_it_is_freed(run_script, recorder):
+    script = """
+        weight = torch.nn.Parameter(torch.ones(8, device="cuda"))
+        weight.square().sum().backward()
+        weight.grad = None
+    """
+    assert run_script(script, recorder=recorder).verdict == "safe"
+
+
 @on_each_release
 def test_roles_tell_the_scripts_calls_from_pytorchs(run_script, recorder, tmp_path):
     script = """
@@ -76,7 +86,7 @@ def test_roles_tell_the_scripts_calls_from_pytorchs(run_script, recorder, tmp_pa
         ),
         ("torch.compile(torch.sin, mode='reduce-overhead')(x)", "CUDA graph"),
         (
-            "h = x.cpu().pin_memory(); h[:4].cuda(non_blocking=True); h.numpy()[6] = 1",
+            "h = x.cpu().pin_memory(); h[:4].cuda(non_blocking=True); h.numpy()[[6]] = 1",
             "beside a copy",
         ),
         (
