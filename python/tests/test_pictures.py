@@ -275,11 +275,11 @@ def test_kept_findings_do_not_crowd_out_a_new_one(tmp_path):
 
 
 @pytest.mark.parametrize("form", ["html", "svg"])
-def test_a_result_that_strict_fails_says_so(tmp_path, monkeypatch, form):
-    monkeypatch.chdir(folder_of(tmp_path, WARNED))  # a long path would wrap the line
-    [(verdict, _, summary)] = results(
-        form, picture("check", "000.yaml", "--strict", "--format", form, code=1)
-    )
+def test_a_result_that_strict_fails_says_so(tmp_path, form):
+    folder = folder_of(tmp_path, WARNED)  # a long path would wrap the line
+    outcome = support.run("check", "000.yaml", "--strict", "--format", form, cwd=folder)
+    assert outcome.returncode == 1
+    [(verdict, _, summary)] = results(form, outcome.stdout)
     assert verdict == "fail"
     assert summary.startswith("--strict fails on warnings; safe")
 
