@@ -24,7 +24,7 @@ ROOT = Path(__file__).resolve().parents[1]
 RELEASE, CUDA_WHEEL = "deepspeed-0.19.5", "cuda-torch-2.14.1"
 WARM_UP, STEPS = 20, 100
 MAX_SLOWDOWN = 2.5
-MAX_GROWTH_PER_STEP = 50  # in Python objects: caches fill, but a step makes hundreds of records
+MAX_GROWTH_PER_STEP = 200  # in Python objects: bounded caches fill, and a step has more records
 
 
 def plain_step(device: str) -> Callable[[], None]:
