@@ -15,7 +15,7 @@ import torch
 from streamproof import compiled
 from streamproof.dispatch import OperatorMode
 from streamproof.gpu.memory import Memory
-from streamproof.gpu.streams import Streams
+from streamproof.gpu.streams import Streams, resolved
 from streamproof.patches import AnyFunction, returning
 from streamproof.recording import Recording
 
@@ -170,4 +170,6 @@ class Inductor:
         if kind != "TEMPLATE" and launch.is_generated:
             launch.modes = {name: _MODES.get(name.rstrip("0123456789"), "u") for name in given}
             launch.modes.update((n, "u") for n in tuner.mutated_arg_names if n in given)
-        self._kernels.launch(launch, self._streams.of(stream or torch.cuda.current_device() << 4))
+        self._kernels.launch(
+            launch, self._streams.of(resolved(stream, torch.cuda.current_device()))
+        )

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from streamproof.gpu.memory import Memory
-from streamproof.gpu.streams import Streams
+from streamproof.gpu.streams import Streams, resolved
 from streamproof.timeline import Timeline
 from streamproof.variables import is_a
 
@@ -20,7 +20,7 @@ class Objects:
     def stream_key(self, value: Any) -> Hashable | None:
         if not is_a(value, torch.cuda.Stream):
             return None
-        return int(value.cuda_stream or value.device_index << 4)
+        return resolved(value.cuda_stream, value.device_index)
 
     def stream_number(self, key: int) -> int | None:
         return self._streams.known(key)

@@ -20,6 +20,11 @@ _DEFAULT_HANDLES = 1 << 8  # recorder/virtual_gpu/cuda.hpp has the layout of a h
 _STATUS_CHECKS = 4  # the `nccl2` back end looks at a handle's events without waiting for them
 
 
+def resolved(handle: int, gpu: int) -> int:
+    """PyTorch gives 0 for the default stream of every GPU."""
+    return handle or gpu << 4
+
+
 def gpu_of(handle: int) -> int:
     return handle >> 4 & 0xF
 
@@ -68,13 +73,13 @@ class Streams:
         return self._ids.get(handle)
 
     def current(self, gpu: int) -> int:
-        return self.of(torch._C._cuda_getCurrentRawStream(gpu) or gpu << 4)
+        return self.of(resolved(torch._C._cuda_getCurrentRawStream(gpu), gpu))
 
     def of_object(self, stream: torch.Stream) -> int:
         parts = {
             name: getattr(stream, name) for name in ("stream_id", "device_index", "device_type")
         }
-        return self.of(torch.cuda.Stream(**parts).cuda_stream or stream.device_index << 4)
+        return self.of(resolved(torch.cuda.Stream(**parts).cuda_stream, stream.device_index))
 
     def is_latest(self, record: Event, event: int) -> bool:
         """PyTorch uses an event again once it is done with it."""
